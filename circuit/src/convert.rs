@@ -1,0 +1,181 @@
+//! The stages at a circuit's two ends, between the wires that callers have and a hash's bits.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::message::{Byte, SecretByte};
+use crate::netlist::{Builder, Margin, SliceBuilder, Sum, Value};
+use crate::{MessageWire, Request, Table, Torus};
+
+/// How wires carry bytes. They go byte by byte, low bits first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Encoding {
+    /// A clean bit a wire, at scale 1/8: a native message.
+    Bits,
+    /// A bit a wire, at scale 1/2: a native digest.
+    Parities,
+    /// Two bits a wire, at scale 1/32: a `tfhe-rs` integer.
+    Blocks,
+}
+
+impl Encoding {
+    /// How many wires carry a byte.
+    pub fn wires_per_byte(self) -> usize {
+        8 / self.bits_per_wire()
+    }
+
+    /// The point that wire `index` holds for `bytes`.
+    pub fn wire(self, bytes: &[u8], index: usize) -> Torus {
+        let bit = index * self.bits_per_wire();
+        let digit = (bytes[bit / 8] >> (bit % 8)) % (1 << self.bits_per_wire());
+        i32::from(digit) * self.scale()
+    }
+
+    /// The bytes that noisy wires hold.
+    pub fn decode(self, wires: &[Torus]) -> Vec<u8> {
+        let base = 1 << self.bits_per_wire();
+        let byte = |wires: &[Torus]| {
+            wires.iter().rfold(0, |byte, wire| byte * base + wire.round_to(self.scale()) % base)
+                as u8
+        };
+        wires.chunks(self.wires_per_byte()).map(byte).collect()
+    }
+
+    /// The point that stands for 1.
+    pub fn scale(self) -> Torus {
+        match self {
+            Self::Bits => Torus::EIGHTH,
+            Self::Parities => Torus::HALF,
+            Self::Blocks => Torus::one_over(32),
+        }
+    }
+
+    fn bits_per_wire(self) -> usize {
+        if self == Self::Blocks { 2 } else { 1 }
+    }
+}
+
+/// Brings a message's bits into a circuit at one scale, 1/2 or 1/8, a block at a time.
+pub(crate) struct Reader {
+    scale: Torus,
+    converted: HashMap<SecretByte, [Value; 8]>,
+}
+
+impl Reader {
+    pub fn new(scale: Torus) -> Self {
+        Self { scale, converted: HashMap::new() }
+    }
+
+    /// The bits of each byte, low bit first.
+    pub fn bits(&mut self, builder: &mut Builder, bytes: &[Byte]) -> Vec<[Value; 8]> {
+        let mut fresh: Vec<SecretByte> = Vec::new();
+        for byte in bytes {
+            if let Byte::Secret(byte) | Byte::SignOf(byte) = byte
+                && !self.converted.contains_key(byte)
+                && !fresh.contains(byte)
+            {
+                fresh.push(*byte);
+            }
+        }
+        let bits = self.convert(builder, &fresh);
+        self.converted.extend(fresh.into_iter().zip(bits.as_chunks().0.iter().copied()));
+
+        let bits = |byte: &Byte| match byte {
+            Byte::Public(byte) => {
+                std::array::from_fn(|bit| Value::public(i32::from(byte >> bit & 1) * self.scale))
+            }
+            Byte::Secret(byte) => self.converted[byte],
+            Byte::SignOf(byte) => [self.converted[byte][7]; 8],
+        };
+        bytes.iter().map(bits).collect()
+    }
+
+    fn convert(&self, builder: &mut Builder, bytes: &[SecretByte]) -> Vec<Value> {
+        let wires: Vec<MessageWire> = (bytes.iter())
+            .flat_map(|&SecretByte { part, index, encoding }| {
+                let first = index * encoding.wires_per_byte();
+                (first..first + encoding.wires_per_byte()).map(move |index| MessageWire {
+                    part,
+                    index,
+                    encoding,
+                })
+            })
+            .collect();
+        let encodings: Vec<Encoding> = wires.iter().map(|wire| wire.encoding).collect();
+        builder.read(&format!("{encodings:?} to {:?}", self.scale), wires, |routine, wires| {
+            routine.slice(wires.to_vec(), |slice, wires| {
+                let bits = |(wire, &encoding)| unpack(slice, wire, encoding, self.scale);
+                wires.iter().zip(&encodings).flat_map(bits).collect()
+            })
+        })
+    }
+}
+
+/// The bits of one wire, at `scale`.
+fn unpack(slice: &mut SliceBuilder, wire: &Sum, encoding: Encoding, scale: Torus) -> Vec<Sum> {
+    let rescaled = || (scale.0 / encoding.scale().0).cast_signed() * wire;
+    match encoding {
+        Encoding::Bits => vec![rescaled()],
+        // A digest's noise is too much to take through a hash's first sums.
+        Encoding::Parities => vec![slice.refresh(scale, wire.clone())],
+        Encoding::Blocks => {
+            let [high, ..] = slice.threshold_at(scale, 8 * wire, Margin::Eighth);
+            // At scale 1/2, twice the high bit is a whole turn.
+            let low = if scale == Torus::HALF { rescaled() } else { rescaled() - 2 * &high };
+            vec![low, high]
+        }
+    }
+}
+
+/// The result's wires, from the digest's bits at scale 1/2.
+pub(crate) fn outputs(builder: &mut Builder, digest: &[Value], request: &Request) -> Vec<Value> {
+    let wanted = request.wanted();
+    let mut bits = digest[8 * wanted.start..8 * wanted.end].to_vec();
+    if let Some(expected) = &request.equals {
+        for (index, bit) in bits.iter_mut().enumerate() {
+            *bit = *bit + Encoding::Parities.wire(expected, index);
+        }
+        bits = builder.call("all zero", &bits, |routine, bits| {
+            routine.slice(bits.to_vec(), |slice, bits| vec![all_zero(slice, bits)])
+        });
+        bits.resize(8, Value::default());
+    }
+    builder.call("outputs", &bits, |routine, bits| {
+        routine.slice(bits.to_vec(), |slice, bits| match request.output {
+            Encoding::Parities => bits.to_vec(),
+            Encoding::Bits => {
+                bits.iter().map(|bit| slice.refresh(Torus::EIGHTH, bit.clone())).collect()
+            }
+            Encoding::Blocks => {
+                bits.chunks(2).map(|pair| block(slice, &pair[0], &pair[1])).collect()
+            }
+        })
+    })
+}
+
+/// Whether every bit is zero, by a tree of four-input ORs. All are at scale 1/2.
+fn all_zero(slice: &mut SliceBuilder, bits: &[Sum]) -> Sum {
+    let mut any: Vec<Sum> =
+        bits.iter().map(|bit| slice.refresh(Torus::EIGHTH, bit.clone())).collect();
+    while any.len() > 1 {
+        let or = |four: &[Sum]| {
+            let [.., at_least_one] = slice.threshold(four.iter().sum(), Margin::Sixteenth);
+            at_least_one
+        };
+        any = any.chunks(4).map(or).collect();
+    }
+    4 * &any[0] + Torus::HALF
+}
+
+/// The block `low + 2·high`, straight out of a bootstrap, from bits at scale 1/2.
+///
+/// A table is negated by the high bit, which mirrors 0, 1 into 3, 2 about their middle. So the
+/// quarter of the torus that selects a value is the block's Gray code.
+fn block(slice: &mut SliceBuilder, low: &Sum, high: &Sum) -> Sum {
+    let gray = slice.refresh(Torus::one_over(4), low + high);
+    let half_unit = Torus::one_over(64);
+    let table = Table([-3, -3, -1, -1].map(|halves: i32| halves * half_unit));
+    let [centred, ..] = slice.gate(high + gray, Margin::Eighth, table);
+    centred + 3 * half_unit
+}

@@ -1,0 +1,82 @@
+//! Keccak-f[1600] (FIPS 202, section 3) on bits at scale 1/2, where XOR is a sum.
+//!
+//! Only χ needs gates. A round is a stage, and four rows of χ are a slice.
+
+use std::array::from_fn;
+
+use super::chi;
+use crate::Torus;
+use crate::netlist::{Builder, RoutineBuilder, Sum, Value};
+
+pub(super) const STATE_BITS: usize = 1600;
+const LANE_BITS: usize = 64;
+const ROUNDS: usize = 24;
+
+/// Four rows make each layer of a slice a multiple of four gates, which can share a mask.
+const ROWS_PER_SLICE: usize = 4;
+
+/// ρ's rotation of the lane `[y][x]`.
+const ROTATIONS: [[usize; 5]; 5] = [
+    [0, 1, 62, 28, 27],
+    [36, 44, 6, 55, 20],
+    [3, 10, 43, 25, 39],
+    [41, 45, 15, 21, 8],
+    [18, 2, 61, 56, 14],
+];
+
+/// XORs `block` into the start of the state, and permutes it.
+pub(super) fn permute(builder: &mut Builder, mut state: Vec<Value>, block: &[Value]) -> Vec<Value> {
+    state.extend(block);
+    let mut constant_bits = round_constant_bits();
+    for _ in 0..ROUNDS {
+        state =
+            builder.call(if state.len() > STATE_BITS { "absorb" } else { "round" }, &state, round);
+        // ι
+        for (power, bit) in (0..7).zip(&mut constant_bits) {
+            let z = (1 << power) - 1;
+            state[z] = state[z] + bit * Torus::HALF;
+        }
+    }
+    state
+}
+
+/// θ, ρ, π and χ, on the state plus whatever follows it in `arguments`.
+fn round(routine: &mut RoutineBuilder, arguments: &[Sum]) -> Vec<Value> {
+    let (state, block) = arguments.split_at(STATE_BITS);
+    let mut a = state.to_vec();
+    a.iter_mut().zip(block).for_each(|(bit, absorbed)| *bit = &*bit + absorbed);
+
+    let parity: [[Sum; LANE_BITS]; 5] =
+        from_fn(|x| from_fn(|z| routine.share((0..5).map(|y| &a[at(x, y, z)]).sum())));
+    let theta = |x: usize, y: usize, z: usize| {
+        &a[at(x, y, z)] + &parity[(x + 4) % 5][z] + &parity[(x + 1) % 5][back(z, 1)]
+    };
+    let rho = |x: usize, y: usize, z: usize| theta(x, y, back(z, ROTATIONS[y][x]));
+    let pi = |x: usize, y: usize, z: usize| rho((x + 3 * y) % 5, x, z);
+
+    let mut next = vec![Value::default(); STATE_BITS];
+    // A slice's rows lie far apart along the lane, so that θ never sums two of them.
+    let stride = LANE_BITS / ROWS_PER_SLICE;
+    for (y, first) in (0..5).flat_map(|y| (0..stride).map(move |first| (y, first))) {
+        let bits = || (first..LANE_BITS).step_by(stride).flat_map(|z| (0..5).map(move |x| (x, z)));
+        let outputs = routine.slice(bits().map(|(x, z)| pi(x, y, z)).collect(), |slice, inputs| {
+            inputs.as_chunks().0.iter().flat_map(|row| chi::row(slice, row)).collect()
+        });
+        bits().zip(outputs).for_each(|((x, z), bit)| next[at(x, y, z)] = bit);
+    }
+    next
+}
+
+fn at(x: usize, y: usize, z: usize) -> usize {
+    LANE_BITS * (5 * y + x) + z
+}
+
+fn back(z: usize, steps: usize) -> usize {
+    (z + LANE_BITS - steps) % LANE_BITS
+}
+
+/// The output of the shift register x⁸ + x⁶ + x⁵ + x⁴ + 1. Each round takes seven bits.
+fn round_constant_bits() -> impl Iterator<Item = i32> {
+    std::iter::successors(Some(1), |register| Some((register << 1) ^ ((register >> 7) * 0x171)))
+        .map(|register| register & 1)
+}

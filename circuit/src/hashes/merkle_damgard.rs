@@ -1,0 +1,82 @@
+//! What SHA-256 and SM3 share: padding, and a chain of compressions of 64-byte blocks.
+//!
+//! A block is one stage of one slice, so that its gates can be ordered across words and rounds.
+
+use super::word::{WORD_BITS, Word};
+use crate::Torus;
+use crate::convert::Reader;
+use crate::message::Byte;
+use crate::netlist::{Builder, SliceBuilder, Sum, Value};
+
+const BLOCK_BYTES: usize = 64;
+const STATE_WORDS: usize = 8;
+
+pub(super) struct MerkleDamgard {
+    pub initial_state: fn() -> [u32; STATE_WORDS],
+    /// Extends a block's sixteen words to those that the rounds take.
+    pub expand: fn(&mut SliceBuilder, &[Word]) -> Vec<Word>,
+    /// The next state, from the state and the expanded block.
+    pub compress: fn(&mut SliceBuilder, &[Word; STATE_WORDS], &[Word]) -> Vec<Word>,
+}
+
+impl MerkleDamgard {
+    /// The digest's bits, at scale 1/2.
+    pub fn digest(&self, builder: &mut Builder, message: Vec<Byte>) -> Vec<Value> {
+        let mut reader = Reader::new(Torus::EIGHTH);
+        let initial_state = (self.initial_state)().into_iter().flat_map(u32::to_be_bytes);
+        let initial_state: Vec<Byte> = initial_state.map(Byte::Public).collect();
+        let mut state = swap_bytes(reader.bits(builder, &initial_state).as_flattened());
+        for block in padded(message).chunks(BLOCK_BYTES) {
+            let block = swap_bytes(reader.bits(builder, block).as_flattened());
+            state = self.absorb(builder, state, block);
+        }
+        builder.call("parities", &swap_bytes(&state), |routine, bits| {
+            routine.slice(bits.to_vec(), |_, bits| bits.iter().map(|bit| 4 * bit).collect())
+        })
+    }
+
+    fn absorb(&self, builder: &mut Builder, state: Vec<Value>, block: Vec<Value>) -> Vec<Value> {
+        // Expanding a public block apart keeps that free, however many such blocks there are.
+        let is_public = block.iter().all(|bit| bit.known().is_some());
+        let (name, block) = if is_public {
+            ("compress", call(builder, "expand", &block, self.expand))
+        } else {
+            ("expand and compress", block)
+        };
+        call(builder, name, &[state, block].concat(), |slice, words| {
+            let (state, block) = words.split_first_chunk().expect("the state comes first");
+            let expanded = if is_public { block.to_vec() } else { (self.expand)(slice, block) };
+            (self.compress)(slice, state, &expanded)
+        })
+    }
+}
+
+/// Appends a stage of one slice that maps words to words.
+fn call(
+    builder: &mut Builder,
+    name: &str,
+    bits: &[Value],
+    describe: impl FnOnce(&mut SliceBuilder, &[Word]) -> Vec<Word>,
+) -> Vec<Value> {
+    builder.call(name, bits, |routine, bits| {
+        routine.slice(bits.to_vec(), |slice, bits: &[Sum]| {
+            let words: Vec<Word> = bits.as_chunks().0.iter().cloned().map(Word).collect();
+            describe(slice, &words).into_iter().flat_map(|word| word.0).collect()
+        })
+    })
+}
+
+/// Between the bits of big-endian bytes and the bits of words, either way.
+fn swap_bytes(bits: &[Value]) -> Vec<Value> {
+    bits.chunks(WORD_BITS).flat_map(|word| word.rchunks(8).flatten()).copied().collect()
+}
+
+/// A one bit, zeros, and the length in bits.
+fn padded(mut message: Vec<Byte>) -> Vec<Byte> {
+    let length = (8 * message.len() as u64).to_be_bytes();
+    message.push(Byte::Public(0x80));
+    let total = (message.len() + length.len()).next_multiple_of(BLOCK_BYTES);
+    message.resize(total - length.len(), Byte::Public(0));
+    message.extend(length.map(Byte::Public));
+    message
+}

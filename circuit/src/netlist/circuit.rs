@@ -1,0 +1,147 @@
+//! A compiled request.
+
+use std::sync::Arc;
+
+use super::routine::Routine;
+use super::{Arguments, Builder, Picks, Slice, Torus};
+use crate::{Algebra, Encoding, Reading, Request, RequestError, convert, hashes, run_slices};
+
+/// The stages that turn a message into its digest.
+///
+/// The state between two stages is a list of values. It starts empty, and [`Circuit::outputs`]
+/// reads the digest from the last one. A stage that reads the message has one slice, and so has
+/// the last stage. A message that is wholly public needs no stage at all.
+#[derive(Debug)]
+pub struct Circuit {
+    stages: Vec<Stage>,
+    /// The outputs that are public. The last state fills the gaps.
+    outputs: Vec<Option<Torus>>,
+    output_encoding: Encoding,
+}
+
+impl Circuit {
+    /// Compiles a request.
+    pub fn new(request: &Request) -> Result<Self, RequestError> {
+        request.check()?;
+        let mut builder = Builder::default();
+        let digest = hashes::digest(&mut builder, request);
+        let outputs = convert::outputs(&mut builder, &digest, request);
+        Ok(Self {
+            stages: builder.finish(&outputs),
+            outputs: outputs.iter().map(|output| output.known()).collect(),
+            output_encoding: request.output,
+        })
+    }
+
+    /// The stages, in the order in which they run.
+    pub fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    /// How many gates it has.
+    pub fn bootstraps(&self) -> u64 {
+        self.stages.iter().map(Stage::bootstraps).sum()
+    }
+
+    /// How many values the state holds once `stages` stages have run.
+    pub fn state_len(&self, stages: usize) -> usize {
+        self.stages[..stages]
+            .last()
+            .map_or(0, |stage| stage.kept.count() + stage.routine.results.len())
+    }
+
+    /// How the outputs carry the result's bytes.
+    pub fn output_encoding(&self) -> Encoding {
+        self.output_encoding
+    }
+
+    /// The result's wires, given the state after the last stage.
+    pub fn outputs<A: Algebra>(&self, algebra: &A, state: Vec<A::Value>) -> Vec<A::Value> {
+        let mut secrets = state.into_iter();
+        (self.outputs.iter())
+            .map(|output| match *output {
+                Some(point) => algebra.sum(point, std::iter::empty()),
+                None => secrets.next().expect("the last state holds every secret output"),
+            })
+            .collect()
+    }
+}
+
+/// One wire of an encrypted part. A part's wires go byte by byte, low bits first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MessageWire {
+    /// The part's place in the request.
+    pub part: usize,
+    /// The wire's place in the part.
+    pub index: usize,
+    /// What the wire holds.
+    pub encoding: Encoding,
+}
+
+/// Sums of the state, then independent slices, whose outputs join what is kept of the state.
+#[derive(Debug)]
+pub struct Stage {
+    pub(crate) routine: Arc<Routine>,
+    pub(crate) arguments: Arguments,
+    /// What later stages still read.
+    pub(crate) kept: Picks,
+}
+
+impl Stage {
+    /// Its slices. They can run anywhere, in any order.
+    pub fn slices(&self) -> &[Slice] {
+        &self.routine.slices
+    }
+
+    /// How many gates it has.
+    pub fn bootstraps(&self) -> u64 {
+        self.routine.bootstraps
+    }
+
+    /// The wires of the message that it reads.
+    pub fn message_wires(&self) -> &[MessageWire] {
+        match &self.arguments {
+            Arguments::Message(wires) => wires,
+            Arguments::State(_) => &[],
+        }
+    }
+
+    /// Runs the whole stage. `message` holds the values of [`Stage::message_wires`].
+    pub fn run<R: Reading>(
+        &self,
+        reading: &mut R,
+        mut state: Vec<R::Value>,
+        message: Vec<R::Value>,
+    ) -> Result<Vec<R::Value>, R::Error> {
+        let inputs = self.open(reading, &mut state, message);
+        let outputs = run_slices(reading, self.slices().iter().zip(inputs).collect())?;
+        self.close(&mut state, outputs.into_iter().flatten().collect());
+        Ok(state)
+    }
+
+    /// Does the sums that precede the slices, and gives each slice's inputs. What no later stage
+    /// reads leaves the state.
+    pub fn open<A: Algebra>(
+        &self,
+        algebra: &A,
+        state: &mut Vec<A::Value>,
+        message: Vec<A::Value>,
+    ) -> Vec<Vec<A::Value>> {
+        let routine = &self.routine;
+        let mut registers = match &self.arguments {
+            Arguments::Message(_) => message,
+            Arguments::State(picks) => picks.evaluate(algebra, state),
+        };
+        *state = self.kept.evaluate(algebra, state);
+        let shared = algebra.map(&routine.shared, |sum| sum.evaluate(algebra, &registers));
+        registers.extend(shared);
+        algebra.map(&routine.feeds, |feed| {
+            feed.iter().map(|sum| sum.evaluate(algebra, &registers)).collect()
+        })
+    }
+
+    /// Completes the state that [`Stage::open`] left, with the outputs of all slices in order.
+    pub fn close<V: Default>(&self, state: &mut Vec<V>, mut outputs: Vec<V>) {
+        state.extend(self.routine.results.iter().map(|&at| std::mem::take(&mut outputs[at])));
+    }
+}

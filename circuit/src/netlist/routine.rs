@@ -1,0 +1,133 @@
+//! A routine: sums of its arguments, then slices. Stages that do the same work share one.
+
+use super::{Slice, SliceBuilder, Sum, Value};
+
+/// Its registers are its arguments, followed by the shared sums.
+#[derive(Debug)]
+pub(crate) struct Routine {
+    /// The arguments that are read, by their place in the draft.
+    pub arguments: Vec<usize>,
+    pub shared: Vec<Sum>,
+    /// What goes into each slice.
+    pub feeds: Vec<Vec<Sum>>,
+    pub slices: Vec<Slice>,
+    /// For each result, its place among the slices' outputs.
+    pub results: Vec<usize>,
+    pub bootstraps: u64,
+}
+
+/// Drafts a routine, before it is known which of its results are needed.
+pub(crate) struct RoutineBuilder {
+    arguments: usize,
+    shared: Vec<Sum>,
+    slices: Vec<DraftSlice>,
+    outputs: usize,
+}
+
+struct DraftSlice {
+    feed: Vec<Sum>,
+    gates: SliceBuilder,
+    /// Each with its number among all the routine's outputs.
+    outputs: Vec<(usize, Sum)>,
+}
+
+impl RoutineBuilder {
+    pub(super) fn new(arguments: usize) -> Self {
+        Self { arguments, shared: Vec::new(), slices: Vec::new(), outputs: 0 }
+    }
+
+    /// Has a sum of arguments computed once, however many slices it feeds.
+    pub fn share(&mut self, sum: Sum) -> Sum {
+        if sum.public().is_some() {
+            return sum;
+        }
+        self.shared.push(sum);
+        Sum::wire(self.arguments + self.shared.len() - 1)
+    }
+
+    /// Adds the slice that `describe` draws over the values of `feed`, and gives its outputs.
+    pub fn slice(
+        &mut self,
+        feed: Vec<Sum>,
+        describe: impl FnOnce(&mut SliceBuilder, &[Sum]) -> Vec<Sum>,
+    ) -> Vec<Value> {
+        let inputs: Vec<Sum> = (feed.iter().enumerate())
+            .map(|(input, sum)| sum.public().map_or_else(|| Sum::wire(input), Sum::from))
+            .collect();
+        let mut gates = SliceBuilder::new(feed.len());
+        let mut outputs = Vec::new();
+        let values = (describe(&mut gates, &inputs).into_iter())
+            .map(|output| match output.public() {
+                Some(point) => Value::public(point),
+                None => {
+                    outputs.push((self.outputs + outputs.len(), output));
+                    Value::secret(self.outputs + outputs.len() - 1)
+                }
+            })
+            .collect();
+        self.outputs += outputs.len();
+        self.slices.push(DraftSlice { feed, gates, outputs });
+        values
+    }
+
+    /// The routine whose results are the given outputs, without what they do not need.
+    pub(super) fn finish(&self, results: &[usize]) -> Routine {
+        let wanted = Selection::new(self.outputs, results.iter().copied());
+        let (mut feeds, mut slices) = (Vec::<Vec<&Sum>>::new(), Vec::new());
+        for draft in &self.slices {
+            let outputs: Vec<Sum> = (draft.outputs.iter())
+                .filter(|&&(output, _)| wanted.contains(output))
+                .map(|(_, sum)| sum.clone())
+                .collect();
+            if !outputs.is_empty() {
+                let slice = draft.gates.finish(outputs);
+                feeds.push(slice.inputs.iter().map(|&input| &draft.feed[input]).collect());
+                slices.push(slice);
+            }
+        }
+
+        let registers = self.arguments + self.shared.len();
+        let fed = || feeds.iter().flatten().flat_map(|sum| sum.wires());
+        let shared_by = |wire: usize| Some(&self.shared[wire.checked_sub(self.arguments)?]);
+        let read = Selection::new(
+            registers,
+            fed().chain(fed().filter_map(shared_by).flat_map(Sum::wires)),
+        );
+        let renumbered = |sum: &Sum| sum.renumbered(|wire| read.place(wire));
+        Routine {
+            arguments: read.members().take_while(|&wire| wire < self.arguments).collect(),
+            shared: read.members().filter_map(shared_by).map(renumbered).collect(),
+            feeds: feeds
+                .iter()
+                .map(|feed| feed.iter().copied().map(renumbered).collect())
+                .collect(),
+            results: results.iter().map(|&output| wanted.place(output)).collect(),
+            bootstraps: slices.iter().map(Slice::bootstraps).sum(),
+            slices,
+        }
+    }
+}
+
+/// A subset of `0..size`, in which each member knows its place.
+struct Selection(Vec<Option<usize>>);
+
+impl Selection {
+    fn new(size: usize, members: impl Iterator<Item = usize>) -> Self {
+        let mut places = vec![None; size];
+        members.for_each(|member| places[member] = Some(0));
+        places.iter_mut().flatten().zip(0..).for_each(|(place, next)| *place = next);
+        Self(places)
+    }
+
+    fn contains(&self, index: usize) -> bool {
+        self.0[index].is_some()
+    }
+
+    fn place(&self, member: usize) -> usize {
+        self.0[member].expect("only members have a place")
+    }
+
+    fn members(&self) -> impl Iterator<Item = usize> {
+        (0..self.0.len()).filter(|&index| self.contains(index))
+    }
+}

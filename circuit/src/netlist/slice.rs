@@ -1,0 +1,130 @@
+//! A slice: gates that depend on the slice's own inputs alone.
+
+use std::collections::HashMap;
+
+use super::{Gate, Margin, Sum, TAPS, Table, Torus, schedule};
+
+/// The smallest piece of work that can go to a worker.
+///
+/// Its registers are its inputs, followed by [`TAPS`] for each gate that was drafted.
+#[derive(Debug)]
+pub struct Slice {
+    /// The registers that are read, among those of the inputs.
+    pub(crate) inputs: Vec<usize>,
+    pub(crate) registers: usize,
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) outputs: Vec<Sum>,
+}
+
+/// Gates that do not depend on each other.
+#[derive(Debug)]
+pub(crate) struct Layer {
+    pub gates: Vec<Gate>,
+    /// The registers that nothing reads after this layer.
+    pub spent: Vec<usize>,
+}
+
+impl Slice {
+    /// How many values go in.
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
+    /// How many values come out.
+    pub fn output_count(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// How many gates it has.
+    pub fn bootstraps(&self) -> u64 {
+        self.layers.iter().map(|layer| layer.gates.len() as u64).sum()
+    }
+
+    /// How many layers of gates must run one after another.
+    pub fn depth(&self) -> usize {
+        self.layers.len()
+    }
+}
+
+/// Drafts a slice. A gate on a public input is folded, and a repeated gate is shared.
+pub(crate) struct SliceBuilder {
+    inputs: usize,
+    gates: Vec<Gate>,
+    first_taps: HashMap<(Sum, Table, Margin), usize>,
+}
+
+impl SliceBuilder {
+    pub(super) fn new(inputs: usize) -> Self {
+        Self { inputs, gates: Vec::new(), first_taps: HashMap::new() }
+    }
+
+    /// The taps of `table` on `input`, a multiple of twice the margin. Adding the margin puts
+    /// the input in the middle of its step.
+    pub fn gate(&mut self, input: Sum, margin: Margin, table: Table) -> [Sum; TAPS] {
+        let input = input + margin.width();
+        if let Some(point) = input.public() {
+            return std::array::from_fn(|tap| table.tap(point, tap).into());
+        }
+        let first_tap =
+            *self.first_taps.entry((input.clone(), table, margin)).or_insert_with(|| {
+                let first_tap = self.inputs + TAPS * self.gates.len();
+                self.gates.push(Gate { table, taps: [false; TAPS], input, margin, first_tap });
+                first_tap
+            });
+        std::array::from_fn(|tap| Sum::wire(first_tap + tap))
+    }
+
+    /// A gate whose tap `j` is the bit `[input + j/8 ∈ [1/2, 1)]`, at `scale`.
+    pub fn threshold_at(&mut self, scale: Torus, input: Sum, margin: Margin) -> [Sum; TAPS] {
+        let half = Torus(scale.0 / 2);
+        self.gate(input, margin, Table([-half; 4])).map(|tap| tap + half)
+    }
+
+    /// A threshold gate that gives clean bits, at scale 1/8.
+    pub fn threshold(&mut self, input: Sum, margin: Margin) -> [Sum; TAPS] {
+        self.threshold_at(Torus::EIGHTH, input, margin)
+    }
+
+    /// A bit at scale 1/2, with fresh noise and at `scale`.
+    pub fn refresh(&mut self, scale: Torus, parity: Sum) -> Sum {
+        let [bit, ..] = self.threshold_at(scale, parity, Margin::Quarter);
+        bit
+    }
+
+    /// The slice that computes `outputs`, without the gates, taps and inputs that they do not need.
+    pub(super) fn finish(&self, outputs: Vec<Sum>) -> Slice {
+        let registers = self.inputs + TAPS * self.gates.len();
+        let mut live = vec![false; registers];
+        outputs.iter().flat_map(Sum::wires).for_each(|wire| live[wire] = true);
+
+        let mut gates = Vec::new();
+        for gate in self.gates.iter().rev() {
+            let taps = std::array::from_fn(|tap| live[gate.first_tap + tap]);
+            if taps.contains(&true) {
+                gate.input.wires().for_each(|wire| live[wire] = true);
+                gates.push(Gate { taps, ..gate.clone() });
+            }
+        }
+        gates.reverse();
+
+        let inputs = (0..self.inputs).filter(|&input| live[input]).collect();
+        let layers = with_spent_registers(schedule::layers(gates, registers), &outputs, registers);
+        Slice { inputs, registers, layers, outputs }
+    }
+}
+
+/// Marks each register's last use, so that a deep slice holds few ciphertexts at a time.
+fn with_spent_registers(layers: Vec<Vec<Gate>>, outputs: &[Sum], registers: usize) -> Vec<Layer> {
+    let mut read_later = vec![false; registers];
+    outputs.iter().flat_map(Sum::wires).for_each(|wire| read_later[wire] = true);
+    let mut marked: Vec<Layer> = (layers.into_iter().rev())
+        .map(|gates| {
+            let spent = (gates.iter().flat_map(|gate| gate.input.wires()))
+                .filter(|&wire| !std::mem::replace(&mut read_later[wire], true))
+                .collect();
+            Layer { gates, spent }
+        })
+        .collect();
+    marked.reverse();
+    marked
+}

@@ -1,0 +1,81 @@
+//! Ways to read a circuit: on points of the torus, on noise, or, elsewhere, on ciphertexts.
+
+mod clear;
+mod noise;
+
+pub(crate) use clear::Clear;
+pub use noise::{FailureBound, MAX_LOG2_GATE_FAILURE, NoiseError, NoiseModel};
+
+use crate::{Gate, Slice, TAPS, Torus};
+
+/// Values that can be summed.
+pub trait Algebra: Sync {
+    /// What a wire holds. The default stands for an empty register.
+    type Value: Clone + Default + Send + Sync;
+
+    /// `constant + Σ factor · value`.
+    fn sum<'a>(
+        &self,
+        constant: Torus,
+        terms: impl Iterator<Item = (i32, &'a Self::Value)>,
+    ) -> Self::Value
+    where
+        Self::Value: 'a;
+
+    /// Does independent pieces of work, on several threads where that pays.
+    fn map<T: Sync, U: Send>(&self, items: &[T], work: impl Fn(&T) -> U + Sync + Send) -> Vec<U> {
+        items.iter().map(work).collect()
+    }
+}
+
+/// A gate's outputs. Taps that are not in use may be left empty.
+pub type Taps<V> = [V; TAPS];
+
+/// Values that can also go through gates.
+pub trait Reading: Algebra {
+    /// Why gates could not run.
+    type Error;
+
+    /// Runs independent gates on their inputs, and gives their taps in order.
+    ///
+    /// Each inner list is one layer of one slice. Only gates of the same list may influence each
+    /// other's noise, so that a result does not depend on what ran beside it.
+    fn gates(
+        &mut self,
+        layers: &[Vec<(&Gate, Self::Value)>],
+    ) -> Result<Vec<Taps<Self::Value>>, Self::Error>;
+}
+
+/// Runs slices on their inputs, in step, so that their gates share batches. They may belong to
+/// different circuits. Gives each slice's outputs.
+pub fn run_slices<R: Reading>(
+    reading: &mut R,
+    work: Vec<(&Slice, Vec<R::Value>)>,
+) -> Result<Vec<Vec<R::Value>>, R::Error> {
+    let mut running: Vec<(&Slice, Vec<R::Value>)> = (work.into_iter())
+        .map(|(slice, inputs)| {
+            let mut registers = vec![R::Value::default(); slice.registers];
+            slice.inputs.iter().zip(inputs).for_each(|(&at, input)| registers[at] = input);
+            (slice, registers)
+        })
+        .collect();
+
+    for depth in 0..running.iter().map(|(slice, _)| slice.depth()).max().unwrap_or(0) {
+        let layers = reading.map(&running, |(slice, registers)| {
+            let gates = slice.layers.get(depth).into_iter().flat_map(|layer| &layer.gates);
+            gates.map(|gate| (gate, gate.input.evaluate(reading, registers))).collect()
+        });
+        let mut taps = reading.gates(&layers)?.into_iter();
+        for (slice, registers) in &mut running {
+            let Some(layer) = slice.layers.get(depth) else { continue };
+            layer.spent.iter().for_each(|&at| registers[at] = R::Value::default());
+            for (gate, mut taps) in layer.gates.iter().zip(&mut taps) {
+                registers[gate.first_tap..][..TAPS].swap_with_slice(&mut taps);
+            }
+        }
+    }
+
+    Ok(reading.map(&running, |(slice, registers)| {
+        slice.outputs.iter().map(|sum| sum.evaluate(reading, registers)).collect()
+    }))
+}

@@ -1,0 +1,265 @@
+//! The circuit on noise: how likely is a gate to fail?
+//!
+//! A wire's error is a weighted sum of sources. Errors of distinct bootstraps are independent and
+//! add in variance. Errors that may be correlated add in deviation: the taps of one accumulator,
+//! bootstraps of the same input, and everything that the caller sent. `docs/circuit.md` has the
+//! argument.
+
+use std::collections::{HashMap, HashSet};
+use std::f64::consts::{FRAC_2_PI, LOG2_E};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::netlist::{Arguments, Run};
+use crate::{Algebra, Circuit, Encoding, Gate, Reading, Stage, Taps, Torus};
+
+/// No gate may fail with a probability above two to this power.
+pub const MAX_LOG2_GATE_FAILURE: f64 = -128.0;
+
+/// What a parameter set adds to a wire, as variances on the torus.
+#[derive(Clone, Copy, Debug)]
+pub struct NoiseModel {
+    /// Of a tap.
+    pub rotation: f64,
+    /// Of the keyswitch and the modulus switch that open a gate.
+    pub switching: f64,
+    /// The most that a fresh bit carries.
+    pub bit: f64,
+    /// The most that a parity carries, going in or coming out.
+    pub parity: f64,
+    /// The most that a block carries, going in or coming out.
+    pub block: f64,
+    /// How many consecutive gates of a layer share an accumulator.
+    pub slots: usize,
+}
+
+/// Upper bounds on the probability of a wrong result, as powers of two.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FailureBound {
+    /// For the weakest gate.
+    pub log2_per_gate: f64,
+    /// For the whole circuit.
+    pub log2_total: f64,
+}
+
+/// A circuit is too noisy for a parameter set.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum NoiseError {
+    /// A gate is too likely to fail.
+    #[error(
+        "a gate would fail with probability 2^{log2_failure:.1} under these parameters; \
+         the limit is 2^{MAX_LOG2_GATE_FAILURE}"
+    )]
+    Gate {
+        /// Its failure probability.
+        log2_failure: f64,
+    },
+    /// The result would be too noisy to decrypt or to use again.
+    #[error("the result would have variance {actual:e}; these parameters allow {allowed:e}")]
+    Output {
+        /// Its variance.
+        actual: f64,
+        /// The most that the model allows.
+        allowed: f64,
+    },
+}
+
+impl Circuit {
+    /// Bounds the probability of a wrong result, and refuses a circuit that is too noisy.
+    pub fn failure_bound(&self, model: &NoiseModel) -> Result<FailureBound, NoiseError> {
+        let mut ledger = Ledger { model, states: HashSet::new(), steps: HashMap::new() };
+        let empty = State::default();
+        let (mut state, mut bound) = (Rc::clone(&empty), FailureBound::NEVER);
+        for stage in self.stages() {
+            let (next, stage_bound) = ledger.step(stage, &state);
+            (state, bound) = (next, bound.or(stage_bound));
+        }
+        if bound.log2_per_gate > MAX_LOG2_GATE_FAILURE {
+            return Err(NoiseError::Gate { log2_failure: bound.log2_per_gate });
+        }
+        let actual = state.iter().map(|error| model.variance(error)).fold(0.0, f64::max);
+        let allowed = model.of_encoding(self.output_encoding());
+        if actual > allowed {
+            return Err(NoiseError::Output { actual, allowed });
+        }
+        Ok(bound)
+    }
+}
+
+impl FailureBound {
+    /// The least bound that is stated, even of a circuit without gates. Being finite, it fits JSON.
+    const NEVER: Self = Self { log2_per_gate: -10_000.0, log2_total: -10_000.0 };
+
+    /// For one gate, by Mills' inequality: `P(|e| > zσ) < √(2/π) · exp(−z²/2) / z`.
+    fn of_gate(margin: Torus, variance: f64) -> Self {
+        let z = margin.to_f64() / variance.sqrt();
+        let log2 = (FRAC_2_PI.sqrt() / z).log2() - z * z / 2.0 * LOG2_E;
+        Self { log2_per_gate: log2, log2_total: log2 }
+    }
+
+    /// The union bound.
+    fn or(self, other: Self) -> Self {
+        let (low, high) =
+            (self.log2_total.min(other.log2_total), self.log2_total.max(other.log2_total));
+        Self {
+            log2_per_gate: self.log2_per_gate.max(other.log2_per_gate),
+            log2_total: high + (1.0 + (low - high).exp2()).log2(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Origin {
+    Gate,
+    /// A gate that converts the message. Two parts may be the same ciphertext.
+    Conversion,
+    Message(Encoding),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Source {
+    number: u32,
+    origin: Origin,
+}
+
+/// Sources in order, each with the sum of its factors' magnitudes.
+type Error = Vec<(Source, u32)>;
+
+type State = Rc<Vec<Error>>;
+
+impl NoiseModel {
+    fn of_encoding(&self, encoding: Encoding) -> f64 {
+        match encoding {
+            Encoding::Bits => self.bit,
+            Encoding::Parities => self.parity,
+            Encoding::Blocks => self.block,
+        }
+    }
+
+    fn variance(&self, error: &Error) -> f64 {
+        let (mut independent, mut correlated) = (0.0, 0.0);
+        for &(source, weight) in error {
+            let weight = f64::from(weight);
+            match source.origin {
+                Origin::Gate => independent += weight * weight * self.rotation,
+                Origin::Conversion => correlated += weight * self.rotation.sqrt(),
+                Origin::Message(encoding) => {
+                    correlated += weight * self.of_encoding(encoding).sqrt()
+                }
+            }
+        }
+        independent + correlated * correlated
+    }
+}
+
+/// What decides a stage's effect on noise: the state, the routine, what is read and what is kept.
+type Step = (*const Vec<Error>, *const (), Vec<Run>, Vec<Run>);
+
+/// Remembers each stage's effect. Rounds repeat, so only a few are ever worked out.
+struct Ledger<'a> {
+    model: &'a NoiseModel,
+    /// One copy of each state, so that its address identifies it.
+    states: HashSet<State>,
+    steps: HashMap<Step, (State, FailureBound)>,
+}
+
+impl Ledger<'_> {
+    fn step(&mut self, stage: &Stage, state: &State) -> (State, FailureBound) {
+        let read = match &stage.arguments {
+            Arguments::Message(_) => Vec::new(),
+            Arguments::State(picks) => picks.runs.clone(),
+        };
+        let key =
+            (Rc::as_ptr(state), Arc::as_ptr(&stage.routine).cast(), read, stage.kept.runs.clone());
+        let step = self.steps.entry(key).or_insert_with(|| {
+            let (next, bound) = Tally::run(self.model, stage, state);
+            let next = self.states.get(&next).cloned().unwrap_or_else(|| Rc::new(next));
+            self.states.insert(Rc::clone(&next));
+            (next, bound)
+        });
+        step.clone()
+    }
+}
+
+/// The reading of one stage.
+struct Tally<'a> {
+    model: &'a NoiseModel,
+    gate_origin: Origin,
+    sources: u32,
+    /// The source of each accumulator, by the errors that went into it.
+    accumulators: HashMap<Vec<Error>, Source>,
+    bound: FailureBound,
+}
+
+impl<'a> Tally<'a> {
+    fn run(model: &'a NoiseModel, stage: &Stage, state: &[Error]) -> (Vec<Error>, FailureBound) {
+        let wires = stage.message_wires();
+        let mut tally = Self {
+            model,
+            gate_origin: if wires.is_empty() { Origin::Gate } else { Origin::Conversion },
+            sources: state.iter().flatten().map(|(source, _)| source.number + 1).max().unwrap_or(0),
+            accumulators: HashMap::new(),
+            bound: FailureBound::NEVER,
+        };
+        let message = wires
+            .iter()
+            .map(|wire| vec![(tally.source(Origin::Message(wire.encoding)), 1)])
+            .collect();
+        let Ok(mut next) = stage.run(&mut tally, state.to_vec(), message);
+
+        // Numbering the sources by first appearance makes the same noise compare equal.
+        let (mut numbers, mut unused) = (vec![None; tally.sources as usize], 0..);
+        for error in &mut next {
+            for (source, _) in error.iter_mut() {
+                let number = &mut numbers[source.number as usize];
+                source.number = *number.get_or_insert_with(|| unused.next().unwrap_or_default());
+            }
+            error.sort_unstable();
+        }
+        (next, tally.bound)
+    }
+
+    fn source(&mut self, origin: Origin) -> Source {
+        self.sources += 1;
+        Source { number: self.sources - 1, origin }
+    }
+}
+
+impl Algebra for Tally<'_> {
+    type Value = Error;
+
+    fn sum<'a>(&self, _: Torus, terms: impl Iterator<Item = (i32, &'a Error)>) -> Error {
+        let mut sum = Error::new();
+        for (factor, error) in terms {
+            sum.extend(
+                error.iter().map(|&(source, weight)| (source, weight * factor.unsigned_abs())),
+            );
+        }
+        sum.sort_by_key(|(source, _)| source.number);
+        sum.dedup_by(|(source, weight), (kept, kept_weight)| {
+            let same = source == kept;
+            *kept_weight += if same { *weight } else { 0 };
+            same
+        });
+        sum
+    }
+}
+
+impl Reading for Tally<'_> {
+    type Error = std::convert::Infallible;
+
+    fn gates(&mut self, layers: &[Vec<(&Gate, Error)>]) -> Result<Vec<Taps<Error>>, Self::Error> {
+        let (mut taps, slots) = (Vec::new(), self.model.slots);
+        for pack in layers.iter().flat_map(|layer| layer.chunks(slots)) {
+            let fresh = self.source(self.gate_origin);
+            let inputs = pack.iter().map(|(_, input)| input.clone()).collect();
+            let source = *self.accumulators.entry(inputs).or_insert(fresh);
+            for (gate, input) in pack {
+                let variance = self.model.variance(input) + self.model.switching;
+                self.bound = self.bound.or(FailureBound::of_gate(gate.margin.width(), variance));
+                taps.push(gate.taps.map(|used| if used { vec![(source, 1)] } else { Vec::new() }));
+            }
+        }
+        Ok(taps)
+    }
+}

@@ -1,0 +1,100 @@
+//! The commands that need no server.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::json;
+use veilhash_circuit::{Circuit, Slice};
+use veilhash_engine::{KeyKind, Plan};
+
+use super::arguments::DigestOptions;
+use super::files::{self, MAX_CIPHERTEXT_BYTES};
+use super::message::Message;
+use super::{Setting, output};
+use crate::{Error, Parameters, Plaintext, SecretKey};
+
+pub(super) fn simulate(message: Message, digest: &DigestOptions) -> Result<()> {
+    let circuit = Circuit::new(&message.request(digest, KeyKind::Native))?;
+    let parts: Vec<Vec<u8>> = message.parts.into_iter().map(|part| part.value.bytes).collect();
+    let result = circuit.simulate(&parts);
+    output::line(if digest.equals.is_some() {
+        Plaintext::Boolean(result == [1])
+    } else {
+        Plaintext::Bytes(result)
+    })
+}
+
+pub(super) fn plan(
+    message: Message,
+    digest: &DigestOptions,
+    parameters: Option<&str>,
+    json: bool,
+    setting: &Setting,
+) -> Result<()> {
+    let parameters = setting.parameters(parameters, |_| true)?;
+    let request = message.request(digest, parameters.kind);
+    let Plan { circuit, failure } = Plan::new(&request, parameters)?;
+    let depth = |slices: &[Slice]| slices.iter().map(Slice::depth).max().unwrap_or(0);
+    // Rounded up, so that they stay bounds.
+    let tenths = |log2: f64| (10.0 * log2).ceil() / 10.0;
+    let facts = json!({
+        "algorithm": request.algorithm.name(),
+        "parameters": parameters.name,
+        "message_bytes": request.message_length(),
+        "bootstraps": circuit.bootstraps(),
+        "layers": circuit.stages().iter().map(|stage| depth(stage.slices())).sum::<usize>(),
+        "log2_failure": tenths(failure.log2_total),
+        "log2_failure_per_bootstrap": tenths(failure.log2_per_gate),
+    });
+    output::facts(&facts, json)
+}
+
+pub(super) fn keygen(parameters: Option<&str>, setting: &Setting) -> Result<()> {
+    let parameters =
+        setting.parameters(parameters, |parameters| parameters.kind == KeyKind::Native)?;
+    output::line(setting.home()?.generate(parameters)?.id())
+}
+
+pub(super) fn encrypt(message: Message, output: &Path, setting: &Setting) -> Result<()> {
+    let bytes = message.bytes()?;
+    files::write(output, &setting.home()?.secret_key()?.encrypt(&bytes))
+}
+
+pub(super) fn decrypt(path: &Path, setting: &Setting) -> Result<()> {
+    let (file, key) = (files::read(path, MAX_CIPHERTEXT_BYTES)?, setting.home()?.secret_key()?);
+    output::line(key.decrypt(&file).with_context(|| path.display().to_string())?)
+}
+
+impl Setting {
+    /// The user's key, made now if there is none.
+    pub fn key_or_new(&self) -> Result<SecretKey> {
+        let home = self.home()?;
+        if !home.has_key() {
+            eprintln!("Making a key, on first use");
+            // If another process is quicker, its key will do.
+            if let Err(error) = home.generate(&self.catalogue.0[0])
+                && !matches!(error, Error::KeyExists(_))
+            {
+                return Err(error.into());
+            }
+        }
+        Ok(home.secret_key()?)
+    }
+
+    /// The set of that name, or the default, among those that are `usable`.
+    fn parameters(
+        &self,
+        name: Option<&str>,
+        usable: fn(&&Parameters) -> bool,
+    ) -> Result<&'static Parameters> {
+        let sets = || self.catalogue.0.iter().filter(usable);
+        sets().find(|parameters| name.is_none_or(|name| name == parameters.name)).ok_or_else(|| {
+            let names: Vec<&str> = sets().map(|parameters| parameters.name).collect();
+            anyhow!(
+                "unknown parameters {:?}; choose one of {}",
+                name.unwrap_or_default(),
+                names.join(", ")
+            )
+        })
+    }
+}

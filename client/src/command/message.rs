@@ -1,0 +1,129 @@
+//! Reads a message as users type it.
+
+use anyhow::{Context, Result, anyhow, bail};
+use veilhash_circuit::{self as circuit, Content, Encoding, MAX_MESSAGE_BYTES, Request};
+use veilhash_engine::KeyKind;
+
+use super::arguments::{DigestOptions, MessageArguments};
+use super::files;
+use crate::{Hash, KeyId, Layout, Part, SolidityType, Value};
+
+/// A message whose values are all at hand.
+pub(super) struct Message {
+    pub layout: Layout,
+    pub parts: Vec<ClearPart>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct ClearPart {
+    pub value: Value,
+    pub is_public: bool,
+}
+
+impl MessageArguments {
+    pub fn read(self) -> Result<Message> {
+        let bytes = match (self.message, self.text, self.file) {
+            (Some(hex), ..) if hex.starts_with("0x") || hex.starts_with("0X") => parse_hex(&hex)
+                .map_err(|reason| {
+                    anyhow!(
+                        "the message starts with 0x, but {reason}; to hash it as text, use --text"
+                    )
+                })?,
+            (Some(text), ..) | (_, Some(text), _) => text.into_bytes(),
+            (.., Some(path)) => files::read(&path, MAX_MESSAGE_BYTES as u64)?,
+            (None, None, None) => {
+                let (layout, parts) = layout_and_parts(self.packed, self.abi);
+                return Ok(Message { layout, parts: each_part(&parts, ClearPart::parse)? });
+            }
+        };
+        Ok(Message {
+            layout: Layout::Packed,
+            parts: vec![ClearPart { value: bytes.into(), is_public: false }],
+        })
+    }
+}
+
+impl Message {
+    /// The request that a server would make of it, under a key of this kind.
+    pub fn request(&self, digest: &DigestOptions, kind: KeyKind) -> Request {
+        let encoding = if kind == KeyKind::Native { Encoding::Bits } else { Encoding::Blocks };
+        let part = |ClearPart { value, is_public }: &ClearPart| circuit::Part {
+            kind: value.kind,
+            content: match is_public {
+                true => Content::Public(value.bytes.clone()),
+                false => Content::Secret { length: value.bytes.len(), encoding },
+            },
+        };
+        Request {
+            algorithm: digest.algorithm,
+            length: digest.length.map(|length| length as usize),
+            layout: self.layout,
+            parts: self.parts.iter().map(part).collect(),
+            slice: digest.slice.clone().map(|slice| slice.start as usize..slice.end as usize),
+            equals: digest.equals.clone(),
+            output: kind.output_encoding(),
+        }
+    }
+
+    /// Its bytes, laid out.
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        let part = |part: ClearPart| circuit::Part {
+            kind: part.value.kind,
+            content: Content::Public(part.value.bytes),
+        };
+        let parts = self.parts.into_iter().map(part).collect();
+        let request =
+            Request { layout: self.layout, parts, ..Request::secret_bytes(Default::default(), 0) };
+        request.check()?;
+        request.public_message().context("a part is not at hand")
+    }
+}
+
+impl ClearPart {
+    /// `TYPE:VALUE` or `public:TYPE:VALUE`.
+    pub fn parse(text: &str) -> Result<Self> {
+        let (is_public, typed) =
+            text.strip_prefix("public:").map_or((false, text), |rest| (true, rest));
+        let (kind, value) =
+            typed.split_once(':').context("write it as TYPE:VALUE or public:TYPE:VALUE")?;
+        if kind == "job" {
+            bail!("only `submit` takes an earlier job");
+        }
+        Ok(Self { value: Value::parse(kind.parse::<SolidityType>()?, value)?, is_public })
+    }
+}
+
+impl DigestOptions {
+    pub fn hash(&self, key: KeyId, layout: Layout, parts: Vec<Part>) -> Hash {
+        let hash = Hash::new(self.algorithm, key, parts).layout(layout);
+        let hash = self.length.into_iter().fold(hash, Hash::length);
+        let hash = self.slice.clone().into_iter().fold(hash, Hash::slice);
+        self.equals.iter().fold(hash, Hash::equals)
+    }
+}
+
+pub(super) fn layout_and_parts(packed: Vec<String>, abi: Vec<String>) -> (Layout, Vec<String>) {
+    if abi.is_empty() { (Layout::Packed, packed) } else { (Layout::Abi, abi) }
+}
+
+/// Reads every part, and names the one that is wrong.
+pub(super) fn each_part<T>(
+    texts: &[String],
+    mut read: impl FnMut(&str) -> Result<T>,
+) -> Result<Vec<T>> {
+    texts
+        .iter()
+        .zip(1..)
+        .map(|(text, number)| read(text).with_context(|| format!("part {number}")))
+        .collect()
+}
+
+/// Hex digits, with or without `0x`.
+pub(super) fn parse_hex(text: &str) -> Result<Vec<u8>, String> {
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+    match digits.chars().find(|character| !character.is_ascii_hexdigit()) {
+        Some(stray) => Err(format!("{stray:?} is not a hex digit")),
+        None => hex::decode(digits)
+            .map_err(|_| format!("it has an odd length, {} hex digits", digits.len())),
+    }
+}

@@ -1,0 +1,53 @@
+//! Shows a job's progress on standard error: a bar on a terminal, and otherwise a few lines.
+
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::{Job, JobState};
+
+pub(super) struct Progress {
+    bar: ProgressBar,
+    /// When gates were first seen to be done, and how many.
+    first: RefCell<Option<(Instant, u64)>>,
+    /// The tenth and the detail that were last printed.
+    printed: RefCell<(u64, String)>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let style =
+            ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} bootstraps  {wide_msg}")
+                .expect("the template is valid");
+        let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        Self { bar, first: RefCell::default(), printed: RefCell::default() }
+    }
+
+    pub fn show(&self, job: &Job) {
+        if job.end_time.is_some() {
+            return;
+        }
+        let words = match (job.detail.as_str(), self.time_left(job)) {
+            ("", Some(left)) => format!("{} left", HumanDuration(left)),
+            ("", None) if job.state() == JobState::Queued => "queued".to_owned(),
+            ("", None) => "starting".to_owned(),
+            (detail, _) => detail.to_owned(),
+        };
+        let now = (10 * job.bootstraps_done / job.bootstraps.max(1), job.detail.clone());
+        if self.bar.is_hidden() && self.printed.replace(now.clone()) != now {
+            eprintln!("{}/{} bootstraps, {words}", job.bootstraps_done, job.bootstraps);
+        }
+        self.bar.set_length(job.bootstraps);
+        self.bar.set_position(job.bootstraps_done);
+        self.bar.set_message(words);
+    }
+
+    /// At the pace so far, not counting the wait before the first gate.
+    fn time_left(&self, job: &Job) -> Option<Duration> {
+        let done = Some(job.bootstraps_done).filter(|&done| done > 0)?;
+        let (since, before) = *self.first.borrow_mut().get_or_insert((Instant::now(), done));
+        let watched = Some(done.checked_sub(before)?).filter(|&gates| gates > 0)?;
+        Some(since.elapsed().mul_f64(job.bootstraps.saturating_sub(done) as f64 / watched as f64))
+    }
+}

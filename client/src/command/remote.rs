@@ -1,0 +1,213 @@
+//! The commands that talk to a server.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use veilhash_engine::{KeyInfo, KeyKind, Shape};
+use veilhash_runtime::Signals;
+
+use super::arguments::{DigestOptions, Format, JobOptions, ServerOptions, Submission};
+use super::files::{self, MAX_CIPHERTEXT_BYTES};
+use super::message::{ClearPart, Message, each_part, layout_and_parts};
+use super::progress::Progress;
+use super::{Setting, output};
+use crate::{Client, Coordinators, Hash, KeyId, Part, ResultFormat, SecretKey};
+
+const DEFAULT_SERVER: &str = "http://127.0.0.1:7810";
+
+impl ServerOptions {
+    pub async fn connect(&self) -> Result<Client> {
+        let url = self.url().unwrap_or(DEFAULT_SERVER);
+        Ok(Client::connect_to(Coordinators::new(url, self.ca.as_deref(), self.token.as_deref())?)
+            .await?)
+    }
+
+    fn url(&self) -> Option<&str> {
+        self.server.as_deref().filter(|url| !url.is_empty())
+    }
+}
+
+impl JobOptions {
+    fn apply(&self, hash: Hash) -> Hash {
+        hash.checked(self.checked).arithmetic(self.arithmetic.clone().unwrap_or_default())
+    }
+}
+
+pub(super) async fn hash(
+    message: Message,
+    digest: &DigestOptions,
+    job: &JobOptions,
+    server: &ServerOptions,
+    setting: &Setting,
+) -> Result<()> {
+    // What can be refused quickly is, before a key is made.
+    message.request(digest, KeyKind::Native).check()?;
+    let remote = match server.url() {
+        Some(_) => Some(server.connect().await?),
+        None => None,
+    };
+    ensure!(
+        remote.is_some() || !(job.checked || job.arithmetic.is_some()),
+        "--checked and --arithmetic choose among a server's workers; give --server"
+    );
+    let key = setting.key_or_new()?;
+    let part = |part: ClearPart| {
+        if part.is_public { Part::public(part.value) } else { Part::secret(part.value, &key) }
+    };
+    let hash = job.apply(digest.hash(
+        key.id(),
+        message.layout,
+        message.parts.into_iter().map(part).collect(),
+    ));
+    let result = match remote {
+        Some(client) => run(&client, hash, &key, setting).await?,
+        None => run_embedded(hash, &key, setting).await?,
+    };
+    output::line(key.decrypt(&result)?)
+}
+
+#[cfg(feature = "embedded")]
+async fn run_embedded(hash: Hash, key: &SecretKey, setting: &Setting) -> Result<Vec<u8>> {
+    let (service, client) = crate::Embedded::start(setting.catalogue).await?;
+    let result = run(&client, hash, key, setting).await;
+    service.stop().await;
+    result
+}
+
+#[cfg(not(feature = "embedded"))]
+async fn run_embedded(_: Hash, _: &SecretKey, _: &Setting) -> Result<Vec<u8>> {
+    bail!("this build has no server of its own; give --server")
+}
+
+/// Uploads the key if it is missing, and sees a job through. An interrupt cancels the job.
+async fn run(client: &Client, hash: Hash, key: &SecretKey, setting: &Setting) -> Result<Vec<u8>> {
+    let (mut signals, mut submitted) = (Signals::listen()?, None);
+    let work = async {
+        if client.key(key.id()).await?.is_none() {
+            let path = setting.home()?.evaluation_key()?;
+            let file = read_key(&path)?;
+            ensure!(
+                KeyId::of(&file) == key.id(),
+                "{} is damaged, or belongs to another secret key",
+                path.display()
+            );
+            client.upload_key(file).await?;
+        }
+        wait(client, submitted.insert(client.submit(hash).await?.id)).await
+    };
+    tokio::select! {
+        result = work => return result,
+        () = signals.next() => {}
+    }
+    if let Some(id) = submitted {
+        client.clone().with_patience(std::time::Duration::ZERO).cancel(&id).await?;
+    }
+    bail!("interrupted")
+}
+
+async fn wait(client: &Client, id: &str) -> Result<Vec<u8>> {
+    let progress = Progress::new();
+    client.watch(id, |job| progress.show(job)).await?;
+    Ok(client.result(id).await?)
+}
+
+pub(super) async fn upload(
+    path: Option<PathBuf>,
+    public_key: Option<PathBuf>,
+    server: &ServerOptions,
+    setting: &Setting,
+) -> Result<()> {
+    let file = read_key(&path.map_or_else(|| anyhow::Ok(setting.home()?.evaluation_key()?), Ok)?)?;
+    let public_key = public_key
+        .map(|path| files::read_checked(&path, MAX_CIPHERTEXT_BYTES, KeyInfo::check_public_key))
+        .transpose()?;
+    let client = server.connect().await?;
+    output::line(match public_key {
+        Some(public_key) => client.upload_key_pair(file, &public_key).await?,
+        None => client.upload_key(file).await?,
+    })
+}
+
+/// The server has the limit on a key's size.
+fn read_key(path: &Path) -> Result<Vec<u8>> {
+    files::read_checked(path, u64::MAX, |header| KeyInfo::kind_of_upload(header).map(drop))
+}
+
+pub(super) async fn submit(submission: Submission, setting: &Setting) -> Result<()> {
+    let Submission { input, key, digest, format, request_id, job, server } = submission;
+    let mut reader = PartReader { key, setting };
+    let (layout, mut texts) = layout_and_parts(input.packed, input.abi);
+    let parts = match &input.files[..] {
+        [path] if path.exists() || !path.to_string_lossy().contains(':') => {
+            vec![reader.file(path)?]
+        }
+        others => {
+            texts.extend(others.iter().map(|text| text.to_string_lossy().into_owned()));
+            each_part(&texts, |text| reader.part(text))?
+        }
+    };
+    let key = match reader.key {
+        Some(key) => key,
+        None => setting.home()?.secret_key().context("give --key ID")?.id(),
+    };
+    let format = match format {
+        Format::Uint => ResultFormat::Uint,
+        Format::List => ResultFormat::List,
+        Format::Halves => ResultFormat::Halves,
+    };
+    let hash = job
+        .apply(digest.hash(key, layout, parts))
+        .format(format)
+        .request_id(request_id.unwrap_or_default());
+    output::line(server.connect().await?.submit(hash).await?.id)
+}
+
+pub(super) async fn fetch(id: &str, output: &Path, server: &ServerOptions) -> Result<()> {
+    files::check_writable(output)?;
+    files::write(output, &wait(&server.connect().await?, id).await?)
+}
+
+/// Reads a submission's parts, and learns its key from them if none was named.
+struct PartReader<'a> {
+    key: Option<KeyId>,
+    setting: &'a Setting,
+}
+
+impl PartReader<'_> {
+    fn part(&mut self, text: &str) -> Result<Part> {
+        match text.split_once(':') {
+            Some(("job", job)) => match job.split_once(':') {
+                Some((id, kind)) => Ok(Part::result_of(id).of_type(kind.parse()?)),
+                None => Ok(Part::result_of(job)),
+            },
+            Some((kind, value)) if value.starts_with('@') => {
+                Ok(self.file(value[1..].as_ref())?.of_type(kind.parse()?))
+            }
+            _ => match ClearPart::parse(text)? {
+                ClearPart { value, is_public: true } => Ok(Part::public(value)),
+                ClearPart { value, is_public: false } => {
+                    let advice = "a value is encrypted with the native key here; otherwise write TYPE:@FILE or public:TYPE:VALUE";
+                    let secret = self.setting.home()?.secret_key().context(advice)?;
+                    ensure!(
+                        *self.key.get_or_insert(secret.id()) == secret.id(),
+                        "the job is under another key: {advice}"
+                    );
+                    Ok(Part::secret(value, &secret))
+                }
+            },
+        }
+    }
+
+    fn file(&mut self, path: &Path) -> Result<Part> {
+        let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, Shape::check_header)?;
+        if self.key.is_none() {
+            self.key = Some(match KeyId::of_message(&file) {
+                Err(veilhash_engine::Error::WrongKind { .. }) => {
+                    bail!("a tfhe-rs value does not name its key; give --key ID")
+                }
+                id => id.with_context(|| path.display().to_string())?,
+            });
+        }
+        Ok(Part::encrypted(file))
+    }
+}

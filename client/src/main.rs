@@ -1,0 +1,5 @@
+//! `veilhash`.
+
+fn main() -> std::process::ExitCode {
+    veilhash::command::main(veilhash::Catalogue::SECURE)
+}

@@ -1,0 +1,69 @@
+//! What can be wrong with a key, a ciphertext or a run.
+
+use veilhash_circuit::SolidityType;
+
+use crate::{FileKind, KeyId};
+
+/// What can be wrong with a key, a ciphertext or a run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it all")]
+pub enum Error {
+    #[error("this is neither a Veilhash file nor a tfhe-rs value written by safe_serialize")]
+    UnknownFile,
+    #[error("expected {expected}, but this is {actual}")]
+    WrongKind { expected: &'static str, actual: FileKind },
+    #[error("the file is damaged or cut short")]
+    Damaged,
+    #[error(
+        "the file has format version {actual}, and this program reads version {known}; upgrade it"
+    )]
+    UnknownVersion { actual: u16, known: u16 },
+    #[error("this program has no parameter set named {0:?}")]
+    UnknownParameters(String),
+    #[error("the {what} has size {actual}, where {expected} was expected")]
+    WrongSize { what: &'static str, expected: usize, actual: usize },
+    #[error("it was encrypted under key {actual}, not under key {expected}")]
+    WrongKey { expected: KeyId, actual: KeyId },
+    #[error("a key id is 64 hexadecimal digits")]
+    BadKeyId,
+    #[error("it does not decrypt to clean bits, so it is not a true result under this key")]
+    Garbled,
+    #[error("the tfhe-rs {type_name} is malformed or cut short: {reason}")]
+    Malformed { type_name: String, reason: String },
+    #[error("the key's parameters are not supported: it has {actual}, where {supported} is needed")]
+    UnsupportedKey { actual: String, supported: String },
+    #[error("the value does not fit the key: {0}")]
+    UnfitValue(&'static str),
+    #[error("the value has tag {actual:02x?}, but the key has tag {expected:02x?}")]
+    ForeignTag { expected: Vec<u8>, actual: Vec<u8> },
+    #[error("the value has {bits} bits; it must be a boolean or whole bytes, up to 256 bits")]
+    UnsupportedWidth { bits: usize },
+    #[error("the list holds {count} values; give a list of one")]
+    ListLength { count: usize },
+    #[error("it is a {actual}, which cannot be a {expected}")]
+    WrongType { expected: SolidityType, actual: SolidityType },
+    #[error("the key was made without compression, which compressed lists need")]
+    NoCompression,
+    #[error("the public key does not fit the key: {0}")]
+    UnfitPublicKey(&'static str),
+    #[error("the result cannot take this format: {0}")]
+    UnfitFormat(&'static str),
+    #[error("part {0} was not supplied")]
+    MissingPart(usize),
+    #[error("the run was cancelled")]
+    Cancelled,
+}
+
+impl Error {
+    pub(crate) fn check_size(
+        what: &'static str,
+        expected: usize,
+        actual: usize,
+    ) -> Result<(), Self> {
+        if expected == actual { Ok(()) } else { Err(Self::WrongSize { what, expected, actual }) }
+    }
+
+    pub(crate) fn check_key(expected: KeyId, actual: KeyId) -> Result<(), Self> {
+        if expected == actual { Ok(()) } else { Err(Self::WrongKey { expected, actual }) }
+    }
+}

@@ -1,0 +1,83 @@
+//! A job as workers see it, and its plan.
+
+use bincode::Options;
+use serde::{Deserialize, Serialize};
+use veilhash_circuit::{Circuit, FailureBound, NoiseError, Request, RequestError};
+
+use crate::file::encoding;
+use crate::{Error, Parameters};
+
+/// Everything about a job but its key and its ciphertexts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    /// What to compute.
+    pub request: Request,
+    /// The form of the result.
+    pub format: ResultFormat,
+    /// Seeds the re-randomisation of `tfhe-rs` inputs.
+    seed: [u8; 32],
+}
+
+/// The form of a result under a `tfhe-rs` key. Native results have the default form only.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ResultFormat {
+    /// A `FheUint`, or for a comparison a `FheBool`.
+    #[default]
+    Uint,
+    /// A `CompressedCiphertextList` of that one value.
+    List,
+    /// Two `FheUint128`, the high half first.
+    Halves,
+}
+
+impl Job {
+    /// A job whose encrypted parts have these BLAKE3 hashes, in order. They and the request are all
+    /// that its re-randomisation is seeded from.
+    pub fn new(request: Request, format: ResultFormat, part_hashes: &[[u8; 32]]) -> Self {
+        let content = encoding().serialize(&(&request, part_hashes)).expect("our types serialise");
+        Self { request, format, seed: blake3::derive_key("Veilhash 1 re-randomisation", &content) }
+    }
+
+    /// The job as bytes, for a worker of the same release.
+    pub fn encode(&self) -> Vec<u8> {
+        encoding().serialize(self).expect("our types serialise")
+    }
+
+    /// The inverse of [`Job::encode`].
+    pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
+        encoding().deserialize(bytes).map_err(|_| Error::Damaged)
+    }
+
+    pub(crate) fn seed_of_part(&self, part: usize) -> [u8; 32] {
+        blake3::keyed_hash(&self.seed, &(part as u64).to_le_bytes()).into()
+    }
+}
+
+/// A circuit whose noise fits a parameter set.
+#[derive(Debug)]
+pub struct Plan {
+    /// What is run.
+    pub circuit: Circuit,
+    /// How likely it is to give a wrong result.
+    pub failure: FailureBound,
+}
+
+/// Why a request has no plan.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PlanError {
+    /// It is not a valid request.
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    /// It is too noisy.
+    #[error(transparent)]
+    Noise(#[from] NoiseError),
+}
+
+impl Plan {
+    /// Compiles a request and accounts for its noise.
+    pub fn new(request: &Request, parameters: &Parameters) -> Result<Self, PlanError> {
+        let circuit = Circuit::new(request)?;
+        let failure = circuit.failure_bound(&parameters.noise_model())?;
+        Ok(Self { circuit, failure })
+    }
+}

@@ -1,0 +1,12 @@
+//! Native keys and ciphertexts, made with the `tfhe` crate's seeded encryption.
+
+mod digest;
+mod evaluation_key;
+mod message;
+mod secret_key;
+mod seeded;
+
+pub(crate) use digest::Digest;
+pub(crate) use evaluation_key::EvaluationKey;
+pub(crate) use message::Message;
+pub use secret_key::{Plaintext, SecretKey};

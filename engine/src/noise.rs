@@ -1,0 +1,150 @@
+//! The noise of a parameter set, from the `tfhe` crate's security curve and variance formulas.
+
+use tfhe::core_crypto::commons::noise_formulas::{
+    centered_mean_shifted_modulus_switch::centered_binary_shifted_modulus_switch_additive_variance,
+    lwe_keyswitch, lwe_programmable_bootstrap, secure_noise,
+};
+use tfhe::core_crypto::prelude::{DynamicDistribution, LweDimension};
+use veilhash_circuit::NoiseModel;
+
+use crate::Parameters;
+use crate::parameters::{ROTATION_BASE_LOG, ROTATION_LEVELS};
+
+/// Keys are made, and messages encrypted, modulo 2⁶⁴.
+const KEY_MODULUS: f64 = (1u128 << 64) as f64;
+/// Wires and accumulators are modulo 2³².
+const WIRE_MODULUS: f64 = (1u64 << 32) as f64;
+
+/// The deviation allowed to a native digest. Its margin of 1/4 is then some 40 deviations even
+/// after the keyswitch, whether the client decrypts it or a later job refreshes it.
+const PARITY_DEVIATION: f64 = 1.0 / 256.0;
+
+/// The most that re-randomising may add to a block, in variances of a bootstrap.
+pub(crate) const RERANDOMIZATION_IN_BOOTSTRAPS: f64 = 0.1;
+
+/// What a `tfhe-rs` block may carry, likewise. Decompression takes 1,024 steps instead of 918.
+const BLOCK_IN_BOOTSTRAPS: f64 = 1.15 + RERANDOMIZATION_IN_BOOTSTRAPS;
+
+/// The noise in a set's keys, and what it comes to.
+#[derive(Clone, Copy, Debug)]
+pub struct Noise {
+    /// Under the LWE key.
+    pub lwe: DynamicDistribution<u64>,
+    /// Under the GLWE key.
+    pub glwe: DynamicDistribution<u64>,
+    /// On the wires.
+    pub model: NoiseModel,
+}
+
+/// The least Gaussian noise that gives 132 bits of security.
+pub fn secure_gaussian(parameters: &Parameters) -> Noise {
+    let secure = |dimension| {
+        secure_noise::minimal_lwe_variance_for_132_bits_security_gaussian(dimension, KEY_MODULUS)
+    };
+    let (lwe, glwe) = (secure(parameters.lwe_dimension), secure(secret_dimension(parameters)));
+    let keyswitch = lwe_keyswitch::keyswitch_additive_variance_132_bits_security_gaussian(
+        LweDimension(parameters.switched_coefficients().len()),
+        parameters.lwe_dimension,
+        parameters.keyswitch_base_log,
+        parameters.keyswitch_levels,
+        WIRE_MODULUS,
+        KEY_MODULUS,
+    );
+    let step = lwe_programmable_bootstrap::pbs_variance_132_bits_security_gaussian_fft_mul(
+        LweDimension(1),
+        parameters.glwe_dimension,
+        parameters.polynomial_size,
+        ROTATION_BASE_LOG,
+        ROTATION_LEVELS,
+        f64::MANTISSA_DIGITS.into(),
+        KEY_MODULUS,
+    );
+
+    // The formulas are for one slot and a full key. Each further slot's keyswitch adds its key's
+    // noise to all slots.
+    let digits = parameters.keyswitch_rows() as f64 * digit_power(parameters.keyswitch_base_log.0);
+    let other_slots = (parameters.slots - 1) as f64 * digits * lwe.0;
+    // A partial key's rows are noisier. A step's error grows at most with its number of rows.
+    let excess = glwe.0 - secure(parameters.wire_dimension()).0;
+    let rows = parameters.glwe_dimension.0 as f64 + 1.0;
+    let partial =
+        rows * parameters.polynomial_size.0 as f64 * digit_power(ROTATION_BASE_LOG.0) * excess;
+    let step = (step.0 + partial) * parameters.polynomials() as f64 / rows;
+
+    Noise {
+        lwe: DynamicDistribution::new_gaussian(lwe),
+        glwe: DynamicDistribution::new_gaussian(glwe),
+        model: model(parameters, keyswitch.0 + other_slots, step, glwe.0),
+    }
+}
+
+/// The least bounded noise that gives 132 bits of security, as in the crate's own sets.
+pub fn secure_tuniform(parameters: &Parameters) -> Noise {
+    let distribution = |dimension| {
+        let bound =
+            secure_noise::minimal_lwe_bound_for_132_bits_security_tuniform(dimension, KEY_MODULUS);
+        DynamicDistribution::new_t_uniform(bound)
+    };
+    let wire_dimension = parameters.wire_dimension();
+    let keyswitch = lwe_keyswitch::keyswitch_additive_variance_132_bits_security_tuniform(
+        wire_dimension,
+        parameters.lwe_dimension,
+        parameters.keyswitch_base_log,
+        parameters.keyswitch_levels,
+        WIRE_MODULUS,
+        KEY_MODULUS,
+    );
+    let step = lwe_programmable_bootstrap::pbs_variance_132_bits_security_tuniform_fft_mul(
+        LweDimension(1),
+        parameters.glwe_dimension,
+        parameters.polynomial_size,
+        ROTATION_BASE_LOG,
+        ROTATION_LEVELS,
+        f64::MANTISSA_DIGITS.into(),
+        KEY_MODULUS,
+    );
+    let fresh = secure_noise::minimal_lwe_variance_for_132_bits_security_tuniform(
+        wire_dimension,
+        KEY_MODULUS,
+    );
+    Noise {
+        lwe: distribution(parameters.lwe_dimension),
+        glwe: distribution(wire_dimension),
+        model: model(parameters, keyswitch.0, step.0, fresh.0),
+    }
+}
+
+/// Adds what working at 32 bits costs to the variances of a keyswitch, of one step of a blind
+/// rotation and of a fresh encryption.
+fn model(parameters: &Parameters, keyswitch: f64, step: f64, fresh: f64) -> NoiseModel {
+    let rounded =
+        |dimension: LweDimension| (1.0 + dimension.0 as f64) / 12.0 / WIRE_MODULUS.powi(2);
+    let (lwe_dimension, wire_dimension) = (parameters.lwe_dimension, parameters.wire_dimension());
+    let digits = (parameters.slots * parameters.keyswitch_rows()) as f64
+        * digit_power(parameters.keyswitch_base_log.0);
+    let modulus_switch = centered_binary_shifted_modulus_switch_additive_variance(
+        lwe_dimension,
+        WIRE_MODULUS,
+        2.0 * parameters.polynomial_size.0 as f64,
+    );
+    // Bringing a slot back under the first slot's key is at most two steps' worth.
+    let rotation = (lwe_dimension.0 + 2) as f64 * (step + rounded(wire_dimension));
+    NoiseModel {
+        rotation,
+        switching: keyswitch + digits * rounded(lwe_dimension) + modulus_switch.0,
+        bit: fresh + rounded(wire_dimension),
+        parity: PARITY_DEVIATION.powi(2),
+        block: BLOCK_IN_BOOTSTRAPS * rotation,
+        slots: parameters.slots,
+    }
+}
+
+/// The coefficients of the GLWE key that are secret.
+fn secret_dimension(parameters: &Parameters) -> LweDimension {
+    LweDimension(parameters.switched_coefficients().end)
+}
+
+/// The mean square of a balanced digit.
+pub(crate) fn digit_power(base_log: usize) -> f64 {
+    (4f64.powi(base_log as i32) + 2.0) / 12.0
+}

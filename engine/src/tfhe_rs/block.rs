@@ -1,0 +1,65 @@
+//! A block: two bits in an LWE ciphertext, with room for two carries.
+
+use tfhe::core_crypto::prelude::{CiphertextModulus, LweCiphertext};
+use tfhe::shortint::parameters::{Degree, NoiseLevel};
+use tfhe::shortint::{AtomicPatternKind, CarryModulus, Ciphertext, MessageModulus, PBSOrder};
+
+use crate::wire::{narrow, widen};
+use crate::{Error, Parameters, Wire};
+
+pub(super) const MESSAGE_MODULUS: MessageModulus = MessageModulus(4);
+pub(super) const CARRY_MODULUS: CarryModulus = CarryModulus(4);
+pub(super) const PATTERN: AtomicPatternKind =
+    AtomicPatternKind::Standard(PBSOrder::KeyswitchBootstrap);
+pub(super) const BLOCKS_PER_BYTE: usize = 4;
+
+pub(super) const OTHER_PARAMETERS: Error = Error::UnfitValue("it has other parameters");
+
+/// Where a part's wire is among an integer's blocks, and the other way round. Integers start at
+/// their least significant block, and Solidity hashes their most significant byte first.
+pub(super) fn swap_bytes(index: usize, bytes: usize) -> usize {
+    (bytes - 1 - index / BLOCKS_PER_BYTE) * BLOCKS_PER_BYTE + index % BLOCKS_PER_BYTE
+}
+
+pub(super) fn check_encoding(
+    message: MessageModulus,
+    carry: CarryModulus,
+    pattern: AtomicPatternKind,
+) -> Result<(), Error> {
+    if (message, carry, pattern) == (MESSAGE_MODULUS, CARRY_MODULUS, PATTERN) {
+        Ok(())
+    } else {
+        Err(OTHER_PARAMETERS)
+    }
+}
+
+/// The crate's own conformance check is too strict: trivial values and results have lower degrees.
+pub(super) fn to_wire(block: &Ciphertext, parameters: &Parameters) -> Result<Wire, Error> {
+    check_encoding(block.message_modulus, block.carry_modulus, block.atomic_pattern)?;
+    let words = block.ct.as_ref();
+    if words.len() != parameters.wire_dimension().0 + 1
+        || !block.ct.ciphertext_modulus().is_native_modulus()
+    {
+        return Err(OTHER_PARAMETERS);
+    }
+    if block.degree.get() >= MESSAGE_MODULUS.0 || block.noise_level() > NoiseLevel::NOMINAL {
+        return Err(Error::UnfitValue(
+            "it has carries or more than nominal noise; propagate them first",
+        ));
+    }
+    Ok(words.iter().copied().map(narrow).collect())
+}
+
+/// A wire that comes straight out of a bootstrap, or is quieter.
+pub(super) fn from_wire(wire: &[u32]) -> Ciphertext {
+    let words: Vec<u64> = wire.iter().copied().map(widen).collect();
+    let lwe = LweCiphertext::from_container(words, CiphertextModulus::new_native());
+    Ciphertext::new(
+        lwe,
+        Degree::new(MESSAGE_MODULUS.0 - 1),
+        NoiseLevel::NOMINAL,
+        MESSAGE_MODULUS,
+        CARRY_MODULUS,
+        PATTERN,
+    )
+}

@@ -1,0 +1,95 @@
+//! What a wire holds: an LWE ciphertext modulo 2³², under the first slot's GLWE key.
+
+use rayon::prelude::*;
+use tfhe::core_crypto::prelude::{
+    CiphertextModulus, GlweCiphertext, LweCiphertext, MonomialDegree,
+    extract_lwe_sample_from_glwe_ciphertext,
+};
+use veilhash_circuit::{Algebra, Torus};
+
+use crate::{Error, Parameters};
+
+/// A mask of `k·N` words, then a body.
+pub type Wire = Vec<u32>;
+
+/// The part of a circuit that needs no key: sums of wires. It also puts wires into bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Wires {
+    words: usize,
+}
+
+impl Wires {
+    /// For wires under keys of this set.
+    pub fn new(parameters: &Parameters) -> Self {
+        Self { words: parameters.wire_dimension().0 + 1 }
+    }
+
+    /// The bytes that `count` wires take.
+    pub fn byte_length(self, count: usize) -> usize {
+        count * self.words * size_of::<u32>()
+    }
+
+    /// Wires as little-endian words, one after another.
+    pub fn encode<'a>(self, wires: impl IntoIterator<Item = &'a Wire, IntoIter: Clone>) -> Vec<u8> {
+        let wires = wires.into_iter();
+        let mut bytes = Vec::with_capacity(self.byte_length(wires.clone().count()));
+        wires.for_each(|wire| bytes.extend(wire.iter().flat_map(|word| word.to_le_bytes())));
+        bytes
+    }
+
+    /// Exactly `count` wires.
+    pub fn decode(self, bytes: &[u8], count: usize) -> Result<Vec<Wire>, Error> {
+        let expected = self.byte_length(count);
+        if bytes.len() != expected {
+            return Err(Error::WrongSize { what: "state", expected, actual: bytes.len() });
+        }
+        let wires = bytes.as_chunks().0.chunks(self.words);
+        Ok(wires.map(|wire| wire.iter().copied().map(u32::from_le_bytes).collect()).collect())
+    }
+
+    /// A public point as a wire.
+    pub(crate) fn trivial(self, point: Torus) -> Wire {
+        let mut wire = vec![0; self.words];
+        wire[self.words - 1] = point.0;
+        wire
+    }
+}
+
+impl Algebra for Wires {
+    type Value = Wire;
+
+    fn sum<'a>(&self, constant: Torus, terms: impl Iterator<Item = (i32, &'a Wire)>) -> Wire {
+        let mut sum = self.trivial(constant);
+        pulp::Arch::new().dispatch(|| {
+            for (factor, wire) in terms {
+                for (sum, word) in sum.iter_mut().zip(wire) {
+                    *sum = sum.wrapping_add(word.wrapping_mul(factor.cast_unsigned()));
+                }
+            }
+        });
+        sum
+    }
+
+    fn map<T: Sync, U: Send>(&self, items: &[T], work: impl Fn(&T) -> U + Sync + Send) -> Vec<U> {
+        items.par_iter().map(work).collect()
+    }
+}
+
+/// One coefficient of a GLWE ciphertext, as a wire.
+pub(crate) fn extract(parameters: &Parameters, glwe: &[u32], coefficient: usize) -> Wire {
+    let native = CiphertextModulus::new_native();
+    let mut wire = LweCiphertext::new(0, parameters.wire_dimension().to_lwe_size(), native);
+    let glwe = GlweCiphertext::from_container(glwe, parameters.polynomial_size, native);
+    extract_lwe_sample_from_glwe_ciphertext(&glwe, &mut wire, MonomialDegree(coefficient));
+    wire.into_container()
+}
+
+/// The nearest point modulo 2³².
+pub(crate) fn narrow(word: u64) -> u32 {
+    (word.wrapping_add(1 << 31) >> 32) as u32
+}
+
+/// The same point modulo 2⁶⁴.
+pub(crate) fn widen(word: u32) -> u64 {
+    u64::from(word) << 32
+}

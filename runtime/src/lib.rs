@@ -1,0 +1,29 @@
+//! What Veilhash's programs share: dialling a coordinator, chunking, logs and signals.
+
+mod dial;
+mod process;
+
+use bytes::Bytes;
+
+pub use dial::{Authorized, Coordinators, DialError};
+pub use process::{LogOptions, Signals, describe, report};
+
+/// The size of the pieces that large values travel in, well within gRPC's default limit.
+pub const CHUNK_BYTES: usize = 1 << 20;
+
+/// HTTP/2's window for one stream.
+pub const STREAM_WINDOW: u32 = 4 << 20;
+
+/// HTTP/2's window for a connection. It is wider than a few streams', so that a transfer that has
+/// stalled cannot hold up the heartbeats beside it.
+pub const CONNECTION_WINDOW: u32 = 8 * STREAM_WINDOW;
+
+/// How often each side of a connection checks that the other is there, and how long it waits.
+pub const KEEPALIVE: std::time::Duration = std::time::Duration::from_secs(10);
+
+/// Cuts bytes into chunks, without copying.
+pub fn chunks(mut bytes: Bytes) -> impl Iterator<Item = Bytes> + Send {
+    std::iter::from_fn(move || {
+        (!bytes.is_empty()).then(|| bytes.split_to(bytes.len().min(CHUNK_BYTES)))
+    })
+}

@@ -1,0 +1,129 @@
+//! Between the API's messages and the coordinator's own types.
+
+use std::time::{Duration, SystemTime};
+
+use prost_types::Timestamp;
+use veilhash_circuit::{Algorithm, Layout};
+use veilhash_engine::{KeyId, ResultFormat};
+use veilhash_proto::v1 as api;
+
+use super::Refusal;
+use crate::scheduler::{JobId, WorkerState};
+use crate::store::{JobRecord, JobState, KeyRecord, WorkerRecord};
+
+const DEFAULT_PAGE: usize = 100;
+const MAX_PAGE: usize = 1000;
+
+pub(super) fn key_id(text: &str) -> Result<KeyId, Refusal> {
+    text.parse().map_err(Refusal::invalid)
+}
+
+pub(super) fn job_id(text: &str) -> Result<JobId, Refusal> {
+    text.parse().map_err(|_| Refusal::invalid("a job id is a UUID"))
+}
+
+/// A page's size, and the id that it follows.
+pub(super) fn page<T: std::str::FromStr>(
+    size: u32,
+    token: &str,
+) -> Result<(usize, Option<T>), Refusal> {
+    let after = (!token.is_empty()).then(|| token.parse()).transpose();
+    let size = if size == 0 { DEFAULT_PAGE } else { MAX_PAGE.min(size as usize) };
+    Ok((
+        size,
+        after.map_err(|_| Refusal::invalid("the page token is not one that this call gave"))?,
+    ))
+}
+
+/// Cuts a list that was read one past the page's size, and gives the token of the next page.
+pub(super) fn end_page<T>(items: &mut Vec<T>, size: usize, id: impl Fn(&T) -> String) -> String {
+    let has_more = items.len() > size;
+    items.truncate(size);
+    items.last().filter(|_| has_more).map(id).unwrap_or_default()
+}
+
+pub(super) fn algorithm(number: i32) -> Result<Algorithm, Refusal> {
+    match known(number, "algorithm")? {
+        api::Algorithm::Unspecified => Ok(Algorithm::default()),
+        named => named.name().parse().map_err(Refusal::invalid),
+    }
+}
+
+pub(super) fn layout(number: i32) -> Result<Layout, Refusal> {
+    Ok(match known(number, "layout")? {
+        api::Layout::Unspecified | api::Layout::Packed => Layout::Packed,
+        api::Layout::Abi => Layout::Abi,
+    })
+}
+
+pub(super) fn format(number: i32) -> Result<ResultFormat, Refusal> {
+    Ok(match known(number, "format")? {
+        api::ResultFormat::Unspecified | api::ResultFormat::Uint => ResultFormat::Uint,
+        api::ResultFormat::List => ResultFormat::List,
+        api::ResultFormat::Halves => ResultFormat::Halves,
+    })
+}
+
+/// A number that a later release defines must not pass for the default.
+fn known<T: TryFrom<i32>>(number: i32, what: &str) -> Result<T, Refusal> {
+    T::try_from(number)
+        .map_err(|_| Refusal::Invalid(format!("this server knows no {what} number {number}")))
+}
+
+pub(super) fn key(record: KeyRecord) -> api::Key {
+    api::Key {
+        id: record.info.id.to_string(),
+        parameters: record.info.parameters,
+        stored_bytes: record.size,
+        compresses: record.info.compresses,
+        rerandomizes: record.info.rerandomizes,
+        create_time: Some(time(record.created, Duration::ZERO)),
+    }
+}
+
+pub(super) fn job(record: JobRecord, retention: Duration) -> api::Job {
+    let summary = record.summary;
+    let state = match record.state {
+        JobState::Queued => api::JobState::Queued,
+        JobState::Running => api::JobState::Running,
+        JobState::Succeeded => api::JobState::Succeeded,
+        JobState::Failed => api::JobState::Failed,
+        JobState::Cancelled => api::JobState::Cancelled,
+    };
+    api::Job {
+        id: record.id.to_string(),
+        key_id: record.key.to_string(),
+        algorithm: api::Algorithm::from_name(summary.algorithm.name()).unwrap_or_default().into(),
+        state: state.into(),
+        detail: record.detail,
+        failure_reason: record.reason,
+        bootstraps: summary.bootstraps,
+        bootstraps_done: if record.state == JobState::Succeeded {
+            summary.bootstraps
+        } else {
+            record.done
+        },
+        log2_failure: summary.log2_failure,
+        rerandomized: summary.rerandomized,
+        checked: record.checked,
+        arithmetic: record.arithmetic.unwrap_or_default(),
+        create_time: Some(time(record.created, Duration::ZERO)),
+        end_time: record.ended.map(|ended| time(ended, Duration::ZERO)),
+        expire_time: record.ended.map(|ended| time(ended, retention)),
+    }
+}
+
+pub(super) fn worker(record: WorkerRecord) -> api::Worker {
+    let state = match record.state {
+        WorkerState::Idle => api::WorkerState::Idle,
+        WorkerState::Busy => api::WorkerState::Busy,
+        WorkerState::Draining => api::WorkerState::Draining,
+        WorkerState::SetAside => api::WorkerState::SetAside,
+    };
+    let WorkerRecord { name, backend, arithmetic, threads, gates_per_second, .. } = record;
+    api::Worker { name, backend, arithmetic, threads, gates_per_second, state: state.into() }
+}
+
+fn time(milliseconds: i64, later: Duration) -> Timestamp {
+    (SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds as u64) + later).into()
+}

@@ -1,0 +1,170 @@
+//! Following, stopping and deleting jobs, and fetching their results.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use tokio::sync::broadcast;
+use veilhash_proto::v1 as api;
+
+use super::{Call, Refusal, Replies, convert};
+use crate::scheduler::{JobId, WorkerState};
+use crate::store::{Ending, Holder, JobRecord, JobState, READ_BYTES, Role};
+
+/// How often a watch looks for progress, and for endings on other coordinators.
+const WATCH_PERIOD: Duration = Duration::from_millis(500);
+
+impl Call {
+    pub async fn get_job(
+        self,
+        request: api::GetJobRequest,
+    ) -> Result<api::GetJobResponse, Refusal> {
+        let job = self.job(convert::job_id(&request.job_id)?).await?;
+        Ok(api::GetJobResponse { job: Some(self.describe(job).await?) })
+    }
+
+    pub async fn watch_job(
+        self,
+        request: api::WatchJobRequest,
+    ) -> Result<Replies<api::WatchJobResponse>, Refusal> {
+        let id = convert::job_id(&request.job_id)?;
+        let (allowance, endings) =
+            (self.shared.access.open_stream(&self.tenant)?, self.dispatcher().endings());
+        let first = self.describe(self.job(id).await?).await?;
+        let changes = stream::try_unfold(
+            (self, endings, first.clone(), allowance),
+            move |(call, mut endings, last, allowance)| async move {
+                let next = call.next_change(id, &last, &mut endings).await?;
+                Ok::<_, Refusal>(next.map(|job| (job.clone(), (call, endings, job, allowance))))
+            },
+        );
+        Ok(stream::iter([Ok(first)])
+            .chain(changes)
+            .map(|job| Ok(api::WatchJobResponse { job: Some(job?) }))
+            .boxed())
+    }
+
+    pub async fn list_jobs(
+        self,
+        request: api::ListJobsRequest,
+    ) -> Result<api::ListJobsResponse, Refusal> {
+        let (size, before) = convert::page(request.page_size, &request.page_token)?;
+        let mut records = self.store().jobs(&self.tenant, before, size + 1).await?;
+        let next_page_token = convert::end_page(&mut records, size, |job| job.id.to_string());
+        let mut jobs = Vec::new();
+        for record in records {
+            jobs.push(self.describe(record).await?);
+        }
+        Ok(api::ListJobsResponse { jobs, next_page_token })
+    }
+
+    pub async fn cancel_job(
+        self,
+        request: api::CancelJobRequest,
+    ) -> Result<api::CancelJobResponse, Refusal> {
+        let id = convert::job_id(&request.job_id)?;
+        if self
+            .dispatcher()
+            .record_ending(&Holder::new(&self.tenant, id), None, &Ending::Cancelled)
+            .await?
+        {
+            self.dispatcher().forget(id);
+        }
+        Ok(api::CancelJobResponse { job: Some(self.describe(self.job(id).await?).await?) })
+    }
+
+    pub async fn delete_job(
+        self,
+        request: api::DeleteJobRequest,
+    ) -> Result<api::DeleteJobResponse, Refusal> {
+        let id = convert::job_id(&request.job_id)?;
+        if !self.store().delete_job(&Holder::new(&self.tenant, id)).await? {
+            return Err(Refusal::NoJob(id));
+        }
+        self.dispatcher().forget(id);
+        Ok(api::DeleteJobResponse {})
+    }
+
+    pub async fn fetch_result(
+        self,
+        request: api::FetchResultRequest,
+    ) -> Result<Replies<api::FetchResultResponse>, Refusal> {
+        let job = self.job(convert::job_id(&request.job_id)?).await?;
+        if job.state != JobState::Succeeded {
+            return Err(Refusal::NoResult(job.state));
+        }
+        let result = self.store().blob(&job.holder(), Role::Result).await?;
+        let mut allowance = self.shared.access.open_stream(&self.tenant)?;
+        allowance.hold(result.size.min(READ_BYTES))?;
+        let reply = move |chunk: Result<_, _>| {
+            let _held = &allowance;
+            Ok(api::FetchResultResponse { chunk: chunk.map_err(Refusal::Store)? })
+        };
+        Ok(self.store().stream_blob(result).map(reply).boxed())
+    }
+
+    pub async fn get_status(
+        self,
+        _: api::GetStatusRequest,
+    ) -> Result<api::GetStatusResponse, Refusal> {
+        let [queued_jobs, running_jobs] = self.store().unfinished_jobs(Some(&self.tenant)).await?;
+        Ok(api::GetStatusResponse {
+            version: crate::VERSION.to_owned(),
+            workers: self.store().workers().await?.into_iter().map(convert::worker).collect(),
+            queued_jobs,
+            running_jobs,
+            stored_bytes: self.store().stored_bytes(&self.tenant).await?,
+        })
+    }
+
+    pub async fn job(&self, id: JobId) -> Result<JobRecord, Refusal> {
+        self.store().job(&self.tenant, id).await?.ok_or(Refusal::NoJob(id))
+    }
+
+    /// The job as the API gives it, with the reason if it cannot start.
+    pub async fn describe(&self, mut job: JobRecord) -> Result<api::Job, Refusal> {
+        if job.state == JobState::Queued {
+            let able = (self.dispatcher().cluster_workers().iter())
+                .filter(|worker| matches!(worker.state, WorkerState::Idle | WorkerState::Busy))
+                .filter(|worker| {
+                    job.arithmetic
+                        .as_ref()
+                        .is_none_or(|arithmetic| *arithmetic == worker.arithmetic)
+                })
+                .count();
+            job.detail = match (self.store().awaited_source(job.id).await?, able, &job.arithmetic) {
+                (Some(source), ..) => format!("waiting for job {source}"),
+                (_, 0, None) => "waiting for a worker: none is connected".to_owned(),
+                (_, 0, Some(arithmetic)) => {
+                    format!("waiting for a worker: none with arithmetic {arithmetic} is connected")
+                }
+                (_, 1, _) if job.checked => {
+                    "waiting for a second worker, as the job is checked".to_owned()
+                }
+                _ => String::new(),
+            };
+        }
+        Ok(convert::job(job, self.dispatcher().timing.retention))
+    }
+
+    /// Waits until the job differs from `last`, unless that was its end.
+    async fn next_change(
+        &self,
+        id: JobId,
+        last: &api::Job,
+        endings: &mut broadcast::Receiver<JobId>,
+    ) -> Result<Option<api::Job>, Refusal> {
+        while last.end_time.is_none() {
+            let ends_here = async { while endings.recv().await.is_ok_and(|ended| ended != id) {} };
+            tokio::select! {
+                _ = tokio::time::timeout(WATCH_PERIOD, ends_here) => {}
+                () = self.dispatcher().stopping.cancelled() => return Err(Refusal::Dismissed("the coordinator is stopping")),
+            }
+            self.shared.access.tenant(&self.token).await?;
+            let job = self.describe(self.job(id).await?).await?;
+            if job != *last {
+                return Ok(Some(job));
+            }
+        }
+        Ok(None)
+    }
+}

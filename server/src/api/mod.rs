@@ -1,0 +1,208 @@
+//! The gRPC services. This file only authenticates the clients' calls and routes them.
+
+mod access;
+mod convert;
+mod jobs;
+mod keys;
+mod refusal;
+mod session;
+mod submit;
+mod upload;
+mod workers;
+
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+use tonic::{Request, Response, Status, Streaming};
+use veilhash_proto::v1::veilhash_service_server::VeilhashService;
+use veilhash_proto::v1::{self as api, batch_submit_jobs_request, submit_job_request};
+
+use access::Token;
+pub(crate) use access::{Access, DEFAULT_TENANT};
+use refusal::Refusal;
+use submit::Submitted;
+pub(crate) use workers::WorkerApi;
+
+use crate::config::Limits;
+use crate::dispatch::Dispatcher;
+use crate::intake::Intake;
+
+type Reply<T> = Result<Response<T>, Status>;
+type Replies<T> = BoxStream<'static, Result<T, Status>>;
+
+pub(crate) struct ClientApi(Arc<Shared>);
+
+struct Shared {
+    dispatcher: Arc<Dispatcher>,
+    access: Arc<Access>,
+    intake: Intake,
+    limits: Limits,
+}
+
+/// A call from a tenant. Everything that it can reach is that tenant's.
+struct Call {
+    tenant: String,
+    token: Token,
+    shared: Arc<Shared>,
+}
+
+impl ClientApi {
+    pub fn new(
+        dispatcher: Arc<Dispatcher>,
+        access: Arc<Access>,
+        intake: Intake,
+        limits: Limits,
+    ) -> Self {
+        Self(Arc::new(Shared { dispatcher, access, intake, limits }))
+    }
+
+    async fn answer<In, Out, Answer>(
+        &self,
+        request: Request<In>,
+        answer: impl FnOnce(Call, In) -> Answer,
+    ) -> Reply<Out>
+    where
+        Answer: Future<Output = Result<Out, Refusal>>,
+    {
+        let token = Token::of(request.metadata());
+        let call = Call {
+            tenant: self.0.access.tenant(&token).await?,
+            token,
+            shared: Arc::clone(&self.0),
+        };
+        Ok(Response::new(answer(call, request.into_inner()).await?))
+    }
+}
+
+impl Call {
+    fn dispatcher(&self) -> &Arc<Dispatcher> {
+        &self.shared.dispatcher
+    }
+
+    fn store(&self) -> &crate::store::Store {
+        &self.shared.dispatcher.store
+    }
+
+    /// Refuses to store `bytes` more if that would pass the tenant's limit.
+    async fn check_room(&self, bytes: u64) -> Result<(), Refusal> {
+        let limit = self.shared.limits.max_stored;
+        match self.store().stored_bytes(&self.tenant).await?.saturating_add(bytes) <= limit.0 {
+            true => Ok(()),
+            false => Err(Refusal::StorageQuota(limit)),
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl VeilhashService for ClientApi {
+    type WatchJobStream = Replies<api::WatchJobResponse>;
+    type FetchResultStream = Replies<api::FetchResultResponse>;
+
+    async fn upload_key(
+        &self,
+        request: Request<Streaming<api::UploadKeyRequest>>,
+    ) -> Reply<api::UploadKeyResponse> {
+        self.answer(request, Call::upload_key).await
+    }
+
+    async fn get_key_upload(
+        &self,
+        request: Request<api::GetKeyUploadRequest>,
+    ) -> Reply<api::GetKeyUploadResponse> {
+        self.answer(request, Call::get_key_upload).await
+    }
+
+    async fn get_key(&self, request: Request<api::GetKeyRequest>) -> Reply<api::GetKeyResponse> {
+        self.answer(request, Call::get_key).await
+    }
+
+    async fn list_keys(
+        &self,
+        request: Request<api::ListKeysRequest>,
+    ) -> Reply<api::ListKeysResponse> {
+        self.answer(request, Call::list_keys).await
+    }
+
+    async fn delete_key(
+        &self,
+        request: Request<api::DeleteKeyRequest>,
+    ) -> Reply<api::DeleteKeyResponse> {
+        self.answer(request, Call::delete_key).await
+    }
+
+    async fn submit_job(
+        &self,
+        request: Request<Streaming<api::SubmitJobRequest>>,
+    ) -> Reply<api::SubmitJobResponse> {
+        let read = |message: api::SubmitJobRequest| match message.content? {
+            submit_job_request::Content::Spec(spec) => Some(Submitted::Spec(spec)),
+            submit_job_request::Content::Chunk(chunk) => Some(Submitted::Chunk(chunk)),
+        };
+        self.answer(request, |call, stream| async move {
+            Ok(api::SubmitJobResponse { job: call.submit(stream, read, 1).await?.pop() })
+        })
+        .await
+    }
+
+    async fn batch_submit_jobs(
+        &self,
+        request: Request<Streaming<api::BatchSubmitJobsRequest>>,
+    ) -> Reply<api::BatchSubmitJobsResponse> {
+        let read = |message: api::BatchSubmitJobsRequest| match message.content? {
+            batch_submit_jobs_request::Content::Spec(spec) => Some(Submitted::Spec(spec)),
+            batch_submit_jobs_request::Content::Chunk(chunk) => Some(Submitted::Chunk(chunk)),
+        };
+        self.answer(request, |call, stream| async move {
+            Ok(api::BatchSubmitJobsResponse {
+                jobs: call.submit(stream, read, submit::MAX_BATCH).await?,
+            })
+        })
+        .await
+    }
+
+    async fn get_job(&self, request: Request<api::GetJobRequest>) -> Reply<api::GetJobResponse> {
+        self.answer(request, Call::get_job).await
+    }
+
+    async fn watch_job(
+        &self,
+        request: Request<api::WatchJobRequest>,
+    ) -> Reply<Self::WatchJobStream> {
+        self.answer(request, Call::watch_job).await
+    }
+
+    async fn list_jobs(
+        &self,
+        request: Request<api::ListJobsRequest>,
+    ) -> Reply<api::ListJobsResponse> {
+        self.answer(request, Call::list_jobs).await
+    }
+
+    async fn cancel_job(
+        &self,
+        request: Request<api::CancelJobRequest>,
+    ) -> Reply<api::CancelJobResponse> {
+        self.answer(request, Call::cancel_job).await
+    }
+
+    async fn delete_job(
+        &self,
+        request: Request<api::DeleteJobRequest>,
+    ) -> Reply<api::DeleteJobResponse> {
+        self.answer(request, Call::delete_job).await
+    }
+
+    async fn fetch_result(
+        &self,
+        request: Request<api::FetchResultRequest>,
+    ) -> Reply<Self::FetchResultStream> {
+        self.answer(request, Call::fetch_result).await
+    }
+
+    async fn get_status(
+        &self,
+        request: Request<api::GetStatusRequest>,
+    ) -> Reply<api::GetStatusResponse> {
+        self.answer(request, Call::get_status).await
+    }
+}

@@ -1,0 +1,127 @@
+//! Why a call is refused, and how gRPC says so.
+
+use std::collections::HashMap;
+
+use bytesize::ByteSize;
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+use veilhash_engine::{KeyId, PlanError};
+
+use crate::intake::IntakeError;
+use crate::scheduler::JobId;
+use crate::store::{JobState, StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("the token is missing, unknown, revoked, or not for this port")]
+    Unauthenticated,
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Plan(#[from] PlanError),
+    #[error("part {0}: {1}")]
+    BadPart(usize, veilhash_engine::Error),
+    #[error("the key is refused: {0}")]
+    BadKey(String),
+    #[error("the upload has id {actual}, not the {expected} that it named; upload it again")]
+    UploadMismatch { expected: KeyId, actual: KeyId },
+    #[error("{received} bytes of the key are here; go on from there")]
+    UploadIncomplete { received: u64 },
+    #[error("there is no key {0}; upload it")]
+    NoKey(KeyId),
+    #[error("there is no job {0}; it may have expired")]
+    NoJob(JobId),
+    #[error("{0} unfinished jobs use the key; wait for them or cancel them")]
+    KeyInUse(u64),
+    #[error("{0}")]
+    BadSource(String),
+    #[error("the job has no result: its state is {}", .0.name())]
+    NoResult(JobState),
+    #[error("the request id belongs to job {0}, which was submitted with another spec")]
+    RequestIdReused(JobId),
+    #[error("the {what} is larger than the limit of {limit}")]
+    TooLarge { what: &'static str, limit: ByteSize },
+    #[error("the limit of {0} stored bytes is reached; delete keys or jobs")]
+    StorageQuota(ByteSize),
+    #[error("the limit of {0} unfinished jobs is reached; wait for some to end")]
+    QueueFull(u64),
+    #[error("too many calls are in progress; try again when some have ended")]
+    Busy,
+    #[error("nothing arrived for too long")]
+    Idle,
+    #[error("the lease is not held")]
+    LeaseLost,
+    #[error("the coordinator is release {own}, and the worker {0}; they must match", own = crate::VERSION)]
+    WrongRelease(String),
+    #[error("{0}")]
+    Dismissed(&'static str),
+    #[error("{}", .0.summary())]
+    Store(#[from] StoreError),
+    /// The call's own stream failed.
+    #[error(transparent)]
+    Transport(#[from] Status),
+}
+
+impl Refusal {
+    pub fn invalid(reason: impl ToString) -> Self {
+        Self::Invalid(reason.to_string())
+    }
+
+    fn code_and_reason(&self) -> (Code, &'static str) {
+        match self {
+            Self::Unauthenticated => (Code::Unauthenticated, "UNAUTHENTICATED"),
+            Self::Invalid(_) | Self::Plan(PlanError::Request(_)) => {
+                (Code::InvalidArgument, "INVALID_REQUEST")
+            }
+            Self::Plan(PlanError::Noise(_)) => (Code::InvalidArgument, "TOO_NOISY"),
+            Self::BadPart(..) => (Code::InvalidArgument, "INVALID_CIPHERTEXT"),
+            Self::BadKey(_) => (Code::InvalidArgument, "INVALID_KEY"),
+            Self::TooLarge { .. } => (Code::InvalidArgument, "TOO_LARGE"),
+            Self::UploadMismatch { .. } => (Code::DataLoss, "UPLOAD_MISMATCH"),
+            Self::UploadIncomplete { .. } => (Code::FailedPrecondition, "UPLOAD_INCOMPLETE"),
+            Self::NoKey(_) => (Code::NotFound, "KEY_NOT_FOUND"),
+            Self::NoJob(_) => (Code::NotFound, "JOB_NOT_FOUND"),
+            Self::KeyInUse(_) => (Code::FailedPrecondition, "KEY_IN_USE"),
+            Self::BadSource(_) => (Code::FailedPrecondition, "SOURCE_UNAVAILABLE"),
+            Self::NoResult(_) => (Code::FailedPrecondition, "NO_RESULT"),
+            Self::RequestIdReused(_) => (Code::AlreadyExists, "REQUEST_ID_REUSED"),
+            Self::StorageQuota(_) => (Code::ResourceExhausted, "STORAGE_QUOTA"),
+            Self::QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
+            Self::Busy => (Code::ResourceExhausted, "BUSY"),
+            Self::Idle => (Code::DeadlineExceeded, "IDLE"),
+            Self::LeaseLost => (Code::Aborted, "LEASE_LOST"),
+            Self::WrongRelease(_) => (Code::FailedPrecondition, "WRONG_RELEASE"),
+            Self::Dismissed(_) => (Code::Unavailable, "DISMISSED"),
+            Self::Store(StoreError::Damaged(_)) => (Code::DataLoss, "STORAGE_DAMAGED"),
+            Self::Store(error) if error.is_full() => (Code::ResourceExhausted, "STORAGE_FULL"),
+            Self::Store(_) => (Code::Unavailable, "STORAGE_FAILED"),
+            Self::Transport(status) => (status.code(), "STREAM_FAILED"),
+        }
+    }
+}
+
+impl From<IntakeError> for Refusal {
+    fn from(error: IntakeError) -> Self {
+        match error {
+            IntakeError::Refused(reason) => Self::BadKey(reason),
+            IntakeError::Store(error) => Self::Store(error),
+        }
+    }
+}
+
+impl From<Refusal> for Status {
+    fn from(refusal: Refusal) -> Self {
+        let (code, reason) = refusal.code_and_reason();
+        let message = match &refusal {
+            Refusal::Transport(status) => status.message().to_owned(),
+            other => other.to_string(),
+        };
+        if let Refusal::Store(error) = &refusal {
+            tracing::error!(%error, "a call failed");
+        }
+        // Messages quote what callers sent, and travel in headers, which clients limit.
+        let details =
+            ErrorDetails::with_error_info(reason, veilhash_proto::ERROR_DOMAIN, HashMap::new());
+        Self::with_error_details(code, crate::printable(&message, 600), details)
+    }
+}

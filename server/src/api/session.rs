@@ -1,0 +1,176 @@
+//! One worker's stay in the pool: its messages in, and its orders out.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tonic::{Status, Streaming};
+use veilhash_proto::worker as api;
+use veilhash_proto::worker::attend_request::Content as Said;
+use veilhash_proto::worker::attend_response::Content as Told;
+
+use super::access::next;
+use super::{Refusal, Token, WorkerApi};
+use crate::dispatch::Order;
+use crate::printable;
+use crate::scheduler::{Dismissal, Event, Task, Work, WorkerId, WorkerSpec, WorkerState};
+use crate::store::WorkerRecord;
+
+/// A thread's gates a second, until a worker has measured its own.
+const GUESSED_SPEED: f64 = 300.0;
+
+/// How often a worker's token is checked again.
+const RECHECK: Duration = Duration::from_secs(2);
+
+const MAX_HEARTBEAT_PERIOD: Duration = Duration::from_millis(500);
+
+type Replies = mpsc::UnboundedSender<Result<api::AttendResponse, Status>>;
+
+pub(super) struct Session {
+    api: WorkerApi,
+    id: WorkerId,
+    token: Token,
+    replies: Replies,
+}
+
+impl Session {
+    /// Reads a worker's introduction, and attends to it from then on in a task of its own.
+    pub async fn start(
+        api: WorkerApi,
+        token: Token,
+        mut said: Streaming<api::AttendRequest>,
+        replies: Replies,
+    ) -> Result<(), Refusal> {
+        let credential = api.access.worker(&token).await?;
+        let Some(api::AttendRequest { content: Some(Said::Hello(hello)) }) =
+            next(&mut said).await?
+        else {
+            return Err(Refusal::invalid("a worker starts with its hello"));
+        };
+        if hello.version != crate::VERSION {
+            return Err(Refusal::WrongRelease(hello.version));
+        }
+        let (name, arithmetic) = (
+            format!("{credential}/{}", printable(&hello.name, 80)),
+            printable(&hello.arithmetic, 40),
+        );
+        let spec = WorkerSpec {
+            name: name.clone(),
+            arithmetic: arithmetic.clone(),
+            gates_per_second: GUESSED_SPEED * f64::from(hello.threads.max(1)),
+            width: hello.width.max(1).into(),
+        };
+        let backend = printable(&hello.backend, 80);
+        tracing::info!(worker = name, backend, threads = hello.threads, "a worker joined");
+        let record = WorkerRecord {
+            name: name.clone(),
+            backend,
+            arithmetic,
+            threads: hello.threads,
+            gates_per_second: 0.0,
+            cache_bytes: 0,
+            state: WorkerState::Idle,
+        };
+        let (id, orders) = api.dispatcher.join(spec, record);
+
+        let session = Self { api, id, token, replies };
+        tokio::spawn(async move {
+            let outcome = session.attend(said, orders).await;
+            session.api.dispatcher.leave(id);
+            match outcome {
+                Ok(()) => tracing::info!(worker = name, "a worker left"),
+                Err(refusal) => {
+                    tracing::warn!(worker = name, reason = %refusal, "a worker was lost");
+                    let _ = session.replies.send(Err(refusal.into()));
+                }
+            }
+        });
+        Ok(())
+    }
+
+    async fn attend(
+        &self,
+        mut said: Streaming<api::AttendRequest>,
+        mut orders: mpsc::UnboundedReceiver<Order>,
+    ) -> Result<(), Refusal> {
+        let dispatcher = &self.api.dispatcher;
+        let period = MAX_HEARTBEAT_PERIOD.min(dispatcher.timing.worker_timeout / 8);
+        self.tell(Told::Welcome(api::Welcome {
+            heartbeat_milliseconds: period.as_millis() as u32,
+        }));
+        let revoked = async {
+            // A database that is down does not revoke anyone.
+            while !matches!(
+                self.api.access.worker(&self.token).await,
+                Err(Refusal::Unauthenticated)
+            ) {
+                tokio::time::sleep(RECHECK).await;
+            }
+        };
+        tokio::pin!(revoked);
+        loop {
+            tokio::select! {
+                message = said.message() => match message? {
+                    Some(message) => self.hear(message.content),
+                    None => return Ok(()),
+                },
+                Some(order) = orders.recv() => match order {
+                    Order::Assign(key, tasks) => {
+                        self.tell(Told::Assignment(api::Assignment { key, tasks: tasks.iter().map(|task| self.task(task)).collect() }));
+                    }
+                    Order::Revoke(lease) => self.tell(Told::Revoked(lease)),
+                    Order::Leave(Dismissal::Drained) => return Ok(()),
+                    Order::Leave(Dismissal::Unresponsive) => return Err(Refusal::Dismissed("it stopped responding")),
+                },
+                () = &mut revoked => return Err(Refusal::Unauthenticated),
+                () = dispatcher.stopping.cancelled() => return Ok(()),
+            }
+        }
+    }
+
+    fn hear(&self, said: Option<Said>) {
+        let (dispatcher, worker): (&Arc<_>, _) = (&self.api.dispatcher, self.id);
+        match said {
+            Some(Said::Heartbeat(heartbeat)) => {
+                let speed = Some(heartbeat.gates_per_second)
+                    .filter(|speed| speed.is_normal() && *speed > 0.0);
+                dispatcher.describe_worker(worker, |record| {
+                    (record.gates_per_second, record.cache_bytes) =
+                        (speed.unwrap_or(0.0), heartbeat.cache_bytes);
+                });
+                let progress = Some(heartbeat.progress)
+                    .filter(|share| (0.0..=1.0).contains(share))
+                    .unwrap_or(0.0);
+                dispatcher.handle(Event::Heartbeat {
+                    worker,
+                    progress,
+                    gates_per_second: speed,
+                    keys: heartbeat.keys,
+                });
+            }
+            Some(Said::Failure(failure)) if dispatcher.task(worker, failure.lease).is_some() => {
+                dispatcher.handle(Event::Failed(failure.lease, printable(&failure.reason, 300)));
+            }
+            Some(Said::Drain(_)) => dispatcher.handle(Event::WorkerDraining(worker)),
+            _ => {}
+        }
+    }
+
+    fn tell(&self, content: Told) {
+        let _ = self.replies.send(Ok(api::AttendResponse { content: Some(content) }));
+    }
+
+    fn task(&self, task: &Task) -> api::Task {
+        let range = |range: &Range<usize>| {
+            Some(api::Range { start: range.start as u32, end: range.end as u32 })
+        };
+        let (stages, slices) = match &task.work {
+            Work::Stages(stages) => (range(stages), None),
+            Work::Slices { stage, slices } => (range(&(*stage..stage + 1)), range(slices)),
+            Work::LoadKey => (None, None),
+        };
+        let lease = api::Lease { session: self.id.to_string(), number: task.lease };
+        api::Task { lease: Some(lease), job_id: task.job.to_string(), stages, slices }
+    }
+}

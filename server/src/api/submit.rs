@@ -1,0 +1,267 @@
+//! Submitting jobs: reading them off the stream, checking them, and storing them.
+
+use std::collections::HashSet;
+
+use bytes::{Bytes, BytesMut};
+use prost::Message;
+use tonic::Streaming;
+use veilhash_circuit::{Content, MAX_PARTS, Part, Request, RequestError, SolidityType};
+use veilhash_engine::{KeyInfo, Parameters, PlanError, Shape};
+use veilhash_proto::v1 as api;
+use veilhash_proto::v1::part::Value;
+
+use super::access::{Allowance, next};
+use super::{Call, Refusal, convert};
+use crate::scheduler::JobId;
+use crate::store::{Ending, Holder, JobState, NewJob, Role, Source, StoredSpec, Summary};
+
+/// The most jobs in a batch.
+pub(super) const MAX_BATCH: usize = 1000;
+
+const MAX_NAME_LENGTH: usize = 128;
+
+/// A message of either submitting call.
+pub(super) enum Submitted {
+    Spec(api::JobSpec),
+    Chunk(api::PartChunk),
+}
+
+/// A job that has been checked, and the files of its encrypted parts.
+type Checked = (NewJob, Vec<(Role, u64, Bytes)>);
+
+impl Call {
+    pub async fn submit<T>(
+        &self,
+        mut stream: Streaming<T>,
+        read: fn(T) -> Option<Submitted>,
+        most: usize,
+    ) -> Result<Vec<api::Job>, Refusal> {
+        let mut allowance = self.shared.access.open_stream(&self.tenant)?;
+        let specs = receive(&mut stream, read, most, &mut allowance).await?;
+        let mut request_ids = HashSet::new();
+        if specs
+            .iter()
+            .any(|spec| !spec.request_id.is_empty() && !request_ids.insert(&spec.request_id))
+        {
+            return Err(Refusal::invalid("two jobs of the batch have the same request id"));
+        }
+
+        // This repeats only if a twin submission takes a request id meanwhile. It is then found.
+        let ids = loop {
+            if let Some(ids) = self.queue(&specs).await? {
+                break ids;
+            }
+        };
+        self.dispatcher().note_new_jobs();
+        let mut jobs = Vec::new();
+        for id in ids {
+            jobs.push(self.describe(self.job(id).await?).await?);
+        }
+        Ok(jobs)
+    }
+
+    async fn queue(&self, specs: &[api::JobSpec]) -> Result<Option<Vec<JobId>>, Refusal> {
+        let (mut ids, mut checked) = (Vec::new(), Vec::new());
+        for spec in specs {
+            let fingerprint = fingerprint(spec)?;
+            match self.store().job_by_request_id(&self.tenant, &spec.request_id).await? {
+                Some(earlier) if earlier.fingerprint == fingerprint => ids.push(earlier.id),
+                Some(earlier) => return Err(Refusal::RequestIdReused(earlier.id)),
+                None => {
+                    checked.push(self.check(spec, fingerprint).await?);
+                    ids.extend(checked.last().map(|(job, _)| job.id));
+                }
+            }
+        }
+        if checked.is_empty() {
+            return Ok(Some(ids));
+        }
+
+        let limit = self.shared.limits.max_queued_jobs;
+        if self.store().unfinished_jobs(Some(&self.tenant)).await?.iter().sum::<u64>()
+            + checked.len() as u64
+            > limit
+        {
+            return Err(Refusal::QueueFull(limit));
+        }
+        self.check_room(
+            checked.iter().flat_map(|(_, files)| files).map(|(_, _, file)| file.len() as u64).sum(),
+        )
+        .await?;
+        let (mut jobs, lifetime) = (Vec::new(), self.dispatcher().timing.upload_lifetime);
+        for (job, files) in checked {
+            let parts = self
+                .store()
+                .write_blobs(&Holder::new(&self.tenant, job.id), files, lifetime)
+                .await?;
+            jobs.push(NewJob { parts, ..job });
+        }
+        if !self.store().add_jobs(&self.tenant, &jobs).await? {
+            self.store()
+                .discard(&jobs.into_iter().flat_map(|job| job.parts).collect::<Vec<_>>())
+                .await?;
+            return Ok(None);
+        }
+        for job in jobs {
+            tracing::info!(job = %job.id, tenant = self.tenant, bootstraps = job.summary.bootstraps, "a job was queued");
+        }
+        Ok(Some(ids))
+    }
+
+    async fn check(&self, spec: &api::JobSpec, fingerprint: String) -> Result<Checked, Refusal> {
+        let key = self.key(convert::key_id(&spec.key_id)?).await?.info;
+        let parameters =
+            self.dispatcher().catalogue.find(&key.parameters).map_err(Refusal::invalid)?;
+        let (mut parts, mut files, mut sources) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, part) in spec.parts.iter().enumerate() {
+            let in_part = |error: &dyn std::fmt::Display| {
+                Refusal::Invalid(format!("part {}: {error}", place + 1))
+            };
+            let kind = (!part.r#type.is_empty())
+                .then(|| part.r#type.parse())
+                .transpose()
+                .map_err(|error| in_part(&error))?;
+            let shape = match part.value.as_ref().ok_or_else(|| in_part(&"it has no value"))? {
+                Value::PublicValue(bytes) => {
+                    parts.push(Part {
+                        kind: kind.unwrap_or(SolidityType::Bytes),
+                        content: Content::Public(bytes.to_vec()),
+                    });
+                    continue;
+                }
+                Value::Ciphertext(file) => {
+                    files.push((Role::Part, place as u64, file.clone()));
+                    inspect(&key, parameters, file).await
+                }
+                Value::JobId(id) => {
+                    sources.push(Source { part: place, job: convert::job_id(id)? });
+                    Ok(self.source(convert::job_id(id)?, &key).await?)
+                }
+            };
+            parts.push(
+                shape
+                    .and_then(|shape| shape.part(kind))
+                    .map_err(|error| Refusal::BadPart(place + 1, error))?,
+            );
+        }
+
+        let request = Request {
+            algorithm: convert::algorithm(spec.algorithm)?,
+            length: spec.length.map(|length| length as usize),
+            layout: convert::layout(spec.layout)?,
+            parts,
+            slice: spec.slice.map(|slice| slice.start as usize..slice.end as usize),
+            equals: spec.equals.as_ref().map(|value| value.to_vec()),
+            output: parameters.kind.output_encoding(),
+        };
+        let (cost, format) = (
+            self.dispatcher().plans.cost(&request, parameters).await?,
+            convert::format(spec.format)?,
+        );
+        key.check_format(parameters, &request, format).map_err(Refusal::invalid)?;
+        let job = NewJob {
+            id: JobId::now_v7(),
+            request_id: spec.request_id.clone(),
+            fingerprint,
+            key: key.id,
+            summary: Summary {
+                algorithm: request.algorithm,
+                bootstraps: cost.bootstraps,
+                log2_failure: cost.failure.log2_total,
+                rerandomized: key.rerandomizes,
+            },
+            checked: spec.checked,
+            arithmetic: spec.arithmetic.clone(),
+            spec: StoredSpec { request, format, sources },
+            parts: Vec::new(),
+        };
+        Ok((job, files))
+    }
+
+    /// What an earlier job's result will be, as a part.
+    async fn source(&self, id: JobId, key: &KeyInfo) -> Result<Shape, Refusal> {
+        let earlier = self.job(id).await?;
+        if earlier.key != key.id {
+            return Err(Refusal::BadSource(format!(
+                "job {id} is under key {}, not under this job's",
+                earlier.key
+            )));
+        }
+        if matches!(earlier.state, JobState::Failed | JobState::Cancelled) {
+            return Err(Refusal::BadSource(Ending::why_stranded(id, Some(&earlier))));
+        }
+        Ok(Shape::of_result(&self.store().spec(id).await?.ok_or(Refusal::NoJob(id))?.request))
+    }
+}
+
+async fn inspect(
+    key: &KeyInfo,
+    parameters: &'static Parameters,
+    file: &Bytes,
+) -> Result<Shape, veilhash_engine::Error> {
+    let (key, file) = (key.clone(), file.clone());
+    crate::blocking(move || key.inspect(parameters, &file)).await
+}
+
+/// The specs on a stream, with their ciphertexts made whole.
+async fn receive<T>(
+    stream: &mut Streaming<T>,
+    read: fn(T) -> Option<Submitted>,
+    most: usize,
+    allowance: &mut Allowance,
+) -> Result<Vec<api::JobSpec>, Refusal> {
+    let mut specs: Vec<api::JobSpec> = Vec::new();
+    while let Some(message) = next(stream).await? {
+        match read(message)
+            .ok_or_else(|| Refusal::invalid("a message has neither a spec nor a chunk"))?
+        {
+            Submitted::Spec(_) if specs.len() == most => {
+                return Err(Refusal::Invalid(format!("this call takes at most {most} jobs")));
+            }
+            Submitted::Spec(spec) if spec.parts.len() > MAX_PARTS => {
+                return Err(PlanError::from(RequestError::TooManyParts {
+                    actual: spec.parts.len(),
+                })
+                .into());
+            }
+            Submitted::Spec(spec) => {
+                allowance.hold((spec.encoded_len() + size_of_val(&spec.parts[..])) as u64)?;
+                specs.push(spec);
+            }
+            Submitted::Chunk(chunk) => {
+                allowance.hold(chunk.data.len() as u64)?;
+                let part =
+                    specs.last_mut().and_then(|spec| spec.parts.get_mut(chunk.part as usize));
+                let Some(api::Part { value: Some(Value::Ciphertext(file)), .. }) = part else {
+                    return Err(Refusal::invalid(
+                        "a chunk continues no ciphertext of the latest spec",
+                    ));
+                };
+                let mut longer = BytesMut::from(std::mem::take(file));
+                longer.extend_from_slice(&chunk.data);
+                *file = longer.freeze();
+            }
+        }
+    }
+    if specs.is_empty() { Err(Refusal::invalid("the call has no spec")) } else { Ok(specs) }
+}
+
+/// A hash of the whole spec. Its two free texts are checked here, before they reach the store.
+fn fingerprint(spec: &api::JobSpec) -> Result<String, Refusal> {
+    for (name, text) in [("request id", &spec.request_id), ("arithmetic", &spec.arithmetic)] {
+        if text.len() > MAX_NAME_LENGTH
+            || !text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic())
+        {
+            return Err(Refusal::Invalid(format!(
+                "the {name} must be at most {MAX_NAME_LENGTH} printable ASCII characters"
+            )));
+        }
+    }
+    let mut hashed = spec.clone();
+    for part in &mut hashed.parts {
+        if let Some(Value::Ciphertext(file)) = &mut part.value {
+            *file = Bytes::copy_from_slice(blake3::hash(file).as_bytes());
+        }
+    }
+    Ok(blake3::hash(&hashed.encode_to_vec()).to_string())
+}

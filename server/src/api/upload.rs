@@ -1,0 +1,181 @@
+//! Uploading a key. It goes to the blob store in segments as it arrives, so that it takes little
+//! memory and can be resumed, on any coordinator.
+
+use bytes::BytesMut;
+use bytesize::ByteSize;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use tonic::Streaming;
+use veilhash_engine::{HEADER_LENGTH, KeyId, KeyInfo, KeyKind};
+use veilhash_proto::v1 as api;
+
+use super::access::next;
+use super::{Call, Refusal, convert};
+use crate::intake::MAX_NATIVE_KEY;
+use crate::store::{Blob, Holder, KeyRecord, Role, StoreError};
+
+const SEGMENT_BYTES: usize = 8 << 20;
+
+impl Call {
+    pub async fn get_key_upload(
+        self,
+        request: api::GetKeyUploadRequest,
+    ) -> Result<api::GetKeyUploadResponse, Refusal> {
+        let upload = Holder::new(&self.tenant, convert::key_id(&request.key_id)?);
+        Ok(api::GetKeyUploadResponse {
+            received_bytes: length(&self.segments(&upload, u64::MAX).await?),
+        })
+    }
+
+    pub async fn upload_key(
+        self,
+        mut stream: Streaming<api::UploadKeyRequest>,
+    ) -> Result<api::UploadKeyResponse, Refusal> {
+        let mut allowance = self.shared.access.open_stream(&self.tenant)?;
+        allowance.hold(SEGMENT_BYTES as u64)?;
+        let first =
+            next(&mut stream).await?.ok_or_else(|| Refusal::invalid("the upload is empty"))?;
+        let named =
+            (!first.key_id.is_empty()).then(|| convert::key_id(&first.key_id)).transpose()?;
+        let upload = Holder::new(
+            &self.tenant,
+            named.map_or_else(|| uuid::Uuid::new_v4().to_string(), |id| id.to_string()),
+        );
+
+        let outcome = match self.known_key(named).await? {
+            Some(key) => Ok(key),
+            None => self.receive_key(&upload, named, first, &mut stream).await,
+        };
+        // Another upload of the same key may have ended first, and taken the segments with it.
+        let outcome = match outcome {
+            Err(refusal) => self.known_key(named).await?.ok_or(refusal),
+            done => done,
+        };
+        let can_resume = match &outcome {
+            Err(Refusal::Store(StoreError::Damaged(_))) => false,
+            Err(
+                Refusal::UploadIncomplete { .. }
+                | Refusal::Transport(_)
+                | Refusal::Idle
+                | Refusal::Store(_),
+            ) => named.is_some(),
+            _ => false,
+        };
+        if !can_resume {
+            self.store().discard(&self.store().blobs(&upload, Role::Segment).await?).await?;
+        }
+        Ok(api::UploadKeyResponse { key: Some(convert::key(outcome?)) })
+    }
+
+    async fn known_key(&self, id: Option<KeyId>) -> Result<Option<KeyRecord>, StoreError> {
+        match id {
+            Some(id) => self.store().key(&self.tenant, id).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn receive_key(
+        &self,
+        upload: &Holder,
+        named: Option<KeyId>,
+        first: api::UploadKeyRequest,
+        stream: &mut Streaming<api::UploadKeyRequest>,
+    ) -> Result<KeyRecord, Refusal> {
+        let (size, lifetime) = (first.size, self.dispatcher().timing.upload_lifetime);
+        check_size(size, self.shared.limits.max_key_size)?;
+        self.check_room(size.saturating_sub(first.offset)).await?;
+        let mut segments = self.segments(upload, first.offset).await?;
+        if length(&segments) != first.offset {
+            return Err(Refusal::UploadIncomplete { received: length(&segments) });
+        }
+
+        let (mut pending, mut has_more) = (BytesMut::from(first.chunk), true);
+        while has_more {
+            match next(stream).await? {
+                Some(message) => pending.extend_from_slice(&message.chunk),
+                None => has_more = false,
+            }
+            if segments.is_empty() && (pending.len() >= HEADER_LENGTH || !has_more) {
+                kind_of(&pending)?;
+            }
+            while pending.len() >= SEGMENT_BYTES || (!has_more && !pending.is_empty()) {
+                let segment = pending.split_to(pending.len().min(SEGMENT_BYTES)).freeze();
+                check_size(
+                    length(&segments) + segment.len() as u64,
+                    self.shared.limits.max_key_size,
+                )?;
+                self.check_room(segment.len() as u64).await?;
+                segments.push(
+                    self.store()
+                        .write_segment(upload, length(&segments), segment, lifetime)
+                        .await?,
+                );
+            }
+        }
+        if length(&segments) < size {
+            return Err(Refusal::UploadIncomplete { received: length(&segments) });
+        }
+        self.take_in(named, &segments).await
+    }
+
+    async fn take_in(&self, named: Option<KeyId>, segments: &[Blob]) -> Result<KeyRecord, Refusal> {
+        let (mut hasher, mut kind, mut chunks) = (blake3::Hasher::new(), None, self.read(segments));
+        while let Some(chunk) = chunks.try_next().await? {
+            kind = Some(kind.map_or_else(|| kind_of(&chunk), Ok)?);
+            hasher.update(&chunk);
+        }
+        let (id, size) = (KeyId(hasher.finalize().into()), hasher.count());
+        if let Some(expected) = named.filter(|&expected| expected != id) {
+            return Err(Refusal::UploadMismatch { expected, actual: id });
+        }
+        if let Some(key) = self.known_key(Some(id)).await? {
+            return Ok(key);
+        }
+
+        let kind = kind.unwrap_or(KeyKind::Native);
+        if kind == KeyKind::Native {
+            check_size(size, MAX_NATIVE_KEY)?;
+        }
+        let (info, file) = self.shared.intake.read(kind, (id, size), self.read(segments)).await?;
+        // The segments are about to go.
+        self.check_room((file.len() as u64).saturating_sub(size)).await?;
+        let lifetime = self.dispatcher().timing.upload_lifetime;
+        let file = self
+            .store()
+            .write_blob(&Holder::new(&self.tenant, id), Role::Key, 0, file, lifetime)
+            .await?;
+        self.store().add_key(&self.tenant, &info, file).await?;
+        tracing::info!(tenant = self.tenant, key = %id, parameters = info.parameters, "a key was taken in");
+        self.key(id).await
+    }
+
+    /// The stored segments that follow on from the file's start without a gap, up to byte `end`.
+    async fn segments(&self, upload: &Holder, end: u64) -> Result<Vec<Blob>, StoreError> {
+        let mut stored = self.store().blobs(upload, Role::Segment).await?;
+        stored.sort_by_key(|segment| (segment.place, std::cmp::Reverse(segment.size)));
+        let mut segments = Vec::new();
+        for segment in stored {
+            if segment.place == length(&segments) && segment.place + segment.size <= end {
+                segments.push(segment);
+            }
+        }
+        Ok(segments)
+    }
+
+    fn read(&self, segments: &[Blob]) -> BoxStream<'static, Result<bytes::Bytes, StoreError>> {
+        let store = self.store().clone();
+        stream::iter(segments.to_vec()).flat_map(move |segment| store.stream_blob(segment)).boxed()
+    }
+}
+
+fn length(segments: &[Blob]) -> u64 {
+    segments.last().map_or(0, |last| last.place + last.size)
+}
+
+fn kind_of(header: &[u8]) -> Result<KeyKind, Refusal> {
+    KeyInfo::kind_of_upload(header).map_err(|error| Refusal::BadKey(error.to_string()))
+}
+
+fn check_size(size: u64, limit: ByteSize) -> Result<(), Refusal> {
+    if size <= limit.0 { Ok(()) } else { Err(Refusal::TooLarge { what: "key", limit }) }
+}

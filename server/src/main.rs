@@ -1,0 +1,5 @@
+//! `veilhash-server`.
+
+fn main() -> std::process::ExitCode {
+    veilhash_server::main(veilhash_engine::Catalogue::SECURE)
+}

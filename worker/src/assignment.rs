@@ -1,0 +1,170 @@
+//! Does the tasks of one assignment: fetches, computes them together, and hands each in.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use futures::stream;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+use veilhash_engine::{Evaluator, Parts};
+use veilhash_proto::worker as api;
+use veilhash_proto::worker::attend_request::Content as Said;
+use veilhash_runtime::{chunks, describe};
+
+use crate::compute::{Input, Meter, Output, compute};
+use crate::session::Link;
+use crate::worker::Shared;
+
+/// An assignment in hand. Dropping it stops the work.
+pub(crate) struct Running {
+    leases: Vec<u64>,
+    meter: Arc<Meter>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Running {
+    pub fn start(worker: &Arc<Shared>, link: &Link, assignment: api::Assignment) -> Self {
+        let leases: Vec<u64> =
+            assignment.tasks.iter().filter_map(|task| Some(task.lease.as_ref()?.number)).collect();
+        let jobs: Vec<&str> = assignment.tasks.iter().map(|task| task.job_id.as_str()).collect();
+        let span = tracing::info_span!("task", job = jobs.join(","));
+        let (worker, link, meter, held) =
+            (Arc::clone(worker), link.clone(), Arc::<Meter>::default(), leases.clone());
+        let work = perform(worker, link.clone(), assignment, Arc::clone(&meter));
+        let task = async move {
+            if let Err(error) = work.await {
+                give_up(&link, &held, &error);
+            }
+        };
+        Self { leases, meter, _task: AbortOnDropHandle::new(tokio::spawn(task.instrument(span))) }
+    }
+
+    /// The share of its gates that are done.
+    pub fn progress(&self) -> f64 {
+        self.meter.share()
+    }
+
+    /// Forgets a lease, and tells whether any is left.
+    pub fn revoke(&mut self, lease: u64) -> bool {
+        self.leases.retain(|&held| held != lease);
+        !self.leases.is_empty()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.meter.progress.cancel();
+    }
+}
+
+fn give_up(link: &Link, leases: &[u64], error: &anyhow::Error) {
+    let reason = error
+        .downcast_ref::<tonic::Status>()
+        .map_or_else(|| describe(error.as_ref()), |status| status.message().to_owned());
+    tracing::warn!(reason, "a task was given up");
+    leases
+        .iter()
+        .for_each(|&lease| link.say(Said::Failure(api::Failure { lease, reason: reason.clone() })));
+}
+
+async fn perform(
+    worker: Arc<Shared>,
+    mut link: Link,
+    assignment: api::Assignment,
+    meter: Arc<Meter>,
+) -> Result<()> {
+    let first = assignment.tasks.first().context("the assignment is empty")?;
+    let key = key(&worker, &mut link, assignment.key, first.lease.clone()).await?;
+    if first.stages.is_none() {
+        return hand_in(&mut link, first, Output::default()).await;
+    }
+
+    // One task's trouble with the coordinator must not cost the others their work.
+    let number =
+        |task: &api::Task| task.lease.iter().map(|lease| lease.number).collect::<Vec<u64>>();
+    let mut inputs = Vec::new();
+    for task in &assignment.tasks {
+        match fetch(&mut link, task).await {
+            Ok(input) => inputs.push(input),
+            Err(error) => give_up(&link, &number(task), &error),
+        }
+    }
+    let tasks: Vec<api::Task> = inputs.iter().map(|input| input.task.clone()).collect();
+    let (started, measured) = (Instant::now(), Arc::clone(&meter));
+    let outputs =
+        worker.compute(move |worker| compute(&worker.caches, &key, &inputs, &measured)).await?;
+    worker.record_speed(meter.progress.gates(), started.elapsed());
+    tracing::info!(
+        gates = meter.progress.gates(),
+        seconds = started.elapsed().as_secs_f32(),
+        "computed"
+    );
+    for (task, output) in tasks.iter().zip(outputs) {
+        hand_in(&mut link, task, output)
+            .await
+            .unwrap_or_else(|error| give_up(&link, &number(task), &error));
+    }
+    Ok(())
+}
+
+async fn key(
+    worker: &Arc<Shared>,
+    link: &mut Link,
+    handle: String,
+    lease: Option<api::Lease>,
+) -> Result<Arc<Evaluator>> {
+    if let Some(key) = worker.caches.keys.get(&handle) {
+        return Ok(key);
+    }
+    let (mut file, mut stream) =
+        (Vec::new(), link.client.fetch_key(api::FetchKeyRequest { lease }).await?.into_inner());
+    while let Some(message) = stream.message().await? {
+        file.extend_from_slice(&message.chunk);
+    }
+    let load = move |worker: &Shared| {
+        let key = Evaluator::load(&file, worker.options.catalogue, worker.options.backend)
+            .context("cannot load the key")?;
+        let size = key.size() as u64;
+        Ok(worker.caches.keys.insert(handle, key, size))
+    };
+    worker.compute(load).await
+}
+
+async fn fetch(link: &mut Link, task: &api::Task) -> Result<Input> {
+    let mut stream = link
+        .client
+        .fetch_input(api::FetchInputRequest { lease: task.lease.clone() })
+        .await?
+        .into_inner();
+    let mut input =
+        Input { task: task.clone(), job: Vec::new(), wires: Vec::new(), parts: Parts::new() };
+    while let Some(message) = stream.message().await? {
+        input.job.extend_from_slice(&message.job);
+        input.wires.extend_from_slice(&message.wires);
+        for (place, chunk) in message.parts {
+            input.parts.entry(place as usize).or_default().extend_from_slice(&chunk);
+        }
+    }
+    Ok(input)
+}
+
+async fn hand_in(link: &mut Link, task: &api::Task, output: Output) -> Result<()> {
+    let blank = api::ReturnOutputRequest::default;
+    let messages =
+        std::iter::once(api::ReturnOutputRequest { lease: task.lease.clone(), ..blank() })
+            .chain(
+                chunks(output.wires.into())
+                    .map(|wires| api::ReturnOutputRequest { wires, ..blank() }),
+            )
+            .chain(
+                chunks(output.result.into())
+                    .map(|result| api::ReturnOutputRequest { result, ..blank() }),
+            )
+            .chain(
+                chunks(output.full_digest.into())
+                    .map(|full_digest| api::ReturnOutputRequest { full_digest, ..blank() }),
+            );
+    link.client.return_output(stream::iter(messages.collect::<Vec<_>>())).await?;
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! The command line of `veilhash-worker`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use bytesize::ByteSize;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use veilhash_engine::{BackendChoice, Catalogue};
+use veilhash_runtime::{Coordinators, LogOptions, Signals};
+
+use crate::{Options, Worker};
+
+/// Veilhash's worker: takes tasks from a coordinator and computes them
+///
+/// On SIGTERM it finishes its task and exits. A second signal ends it at once.
+#[derive(Parser)]
+#[command(name = "veilhash-worker", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+
+    /// A coordinator's port for workers. Of several, separated by commas, any that answers is used
+    #[arg(
+        long,
+        env = "VEILHASH_COORDINATOR",
+        default_value = "http://127.0.0.1:7811",
+        value_name = "URL"
+    )]
+    coordinator: String,
+
+    /// How many threads compute [default: one for each processor]
+    #[arg(long, env = "VEILHASH_THREADS", value_name = "N")]
+    threads: Option<NonZeroUsize>,
+
+    /// What runs the gates
+    #[arg(long, env = "VEILHASH_BACKEND", default_value = "auto")]
+    backend: Backend,
+
+    /// The memory for cached keys. The key in use is kept whatever its size; the largest take 360 MB
+    #[arg(long, env = "VEILHASH_KEY_CACHE", default_value_t = Options::DEFAULT_KEY_CACHE, value_name = "SIZE")]
+    key_cache: ByteSize,
+
+    /// The certificate of the cluster's authority [default: the system's roots]
+    #[arg(long, env = "VEILHASH_CA", value_name = "FILE")]
+    ca: Option<PathBuf>,
+
+    /// The file that holds this worker's token
+    #[arg(long, env = "VEILHASH_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+
+    /// This worker's token, if it is not in a file
+    #[arg(long, env = "VEILHASH_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
+    /// Its name in the status [default: the host's name and the process's id]
+    #[arg(long, env = "VEILHASH_WORKER_NAME")]
+    name: Option<String>,
+
+    /// A file that exists while the worker is in a coordinator's pool, for probes
+    #[arg(long, env = "VEILHASH_READY_FILE", value_name = "FILE")]
+    ready_file: Option<PathBuf>,
+
+    #[command(flatten)]
+    log: LogOptions,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Backend {
+    /// The fastest that this machine has
+    Auto,
+    /// The vectorised kernel
+    Cpu,
+    /// Not in this release
+    Cuda,
+    /// The tfhe crate's own functions: slow, for checking
+    Reference,
+}
+
+/// The whole program, for the parameter sets in `catalogue`.
+pub fn main(catalogue: Catalogue) -> ExitCode {
+    let cli = Cli::parse();
+    if let Some(Command::Completions { shell }) = cli.command {
+        clap_complete::generate(
+            shell,
+            &mut Cli::command(),
+            "veilhash-worker",
+            &mut std::io::stdout(),
+        );
+        return ExitCode::SUCCESS;
+    }
+    cli.log.start();
+    veilhash_runtime::report(run(cli, catalogue))
+}
+
+fn run(cli: Cli, catalogue: Catalogue) -> Result<()> {
+    let backend = match cli.backend {
+        Backend::Auto | Backend::Cpu => BackendChoice::fastest(),
+        Backend::Cuda => bail!("this release has no CUDA back end; use --backend cpu"),
+        Backend::Reference => BackendChoice::Reference,
+    };
+    let read = |path: &PathBuf| {
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    };
+    let token = cli.token_file.as_ref().map(read).transpose()?.or(cli.token);
+    let defaults = Options::new(
+        Coordinators::new(&cli.coordinator, cli.ca.as_deref(), token.as_deref())?,
+        catalogue,
+    );
+    let worker = Worker::new(Options {
+        backend,
+        threads: cli.threads.unwrap_or(defaults.threads),
+        key_cache: cli.key_cache,
+        name: cli.name.unwrap_or(defaults.name),
+        ready_file: cli.ready_file,
+        ..defaults
+    })?;
+
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let mut signals = Signals::listen()?;
+        let signalled_twice = async {
+            signals.next().await;
+            tracing::info!("draining; signal again to stop at once");
+            worker.drain();
+            signals.next().await;
+        };
+        tokio::select! {
+            outcome = worker.run() => outcome,
+            () = signalled_twice => Ok(()),
+        }
+    });
+    runtime.shutdown_background();
+    outcome
+}

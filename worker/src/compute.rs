@@ -1,0 +1,112 @@
+//! Turns tasks' inputs into their outputs.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result};
+use veilhash_circuit::{Circuit, Slice, Stage, run_slices};
+use veilhash_engine::{Evaluator, Job, Outcome, Parts, Progress, Run, Wires};
+use veilhash_proto::worker as api;
+
+use crate::cache::Caches;
+
+/// A task, and what it starts from.
+pub(crate) struct Input {
+    pub task: api::Task,
+    pub job: Vec<u8>,
+    pub wires: Vec<u8>,
+    pub parts: Parts,
+}
+
+/// What a task ends with: wires, or if it finishes its job, the two files.
+#[derive(Default)]
+pub(crate) struct Output {
+    pub wires: Vec<u8>,
+    pub result: Vec<u8>,
+    pub full_digest: Vec<u8>,
+}
+
+/// How far an assignment is.
+#[derive(Default)]
+pub(crate) struct Meter {
+    pub progress: Progress,
+    gates: AtomicU64,
+}
+
+impl Meter {
+    /// The share of the gates that are done.
+    pub fn share(&self) -> f64 {
+        self.progress.gates() as f64 / self.gates.load(Ordering::Relaxed).max(1) as f64
+    }
+}
+
+/// An assignment is some slices of one stage, or whole stages of one or more jobs.
+pub(crate) fn compute(
+    caches: &Caches,
+    key: &Evaluator,
+    inputs: &[Input],
+    meter: &Meter,
+) -> Result<Vec<Output>> {
+    let jobs: Vec<(Job, Arc<Circuit>)> =
+        inputs.iter().map(|input| compile(caches, input)).collect::<Result<_>>()?;
+    let wires = Wires::new(key.parameters());
+    if let ([input], [(_, circuit)]) = (inputs, &jobs[..])
+        && input.task.slices.is_some()
+    {
+        return Ok(vec![slices(key, circuit, input, meter)?]);
+    }
+
+    let mut runs = Vec::new();
+    for (input, (job, circuit)) in inputs.iter().zip(&jobs) {
+        let stages = range(input.task.stages);
+        let gates = circuit
+            .stages()
+            .get(stages.clone())
+            .context("no such stages")?
+            .iter()
+            .map(Stage::bootstraps)
+            .sum();
+        meter.gates.fetch_add(gates, Ordering::Relaxed);
+        let state = wires.decode(&input.wires, circuit.state_len(stages.start))?;
+        runs.push(Run { job, circuit, parts: &input.parts, stages, state });
+    }
+    key.advance(&mut runs, &meter.progress)?;
+    let output = |run: Run<'_>| {
+        if run.stages.end < run.circuit.stages().len() {
+            return Ok(Output { wires: wires.encode(&run.state), ..Output::default() });
+        }
+        let Outcome { result, full_digest } =
+            key.finish(run.job, run.circuit, run.state, &meter.progress)?;
+        Ok(Output { wires: Vec::new(), result, full_digest })
+    };
+    runs.into_iter().map(output).collect()
+}
+
+fn slices(key: &Evaluator, circuit: &Circuit, input: &Input, meter: &Meter) -> Result<Output> {
+    let stage = circuit.stages().get(range(input.task.stages).start).context("no such stage")?;
+    let slices = stage.slices().get(range(input.task.slices)).context("no such slices")?;
+    meter.gates.store(slices.iter().map(Slice::bootstraps).sum(), Ordering::Relaxed);
+    let wires = Wires::new(key.parameters());
+    let mut values =
+        wires.decode(&input.wires, slices.iter().map(Slice::input_count).sum())?.into_iter();
+    let work = slices
+        .iter()
+        .map(|slice| (slice, values.by_ref().take(slice.input_count()).collect()))
+        .collect();
+    let outputs = run_slices(&mut key.gates(&meter.progress), work)?;
+    Ok(Output { wires: wires.encode(outputs.iter().flatten()), ..Output::default() })
+}
+
+fn compile(caches: &Caches, input: &Input) -> Result<(Job, Arc<Circuit>)> {
+    let job = Job::decode(&input.job)?;
+    let circuit = match caches.circuits.get(&job.request) {
+        Some(circuit) => circuit,
+        None => caches.circuits.insert(job.request.clone(), Circuit::new(&job.request)?, 1),
+    };
+    Ok((job, circuit))
+}
+
+fn range(range: Option<api::Range>) -> Range<usize> {
+    range.map_or(0..0, |range| range.start as usize..range.end as usize)
+}

@@ -1,0 +1,5 @@
+//! `veilhash-worker`.
+
+fn main() -> std::process::ExitCode {
+    veilhash_worker::main(veilhash_engine::Catalogue::SECURE)
+}
