@@ -34,7 +34,7 @@ pub enum Error {
     #[error(transparent)]
     Format(#[from] veilhash_engine::Error),
     /// A text is not a value of its type.
-    #[error("{text:?} is not a {kind}: {expected}")]
+    #[error("{text:?} is not a valid {kind}: {expected}")]
     BadValue {
         /// The type.
         kind: SolidityType,

@@ -138,9 +138,10 @@ impl Gates<'_> {
         taps
     }
 
-    /// The centred modulus switch. It rounds a phase down, so coefficient `j` of a table stands
-    /// for all of `[j/2N, (j+1)/2N)`.
-    fn rotation(&self, pack: &[(&Gate, Wire)], switched: &[u32]) -> Rotation {
+    /// The centred modulus switch of a keyswitched pack: its mask, and its bodies.
+    ///
+    /// It rounds a phase down, so coefficient `j` of a table stands for all of `[j/2N, (j+1)/2N)`.
+    pub(crate) fn switch_modulus(&self, switched: &[u32]) -> (Vec<usize>, Vec<usize>) {
         let (mask, bodies) = switched.split_at(self.parameters.lwe_dimension.0);
         let modulus = self.parameters.polynomial_size.to_blind_rotation_input_modulus_log();
         let switch = |body: u32| {
@@ -150,11 +151,18 @@ impl Gates<'_> {
             );
             lwe_ciphertext_centered_binary_modulus_switch::<u32, usize, _>(lwe, modulus)
         };
-        let mut tables: Vec<u32> = (pack.iter().zip(bodies))
-            .flat_map(|((gate, _), &body)| self.table_from(switch(body).body(), &gate.table.0))
-            .collect();
-        tables.resize(self.parameters.slots * self.parameters.polynomial_size.0, 0);
-        Rotation { mask: switch(0).mask().collect(), bodies: tables }
+        (switch(0).mask().collect(), bodies.iter().map(|&body| switch(body).body()).collect())
+    }
+
+    fn rotation(&self, pack: &[(&Gate, Wire)], switched: &[u32]) -> Rotation {
+        let (mask, starts) = self.switch_modulus(switched);
+        let tables = pack
+            .iter()
+            .zip(starts)
+            .flat_map(|((gate, _), start)| self.table_from(start, &gate.table.0));
+        let mut bodies: Vec<u32> = tables.collect();
+        bodies.resize(self.parameters.slots * self.parameters.polynomial_size.0, 0);
+        Rotation { mask, bodies }
     }
 
     /// A table as a polynomial, times `X^−start`.

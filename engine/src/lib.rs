@@ -19,6 +19,8 @@ mod key_info;
 mod native;
 mod noise;
 mod parameters;
+#[cfg(test)]
+mod tests;
 mod tfhe_rs;
 mod wire;
 

@@ -103,14 +103,20 @@ impl Parameters {
     };
 
     /// One gate a blind rotation, for an evaluation key under 20 MB.
-    pub const COMPACT: Self =
-        Self { name: "compact", lwe_dimension: LweDimension(782), slots: 1, ..Self::FAST };
+    pub const COMPACT: Self = Self {
+        name: "compact",
+        lwe_dimension: LweDimension(752),
+        slots: 1,
+        keyswitch_base_log: DecompositionBaseLog(2),
+        keyswitch_levels: DecompositionLevelCount(7),
+        ..Self::FAST
+    };
 
     /// [`Self::COMPACT`] with a partial key and shared randomness, which are newer assumptions.
     pub const SHARED: Self = Self {
         name: "shared",
-        lwe_dimension: LweDimension(775),
-        zero_coefficients: 16,
+        lwe_dimension: LweDimension(736),
+        zero_coefficients: 32,
         shared_randomness: true,
         ..Self::COMPACT
     };

@@ -133,8 +133,13 @@ impl SecretKey {
         }
     }
 
+    #[cfg(test)]
+    pub(crate) fn lwe_keys(&self) -> &[Secret] {
+        &self.contents.lwe_keys
+    }
+
     /// What a wire holds, with its noise.
-    pub fn phase(&self, wire: &[u32]) -> Torus {
+    pub(crate) fn phase(&self, wire: &[u32]) -> Torus {
         let (mask, body) = wire.split_at(self.contents.wire_key.len());
         phase(mask, body[0], &self.contents.wire_key)
     }

@@ -92,8 +92,9 @@ impl Dispatcher {
         let files = [(Role::Result, 0, output.result), (Role::FullDigest, 0, output.full_digest)];
         let files = self.store.write_blobs(&holder, files, self.timing.upload_lifetime).await?;
         let ending = Ending::Succeeded(files.clone(), job.arithmetic());
-        if !self.record_ending(&holder, Some(&self.owner), &ending).await? {
-            return self.store.discard(&files).await;
+        let ended = self.record_ending(&holder, Some(&self.owner), &ending).await;
+        if !matches!(ended, Ok(true)) {
+            return ended.and(self.store.discard(&files).await);
         }
         let created = SystemTime::UNIX_EPOCH + Duration::from_millis(job.record.created as u64);
         self.metrics.job_seconds.observe(created.elapsed().unwrap_or_default().as_secs_f64());

@@ -186,11 +186,11 @@ impl Store {
         Ok(blob)
     }
 
-    /// Hands blobs to the sweeper.
+    /// Hands blobs to the sweeper, unless a transaction did keep them.
     pub async fn discard(&self, blobs: &[Blob]) -> Result<(), StoreError> {
         let mut transaction = self.pool.begin().await?;
         for blob in blobs {
-            query("UPDATE blobs SET expires = 0 WHERE name = $1")
+            query("UPDATE blobs SET expires = 0 WHERE name = $1 AND expires IS NOT NULL")
                 .bind(&blob.name)
                 .execute(&mut *transaction)
                 .await?;

@@ -12,6 +12,8 @@ mod pages;
 mod rotation;
 mod spectrum;
 mod step;
+#[cfg(test)]
+mod tests;
 
 pub use instruction_set::InstructionSet;
 

@@ -1,0 +1,165 @@
+//! The shipped command, as far as it goes without a server.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use sha3::{Digest, Keccak256};
+
+/// Standard output if it succeeds, and otherwise standard error.
+fn run_in(home: &Path, arguments: &[&str], input: &[u8]) -> Result<String, String> {
+    let mut child = Command::new(env!("CARGO_BIN_EXE_veilhash"))
+        .args(arguments)
+        .env_clear()
+        .env("VEILHASH_HOME", home)
+        .current_dir(home)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+fn run(arguments: &[&str]) -> Result<String, String> {
+    run_in(tempfile::tempdir().unwrap().path(), arguments, b"")
+}
+
+fn simulate(arguments: &[&str]) -> Result<String, String> {
+    run(&[&["hash", "--simulate"], arguments].concat())
+}
+
+fn keccak(bytes: &[u8]) -> Result<String, String> {
+    Ok(format!("0x{}\n", hex::encode(Keccak256::digest(bytes))))
+}
+
+#[track_caller]
+fn assert_refused(outcome: Result<String, String>, words: &str) {
+    let message = outcome.unwrap_err();
+    assert!(message.contains(words), "{message}");
+}
+
+#[test]
+fn every_form_of_message() {
+    assert!(simulate(&["0x1234"]).unwrap().starts_with("0x56570de2"));
+    assert!(simulate(&["--text", "0x1234"]).unwrap().starts_with("0x1ac7d1b8"));
+    for (arguments, bytes) in [
+        (&["hello"][..], &b"hello"[..]),
+        (&[""], b""),
+        (&["0x"], b""),
+        (&["0X12aB"], &[0x12, 0xab]),
+        (&["1234"], b"1234"),
+        (&[" héllo\n"], " héllo\n".as_bytes()),
+        (&["--text", "-1"], b"-1"),
+        (
+            &[
+                "--packed",
+                "int16:-2",
+                "public:bool:true",
+                "string:\"a:b\"",
+                "string:@me",
+                "bytes:0x",
+            ],
+            b"\xff\xfe\x01\"a:b\"@me",
+        ),
+        (&["--packed", "uint16:0x102", "uint8:010", "bytes2:0XABcd"], &[1, 2, 10, 0xab, 0xcd]),
+        (&["--abi", "int8:-1"], &[0xff; 32]),
+    ] {
+        assert_eq!(simulate(arguments), keccak(bytes), "{arguments:?}");
+    }
+    let (home, untouched) = (tempfile::tempdir().unwrap(), b"\xef\xbb\xbf0x12\r\n\xff");
+    std::fs::write(home.path().join("a file"), untouched).unwrap();
+    assert_eq!(
+        run_in(home.path(), &["hash", "--simulate", "--file", "a file"], b""),
+        keccak(untouched)
+    );
+    assert_eq!(
+        run_in(home.path(), &["hash", "--simulate", "--file", "-"], untouched),
+        keccak(untouched)
+    );
+}
+
+#[test]
+fn algorithms_slices_and_comparisons() {
+    assert!(simulate(&["", "--algorithm", "SHA3_256"]).unwrap().starts_with("0xa7ffc6f8"));
+    assert!(
+        simulate(&["", "--algorithm", "shake256", "--length", "137"])
+            .unwrap()
+            .ends_with("3b1fdd94\n")
+    );
+    assert_eq!(simulate(&["hello", "--slice", "1..3"]).unwrap(), "0x8aff\n");
+    assert_eq!(simulate(&["hello", "--slice", "1..3", "--equals", "0x8aff"]).unwrap(), "true\n");
+    assert_eq!(
+        simulate(&["hello", "--equals", &format!("0x{}", "00".repeat(32))]).unwrap(),
+        "false\n"
+    );
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    for (arguments, words) in [
+        (&["0x048be"][..], "odd length"),
+        (&["0x048be"], "--text"),
+        (&["0x12 34"], "--text"),
+        (&["a", "--text", "b"], "cannot be used with"),
+        (&["--file", "/dev/zero"], "limit of 131072 bytes"),
+        (&["--file", "missing"], "missing: No such file"),
+        (&["a", "--algorithm", "md5"], "choose one of keccak256"),
+        (&["a", "--length", "20"], "only shake128 and shake256"),
+        (&["a", "--slice", "12..33"], "within the digest"),
+        (&["a", "--equals", "0x00"], "has 1 bytes"),
+        (&["--abi", "bool:true", "uint8:256"], "part 2: \"256\" is not a valid uint8"),
+        (&["--abi", "uint8:-1"], "not a valid uint8"),
+        (&["--abi", "int8:128"], "not a valid int8"),
+        (&["--abi", "uint256:1,000"], "not a valid uint256"),
+        (&["--abi", "uint256:1.5"], "not a valid uint256"),
+        (&["--abi", "uint256:"], "not a valid uint256"),
+        (&["--abi", "address:0x1234"], "40 hex digits"),
+        (&["--abi", "bytes4:0x1234"], "8 hex digits"),
+        (&["--abi", "uint7:1"], "unknown type"),
+        (&["--abi", "5"], "TYPE:VALUE"),
+    ] {
+        assert_refused(simulate(arguments), words);
+    }
+}
+
+#[test]
+fn a_plan_needs_no_key() {
+    let plan: serde_json::Value =
+        serde_json::from_str(&run(&["plan", &"a".repeat(135), "--json"]).unwrap()).unwrap();
+    assert_eq!(plan["bootstraps"], 37_120);
+    assert!(plan["log2_failure"].as_f64().unwrap() <= -128.0);
+}
+
+#[test]
+fn toy_parameters_cannot_be_reached() {
+    assert_refused(run(&["keygen", "--parameters", "toy"]), "choose one of fast, compact, shared");
+}
+
+#[test]
+fn a_key_is_private_and_is_never_overwritten_or_sent() {
+    let home = tempfile::tempdir().unwrap();
+    let run = |arguments: &[&str]| run_in(home.path(), arguments, b"");
+    assert_refused(run(&["encrypt", "a", "-o", "a.ct"]), "run `veilhash keygen`");
+    assert_eq!(run(&["keygen", "--parameters", "compact"]).unwrap().trim().len(), 64);
+    let secret = home.path().join("key/secret.key");
+    let before = std::fs::read(&secret).unwrap();
+    assert_eq!(secret.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    assert_refused(run(&["keygen"]), "already");
+    assert_refused(run(&["encrypt", "a", "-o", "key/secret.key"]), "never overwritten");
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("--server={}", listener.local_addr().unwrap());
+    assert_refused(run(&["key", "upload", "key/secret.key", &server]), "this is a secret key");
+    assert_refused(run(&["submit", "key/secret.key", &server]), "this is a secret key");
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err(), "nothing was dialled");
+    assert_eq!(std::fs::read(&secret).unwrap(), before);
+
+    run(&["encrypt", "--packed", "uint16:258", "public:string:a", "-o", "a.ct"]).unwrap();
+    assert_eq!(run(&["decrypt", "a.ct"]).unwrap(), "0x010261\n");
+}

@@ -1,0 +1,161 @@
+//! The scheduler on a mock clock.
+
+mod faults;
+mod policy;
+
+use super::*;
+
+const ROUND: StageShape = StageShape { gates: 1600, slices: 80, depth: 3, bytes: 26_000_000 };
+const OUTPUTS: StageShape = StageShape { gates: 0, slices: 1, depth: 0, bytes: 0 };
+const STAGES: usize = 6;
+const TIMEOUT: Duration = Duration::from_secs(15);
+const RIGHT: [u8; 32] = [1; 32];
+const WRONG: [u8; 32] = [2; 32];
+
+/// A scheduler, its clock, and all that it has said. A worker does two rounds in a task's time.
+struct Pool {
+    scheduler: Scheduler,
+    now: Duration,
+    said: Vec<Action>,
+}
+
+fn id(number: u128) -> uuid::Uuid {
+    uuid::Uuid::from_u128(number)
+}
+
+fn job(tenant: &str) -> JobSpec {
+    let (tenant, key) = (tenant.to_owned(), format!("{tenant}'s key"));
+    JobSpec {
+        tenant,
+        key,
+        size_class: 0,
+        stages: [ROUND, ROUND, ROUND, ROUND, ROUND, OUTPUTS].into(),
+        next_stage: 0,
+        attempts: 0,
+        arithmetic: None,
+        checked: false,
+    }
+}
+
+/// A job that cannot be shared out.
+fn serial(tenant: &str) -> JobSpec {
+    JobSpec { stages: [StageShape { slices: 1, ..ROUND }; STAGES].into(), ..job(tenant) }
+}
+
+impl Pool {
+    fn with_workers(count: u128) -> Self {
+        let settings = Settings {
+            task_time: Duration::from_secs(10),
+            worker_timeout: TIMEOUT,
+            link_bytes_per_second: 1.25e9,
+        };
+        let mut pool =
+            Self { scheduler: Scheduler::new(settings), now: Duration::ZERO, said: Vec::new() };
+        (1..=count).for_each(|worker| pool.join(worker, 400.0));
+        pool
+    }
+
+    fn send(&mut self, event: Event) -> Vec<Action> {
+        let actions = self.scheduler.handle(self.now, event);
+        self.said.extend(actions.clone());
+        actions
+    }
+
+    fn join(&mut self, worker: u128, gates_per_second: f64) {
+        let spec = WorkerSpec {
+            name: worker.to_string(),
+            arithmetic: "cpu-1".to_owned(),
+            gates_per_second,
+            width: 16,
+        };
+        self.send(Event::WorkerJoined(id(worker), spec));
+    }
+
+    fn beat(&mut self, worker: u128, progress: f64, keys: &[&str]) {
+        let keys = keys.iter().map(ToString::to_string).collect();
+        self.send(Event::Heartbeat { worker: id(worker), progress, gates_per_second: None, keys });
+    }
+
+    fn add(&mut self, number: u128, spec: JobSpec) {
+        self.send(Event::JobsAdded(vec![(id(number), spec)]));
+    }
+
+    fn tasks(&self, worker: u128) -> Vec<Task> {
+        self.scheduler
+            .leases
+            .values()
+            .filter(|lease| lease.worker == id(worker))
+            .map(|lease| lease.task.clone())
+            .collect()
+    }
+
+    #[track_caller]
+    fn task(&self, worker: u128) -> Task {
+        let [task] = <[Task; 1]>::try_from(self.tasks(worker)).expect("one task");
+        task
+    }
+
+    fn answer(&mut self, worker: u128, hash: [u8; 32]) -> Vec<Action> {
+        self.send(Event::Returned(self.task(worker).lease, hash))
+    }
+
+    /// Answers every task rightly until there is none.
+    fn run(&mut self) {
+        while let Some(&lease) = self.scheduler.leases.keys().next() {
+            self.send(Event::Returned(lease, RIGHT));
+        }
+    }
+
+    fn finished(&self) -> Vec<u128> {
+        self.said
+            .iter()
+            .filter_map(|action| {
+                if let Action::Finish(job, _) = action { Some(job.as_u128()) } else { None }
+            })
+            .collect()
+    }
+
+    fn failure(&self) -> Option<&Failure> {
+        self.said.iter().find_map(|action| {
+            if let Action::Fail(_, failure) = action { Some(failure) } else { None }
+        })
+    }
+
+    /// Asserts that a job finished once, and that what counted covers each of its stages once.
+    #[track_caller]
+    fn assert_computed(&self, job: u128) {
+        assert_eq!(self.finished().iter().filter(|&&finished| finished == job).count(), 1);
+        let (mut next, mut granted) = (0, Vec::new());
+        for action in &self.said {
+            let counted: Vec<&Task> = match action {
+                Action::Assign(_, tasks) => {
+                    granted.extend(tasks);
+                    continue;
+                }
+                Action::Advance(of, tasks) if *of == id(job) => tasks.iter().collect(),
+                Action::Finish(of, lease) if *of == id(job) => {
+                    granted.iter().copied().filter(|task| task.lease == *lease).collect()
+                }
+                _ => continue,
+            };
+            let mut slice = 0;
+            for task in counted {
+                match &task.work {
+                    Work::Stages(stages) => {
+                        assert_eq!(std::mem::replace(&mut next, stages.end), stages.start)
+                    }
+                    Work::Slices { stage, slices } => assert_eq!(
+                        (*stage, std::mem::replace(&mut slice, slices.end)),
+                        (next, slices.start)
+                    ),
+                    Work::LoadKey => panic!("loading a key is no step"),
+                }
+            }
+            if slice > 0 {
+                assert_eq!(slice, ROUND.slices);
+                next += 1;
+            }
+        }
+        assert_eq!(next, STAGES);
+    }
+}

@@ -1,0 +1,27 @@
+//! Real coordinators and workers as child processes, and toy parameters to run them on.
+
+mod cluster;
+mod process;
+pub mod toy;
+
+use std::process::ExitCode;
+
+use veilhash::Catalogue;
+
+pub use cluster::{Cluster, Coordinator};
+pub use process::{Process, free_port};
+
+/// Acts as the program that this executable is named for, if it is named for one. So one link step
+/// gives all three.
+pub fn act_as_named(catalogue: Catalogue) -> Option<ExitCode> {
+    let path = std::path::PathBuf::from(std::env::args_os().next()?);
+    let is_child_of_server =
+        std::env::args().nth(1).is_some_and(|argument| argument == "take-in-key");
+    match path.file_name()?.to_str()? {
+        _ if is_child_of_server => Some(veilhash_server::main(catalogue)),
+        "veilhash-server" => Some(veilhash_server::main(catalogue)),
+        "veilhash-worker" => Some(veilhash_worker::main(catalogue)),
+        "veilhash" => Some(veilhash::command::main(catalogue)),
+        _ => None,
+    }
+}

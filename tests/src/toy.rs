@@ -1,0 +1,74 @@
+//! Parameter sets with no security at all, under which a hash takes about a second.
+
+use tfhe::core_crypto::prelude::{
+    CiphertextModulusLog, DecompositionBaseLog, DecompositionLevelCount, DynamicDistribution,
+    GlweDimension, LweCiphertextCount, LweDimension, PolynomialSize,
+};
+use tfhe::shortint::parameters::list_compression::ClassicCompressionParameters;
+use tfhe::shortint::parameters::{
+    ClassicPBSParameters, CompressionParameters, PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
+};
+use veilhash_circuit::NoiseModel;
+use veilhash_engine::{Catalogue, KeyKind, Noise, Parameters};
+
+/// The toy sets, the default first, and one real set for tests that need a large key.
+pub const CATALOGUE: Catalogue = Catalogue(&[NATIVE, TFHE_RS, Parameters::COMPACT]);
+
+const NOISE: DynamicDistribution<u64> = DynamicDistribution::new_t_uniform(1);
+
+/// Four slots, like the default.
+pub const NATIVE: Parameters = Parameters {
+    name: "toy",
+    lwe_dimension: LweDimension(2),
+    glwe_dimension: GlweDimension(1),
+    keyswitch_base_log: DecompositionBaseLog(12),
+    keyswitch_levels: DecompositionLevelCount(1),
+    noise: |parameters| Noise {
+        lwe: NOISE,
+        glwe: NOISE,
+        model: NoiseModel {
+            rotation: 1e-10,
+            switching: 4e-6,
+            bit: 1e-15,
+            parity: 1e-5,
+            block: 2e-10,
+            slots: parameters.slots,
+        },
+    },
+    ..Parameters::FAST
+};
+
+/// For keys that the `tfhe` crate makes from [`CRATE_PARAMETERS`].
+pub const TFHE_RS: Parameters = Parameters {
+    name: "toy-tfhe-rs",
+    kind: KeyKind::TfheRs,
+    slots: 1,
+    keyswitch_base_log: DecompositionBaseLog(14),
+    compression: Some(COMPRESSION),
+    ..NATIVE
+};
+
+/// [`TFHE_RS`], as the `tfhe` crate takes it.
+pub const CRATE_PARAMETERS: ClassicPBSParameters = ClassicPBSParameters {
+    lwe_dimension: TFHE_RS.lwe_dimension,
+    polynomial_size: TFHE_RS.polynomial_size,
+    lwe_noise_distribution: NOISE,
+    glwe_noise_distribution: NOISE,
+    ks_base_log: TFHE_RS.keyswitch_base_log,
+    ks_level: TFHE_RS.keyswitch_levels,
+    ..PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128
+};
+
+/// The compression that goes with it.
+pub const COMPRESSION: CompressionParameters =
+    CompressionParameters::Classic(ClassicCompressionParameters {
+        br_level: DecompositionLevelCount(1),
+        br_base_log: DecompositionBaseLog(23),
+        packing_ks_level: DecompositionLevelCount(1),
+        packing_ks_base_log: DecompositionBaseLog(20),
+        packing_ks_polynomial_size: PolynomialSize(16),
+        packing_ks_glwe_dimension: GlweDimension(1),
+        lwe_per_glwe: LweCiphertextCount(16),
+        storage_log_modulus: CiphertextModulusLog(10),
+        packing_ks_key_noise_distribution: NOISE,
+    });

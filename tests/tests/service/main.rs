@@ -1,0 +1,18 @@
+//! The service across real processes, on toy parameters.
+//!
+//! Its stores are SQLite and a folder. With `VEILHASH_TEST_POSTGRES` (a URL) and `VEILHASH_TEST_S3`
+//! (an endpoint) set, the same tests run on those instead.
+
+mod access;
+mod chaos;
+mod command;
+mod coordinators;
+mod faults;
+mod hashing;
+mod limits;
+mod parsers;
+mod rogue_workers;
+mod storage;
+mod support;
+mod tfhe_rs;
+mod vectors;

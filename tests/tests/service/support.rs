@@ -1,0 +1,225 @@
+use std::process::Command;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::TryStreamExt;
+use object_store::{ObjectStore, ObjectStoreExt};
+use proptest::test_runner::{Config, RngSeed};
+use sha3::Digest;
+use sqlx::{AssertSqlSafe, Connection};
+pub use veilhash::{
+    Algorithm, Client, Error, Hash, Job, JobState, Part, Plaintext, SecretKey, Value,
+};
+use veilhash_proto::v1::veilhash_service_client::VeilhashServiceClient;
+use veilhash_runtime::{Authorized, Coordinators};
+pub use veilhash_tests::{Cluster, Coordinator, Process, toy};
+
+/// Far above what any step takes, even on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A coordinator with a key and some workers.
+pub struct Service {
+    pub workers: Vec<Process>,
+    pub coordinator: Coordinator,
+    pub cluster: Cluster,
+    pub client: Client,
+    pub key: SecretKey,
+}
+
+/// A cluster on SQLite and a folder, with short tasks and timeouts.
+pub fn local_cluster() -> Cluster {
+    let mut cluster = Cluster::new(env!("CARGO_BIN_EXE_veilhash-toy"));
+    for (name, value) in [
+        ("TASK_TIME", "200ms"),
+        ("CHECKPOINT_INTERVAL", "200ms"),
+        ("WORKER_TIMEOUT", "4s"),
+        ("LEASE", "2s"),
+    ] {
+        cluster.set(&format!("VEILHASH_{name}"), value);
+    }
+    cluster
+}
+
+/// The same, on the stores that the environment names.
+pub async fn cluster() -> Cluster {
+    let mut cluster = local_cluster();
+    let name = format!(
+        "test_{}",
+        &blake3::hash(cluster.path("").as_os_str().as_encoded_bytes()).to_hex()[..12]
+    );
+    if let Ok(url) = std::env::var("VEILHASH_TEST_POSTGRES") {
+        let mut connection = sqlx::PgConnection::connect(&format!("{url}/postgres")).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")))
+            .execute(&mut connection)
+            .await
+            .unwrap();
+        cluster.set("VEILHASH_DATABASE", format!("{url}/{name}"));
+    }
+    if let Ok(endpoint) = std::env::var("VEILHASH_TEST_S3") {
+        cluster.set("VEILHASH_BLOBS", format!("s3://veilhash/{name}"));
+        for (name, value) in [
+            ("ENDPOINT", &*endpoint),
+            ("ALLOW_HTTP", "true"),
+            ("ACCESS_KEY_ID", "test"),
+            ("SECRET_ACCESS_KEY", "test"),
+        ] {
+            cluster.set(&format!("AWS_{name}"), value);
+        }
+    }
+    cluster
+}
+
+impl Service {
+    pub async fn start(workers: usize) -> Self {
+        Self::on(cluster().await, workers).await
+    }
+
+    pub async fn on(cluster: Cluster, workers: usize) -> Self {
+        let coordinator = cluster.coordinator().await;
+        let client = Client::connect(&coordinator.address).await.unwrap().with_patience(PATIENCE);
+        let key = upload_new_key(&client).await;
+        let mut service = Self { workers: Vec::new(), coordinator, cluster, client, key };
+        for _ in 0..workers {
+            service.add_worker().await;
+        }
+        service
+    }
+
+    pub async fn add_worker(&mut self) {
+        let worker = self.cluster.worker(&self.coordinator);
+        until("the worker joins", async || worker.log().contains("joined")).await;
+        self.workers.push(worker);
+    }
+
+    pub fn keccak(&self, message: &[u8]) -> Hash {
+        Hash::keccak256(self.key.id(), [Part::encrypted(self.key.encrypt(message))])
+    }
+
+    pub async fn submit(&self, hash: &Hash) -> String {
+        self.client.submit(hash.clone()).await.unwrap().id
+    }
+
+    pub async fn result(&self, id: &str) -> Result<Vec<u8>, Error> {
+        tokio::time::timeout(PATIENCE, self.client.result(id)).await.expect("the job ends")
+    }
+
+    pub async fn decrypted(&self, hash: Hash) -> Plaintext {
+        self.key.decrypt(&self.result(&self.submit(&hash).await).await.unwrap()).unwrap()
+    }
+
+    /// Submits a job of some seconds, and waits until it is under way.
+    pub async fn long_job_under_way(&self) -> (Hash, String) {
+        let hash = self.keccak(&LONG);
+        let id = self.submit(&hash).await;
+        until("the job is under way", async || {
+            self.client.job(&id).await.unwrap().bootstraps_done > 0
+        })
+        .await;
+        (hash, id)
+    }
+
+    /// Asserts that a job of [`LONG`] ends right, with the bytes of a run that nothing disturbs.
+    pub async fn assert_undisturbed(&self, hash: &Hash, id: &str) {
+        let result = self.result(id).await.unwrap();
+        assert_eq!(self.key.decrypt(&result).unwrap(), keccak256(&LONG));
+        assert!(result == self.result(&self.submit(hash).await).await.unwrap());
+    }
+
+    pub async fn until_job(&self, id: &str, what: &str, holds: impl Fn(&Job) -> bool) {
+        until(what, async || holds(&self.client.job(id).await.unwrap())).await;
+    }
+
+    /// The API without the library's checks and retries.
+    pub async fn stub(&self) -> VeilhashServiceClient<Authorized> {
+        VeilhashServiceClient::new(dial(&self.coordinator.address).await)
+    }
+
+    /// The names of the stored objects in one role, or with "" in all.
+    pub async fn objects(&self, role: &str) -> Vec<object_store::path::Path> {
+        self.object_store()
+            .list(Some(&role.into()))
+            .map_ok(|object| object.location)
+            .try_collect()
+            .await
+            .unwrap()
+    }
+
+    /// Flips a bit in every stored object of a role.
+    pub async fn damage(&self, role: &str) {
+        let (store, objects) = (self.object_store(), self.objects(role).await);
+        assert!(!objects.is_empty(), "there is no {role}");
+        for path in objects {
+            let mut bytes = store.get(&path).await.unwrap().bytes().await.unwrap().to_vec();
+            bytes[100] ^= 1;
+            store.put(&path, bytes.into()).await.unwrap();
+        }
+    }
+
+    fn object_store(&self) -> Arc<dyn ObjectStore> {
+        let variables = &self.cluster.environment;
+        let Some((_, url)) = variables.iter().find(|(name, _)| name == "VEILHASH_BLOBS") else {
+            return Arc::new(
+                object_store::local::LocalFileSystem::new_with_prefix(
+                    self.cluster.path("data/blobs"),
+                )
+                .unwrap(),
+            );
+        };
+        let settings = variables.iter().filter(|(name, _)| name.starts_with("AWS_"));
+        let builder =
+            settings.fold(object_store::aws::AmazonS3Builder::new(), |builder, (name, value)| {
+                builder.with_config(name.to_lowercase().parse().unwrap(), value)
+            });
+        Arc::new(object_store::prefix::PrefixStore::new(
+            builder.with_bucket_name("veilhash").build().unwrap(),
+            url.rsplit('/').next().unwrap(),
+        ))
+    }
+}
+
+/// Four blocks.
+pub const LONG: [u8; 500] = [7; 500];
+
+pub async fn dial(address: &str) -> Authorized {
+    Coordinators::new(address, None, None).unwrap().connect(0).await.unwrap()
+}
+
+pub async fn upload_new_key(client: &Client) -> SecretKey {
+    let (key, file) = SecretKey::generate(&toy::NATIVE);
+    assert_eq!(client.upload_key(file).await.unwrap(), key.id());
+    key
+}
+
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let start = Instant::now();
+    while !holds().await {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+pub fn keccak256(message: &[u8]) -> Plaintext {
+    Plaintext::Bytes(sha3::Keccak256::digest(message).to_vec())
+}
+
+/// Standard output if it succeeds, and otherwise standard error.
+pub fn run(command: &mut Command) -> Result<String, String> {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap().trim().to_owned();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+#[track_caller]
+pub fn assert_refused<T: std::fmt::Debug, E: std::fmt::Display>(
+    outcome: Result<T, E>,
+    words: &str,
+) {
+    match outcome {
+        Ok(value) => panic!("expected a refusal with {words:?}, got {:.200}", format!("{value:?}")),
+        Err(error) => assert!(error.to_string().contains(words), "expected {words:?} in: {error}"),
+    }
+}
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
