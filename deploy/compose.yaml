@@ -1,0 +1,58 @@
+# One coordinator and its workers: docker compose up --scale worker=4
+name: veilhash
+
+x-build: &build
+  context: ..
+  dockerfile: deploy/Dockerfile
+  args:
+    BUILD_IMAGE: ${BUILD_IMAGE:-rust:1.95-bookworm}
+    RUNTIME_IMAGE: ${RUNTIME_IMAGE:-debian:bookworm-slim}
+
+x-hardened: &hardened
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-server: &server
+  <<: *hardened
+  build: { <<: *build, target: server }
+  volumes:
+    - data:/data
+    - secrets:/secrets
+    - worker-secrets:/secrets/worker
+
+services:
+  # Makes the certificates and tokens on first start, and changes nothing after.
+  init:
+    <<: *server
+    command: [init, /secrets]
+    environment:
+      VEILHASH_HOSTS: server,server2,${VEILHASH_HOSTS:-}
+
+  server:
+    <<: *server
+    restart: unless-stopped
+    depends_on:
+      init: { condition: service_completed_successfully }
+    ports:
+      - ${VEILHASH_PUBLISH:-127.0.0.1:7810}:7810
+
+  worker:
+    <<: *hardened
+    build: { <<: *build, target: worker }
+    restart: unless-stopped
+    depends_on:
+      server: { condition: service_healthy }
+    environment:
+      VEILHASH_COORDINATOR: https://server:7811
+    volumes:
+      - worker-secrets:/secrets/worker:ro
+    tmpfs: ["/tmp:mode=1777"]
+    # Time to finish the task in hand.
+    stop_grace_period: 2m
+
+volumes:
+  data:
+  secrets:
+  # Apart, so that a worker sees neither the coordinator's key nor a tenant's token.
+  worker-secrets:
