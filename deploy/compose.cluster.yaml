@@ -47,7 +47,7 @@ services:
     networks: [stores]
 
   s3:
-    image: chrislusf/seaweedfs
+    image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
     command: [server, -s3, -dir=/data, -volume.max=0, -master.volumeSizeLimitMB=1024]
     environment: *s3-credentials

@@ -257,7 +257,8 @@ pub(super) struct JobOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Server")]
 pub(super) struct ServerOptions {
-    /// The server, or several coordinators separated by commas [default, but for hash: http://127.0.0.1:7810]
+    /// The server, or several coordinators separated by commas. Without one, `hash` runs its own and
+    /// the other commands use http://127.0.0.1:7810
     #[arg(long, env = "VEILHASH_SERVER", value_name = "URL")]
     pub server: Option<String>,
     /// The tenant's token. Other users can see a flag, so prefer the variable

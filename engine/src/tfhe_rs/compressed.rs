@@ -102,8 +102,8 @@ impl Compressed {
             }
             Self::Switched(pairs, last) => {
                 check_count(2 * pairs.len())?;
-                let (low, high): (fn(i32) -> i32, fn(i32) -> i32) =
-                    (|value| value % 4, |value| value / 4);
+                let low: fn(i32) -> i32 = |value| value % 4;
+                let high: fn(i32) -> i32 = |value| value / 4;
                 let digits = pairs.iter().flat_map(|pair| [(pair, low), (pair, high)]);
                 let lookups = digits.chain(last.iter().map(|block| (block, low)));
                 let lookups = lookups.map(|(switched, digit)| switched.lookup(parameters, digit));

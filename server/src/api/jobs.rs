@@ -133,6 +133,9 @@ impl Call {
                 .count();
             job.detail = match (self.store().awaited_source(job.id).await?, able, &job.arithmetic) {
                 (Some(source), ..) => format!("waiting for job {source}"),
+                _ if !self.dispatcher().is_ready() => {
+                    "waiting for the server's database, which takes no writes".to_owned()
+                }
                 (_, 0, None) => "waiting for a worker: none is connected".to_owned(),
                 (_, 0, Some(arithmetic)) => {
                     format!("waiting for a worker: none with arithmetic {arithmetic} is connected")

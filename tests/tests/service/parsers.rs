@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
 use tfhe::prelude::*;
 use tfhe::{CompressedFheBool, CompressedFheUint8, FheBool, FheUint8};
 use veilhash::{KeyId, SolidityType};
@@ -140,10 +142,33 @@ proptest! {
 }
 
 #[tokio::test]
+async fn tfhe_rs_keys() {
+    let service = Service::start(1).await;
+    let (_, server) = keys(config());
+    let originals = [file(&server), file(&server.decompress())];
+    let mut runner = TestRunner::new(seeded(1));
+    for original in originals.iter().cycle().take(60) {
+        let (at, byte): (Index, u8) = any::<(Index, u8)>().new_tree(&mut runner).unwrap().current();
+        // Small numbers are where the shapes are.
+        let shapes: Vec<usize> =
+            (0..original.len() - 8).filter(|&at| original[at + 2..at + 8] == [0; 6]).collect();
+        let mut damaged = original.clone();
+        damaged[*at.get(&shapes)] = byte;
+        match service.client.upload_key(damaged).await {
+            // Whatever a coordinator accepts, a worker can load.
+            Ok(key) => drop(service.client.hash(Hash::keccak256(key, [])).await.unwrap()),
+            Err(error) => assert!(
+                matches!(error, Error::Format(_)) || error.reason() == Some("INVALID_KEY"),
+                "{error}"
+            ),
+        }
+    }
+}
+
+#[tokio::test]
 async fn job_specs() {
     let service = Service::start(0).await;
-    let (mut stub, mut runner) =
-        (service.stub().await, proptest::test_runner::TestRunner::new(seeded(1)));
+    let (mut stub, mut runner) = (service.stub().await, TestRunner::new(seeded(1)));
     let text = || prop_oneof![4 => Just(String::new()), 1 => "[ -~]{0,9}", 1 => "(?s).{0,3}|\\x00|bool|int8"];
     let number = || prop_oneof![6 => 0..3u32, 1 => 0..40u32, 1 => any::<u32>()];
     let ciphertext = bytes::Bytes::from(service.key.encrypt(b"a"));
@@ -160,7 +185,7 @@ async fn job_specs() {
     let mut accepted = 0;
     for _ in 0..300 {
         let (parts, (algorithm, layout), (length, slice), (request_id, arithmetic)) =
-            proptest::strategy::ValueTree::current(&specs.new_tree(&mut runner).unwrap());
+            specs.new_tree(&mut runner).unwrap().current();
         let spec = api::JobSpec {
             key_id: service.key.id().to_string(),
             parts: parts.into_iter().map(|(r#type, value)| api::Part { r#type, value }).collect(),
