@@ -33,7 +33,7 @@ pub use gates::{Gates, Progress};
 pub use job::{Job, Plan, PlanError, ResultFormat};
 pub use key_info::KeyInfo;
 pub use native::{Plaintext, SecretKey};
-pub use noise::{Noise, secure_gaussian};
+pub use noise::Noise;
 pub use parameters::{Catalogue, KeyKind, Parameters};
 pub use tfhe_rs::prepare_key;
 pub use wire::{Wire, Wires};

@@ -62,12 +62,16 @@ async fn the_bytes_do_not_depend_on_workers_or_on_other_jobs() {
         "the three jobs shared their batches"
     );
 
-    // Workers that have not yet measured themselves count as slow, so the first rounds are shared out.
+    // A checked job without gates has both new workers load the key. As they have not measured
+    // themselves they count as slow, so the next job's first round is shared out.
     service.workers.clear();
     service.add_worker().await;
     service.add_worker().await;
+    service.client.hash(Hash::keccak256(service.key.id(), []).checked(true)).await.unwrap();
     assert!(service.client.hash(keccak).await.unwrap() == alone[1]);
-    assert!(service.workers.iter().all(|worker| worker.log().contains("computed")));
+    for log in service.workers.iter().map(Process::log) {
+        assert!(log.matches("computed").count() > log.matches("computed gates=0 ").count());
+    }
 }
 
 #[tokio::test]

@@ -13,26 +13,10 @@ use super::pages::prefetch;
 use super::spectrum::KeyPoint;
 
 /// An expression for each quarter. Unlike a closure or a loop, it is sure to be spelled out inline.
+#[rustfmt::skip]
 macro_rules! four {
     (|$q:ident| $each:expr) => {
-        [
-            {
-                let $q = 0;
-                $each
-            },
-            {
-                let $q = 1;
-                $each
-            },
-            {
-                let $q = 2;
-                $each
-            },
-            {
-                let $q = 3;
-                $each
-            },
-        ]
+        [{ let $q = 0; $each }, { let $q = 1; $each }, { let $q = 2; $each }, { let $q = 3; $each }]
     };
 }
 
