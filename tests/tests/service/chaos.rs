@@ -41,10 +41,7 @@ async fn chaos(jobs: usize, kills: usize) {
     }
 
     for (id, message) in ids.iter().zip(&messages) {
-        assert_eq!(
-            service.key.decrypt(&service.result(id).await.unwrap()).unwrap(),
-            keccak256(message)
-        );
+        assert_eq!(service.decrypted_result(id).await, keccak256(message));
     }
     assert_eq!(service.client.jobs().await.unwrap().len(), jobs);
     println!(

@@ -125,10 +125,7 @@ async fn no_worker_at_all() {
         (JobState::Queued, "waiting for a worker: none is connected")
     );
     service.add_worker().await;
-    assert_eq!(
-        service.key.decrypt(&service.result(&job.id).await.unwrap()).unwrap(),
-        keccak256(b"a")
-    );
+    assert_eq!(service.decrypted_result(&job.id).await, keccak256(b"a"));
 }
 
 #[tokio::test]
@@ -146,10 +143,7 @@ async fn a_cancel_that_races_the_end_and_frees_the_worker() {
         let id = service.submit(&Hash::keccak256(service.key.id(), [Part::public("a")])).await;
         tokio::time::sleep(std::time::Duration::from_millis(pause)).await;
         match service.client.cancel(&id).await.unwrap().state() {
-            JobState::Succeeded => assert_eq!(
-                service.key.decrypt(&service.result(&id).await.unwrap()).unwrap(),
-                keccak256(b"a")
-            ),
+            JobState::Succeeded => assert_eq!(service.decrypted_result(&id).await, keccak256(b"a")),
             _ => assert_refused(service.result(&id).await, "was cancelled"),
         }
     }

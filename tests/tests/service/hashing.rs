@@ -104,7 +104,7 @@ async fn parts_slices_comparisons_and_results_that_do_not_exist_yet() {
         (second, Plaintext::Boolean(true)),
         (first, Plaintext::Bytes(address.to_vec())),
     ] {
-        assert_eq!(service.key.decrypt(&service.result(&job).await.unwrap()).unwrap(), expected);
+        assert_eq!(service.decrypted_result(&job).await, expected);
     }
 }
 
@@ -145,8 +145,5 @@ async fn a_job_goes_only_to_workers_of_its_arithmetic() {
         &service.coordinator.worker_address,
         "--backend=reference",
     ]);
-    assert_eq!(
-        service.key.decrypt(&service.result(&id).await.unwrap()).unwrap(),
-        Plaintext::Bytes(vec![0x3a])
-    );
+    assert_eq!(service.decrypted_result(&id).await, Plaintext::Bytes(vec![0x3a]));
 }

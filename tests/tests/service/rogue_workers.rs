@@ -103,10 +103,7 @@ async fn a_worker_that_lies_is_outvoted_set_aside_and_reported() {
     let (mut liar, task, id) = lie(&service).await;
     service.add_worker().await;
     liar.answer(&task, STATE).await.unwrap();
-    assert_eq!(
-        service.key.decrypt(&service.result(&id).await.unwrap()).unwrap(),
-        keccak256(&[7; 135])
-    );
+    assert_eq!(service.decrypted_result(&id).await, keccak256(&[7; 135]));
 
     let workers = service.client.status().await.unwrap().workers;
     let set_aside: Vec<_> = workers

@@ -103,18 +103,19 @@ impl Service {
         tokio::time::timeout(PATIENCE, self.client.result(id)).await.expect("the job ends")
     }
 
+    pub async fn decrypted_result(&self, id: &str) -> Plaintext {
+        self.key.decrypt(&self.result(id).await.unwrap()).unwrap()
+    }
+
     pub async fn decrypted(&self, hash: Hash) -> Plaintext {
-        self.key.decrypt(&self.result(&self.submit(&hash).await).await.unwrap()).unwrap()
+        self.decrypted_result(&self.submit(&hash).await).await
     }
 
     /// Submits a job of some seconds, and waits until it is under way.
     pub async fn long_job_under_way(&self) -> (Hash, String) {
         let hash = self.keccak(&LONG);
         let id = self.submit(&hash).await;
-        until("the job is under way", async || {
-            self.client.job(&id).await.unwrap().bootstraps_done > 0
-        })
-        .await;
+        self.until_job(&id, "the job is under way", |job| job.bootstraps_done > 0).await;
         (hash, id)
     }
 
