@@ -18,6 +18,9 @@ pub(crate) const MAX_BATCH_JOBS: usize = 8;
 /// How many times its width a layer must be to keep a worker at full speed.
 const FULL_LAYER: u64 = 8;
 
+/// How many times faster a busy worker must be before a job may wait for it.
+const FAR_FASTER: f64 = 8.0;
+
 type Candidate<'a> = (WorkerId, &'a Worker);
 
 impl Scheduler {
@@ -39,7 +42,15 @@ impl Scheduler {
     /// The least served tenant's best job that an idle worker can take, and how many such there are.
     fn next_in_turn(&self) -> Option<(JobId, usize)> {
         let idle: Vec<Candidate<'_>> = self.idle().collect();
-        let can_go = |job: &Job| idle.iter().any(|(_, worker)| self.can_take(job, worker));
+        let pacer = self.pacer(&idle);
+        let can_go = |job: &Job| {
+            let had_better_wait = |worker: &Worker| {
+                pacer.is_some_and(|(pacer, seconds)| {
+                    self.had_better_wait(job, worker, pacer, seconds)
+                })
+            };
+            idle.iter().any(|(_, worker)| self.can_take(job, worker) && !had_better_wait(worker))
+        };
         let turns: Vec<(u64, u32, JobId)> = (self.jobs.iter())
             .filter(|(_, job)| {
                 job.pieces.is_empty() || job.pieces.iter().any(|piece| piece.is_wanting())
@@ -48,6 +59,24 @@ impl Scheduler {
             .map(|(&id, job)| (self.served[&job.spec.tenant], job.spec.size_class, id))
             .collect();
         turns.iter().min().map(|&(_, _, id)| (id, turns.len()))
+    }
+
+    /// A worker that is far faster than all the idle ones, such as a GPU beside processors, and how
+    /// soon it alone would end every job at hand.
+    fn pacer(&self, idle: &[Candidate<'_>]) -> Option<(&Worker, f64)> {
+        let (_, pacer) = fastest(self.in_service())?;
+        let (_, best_idle) = fastest(idle.iter().copied())?;
+        (pacer.spec.gates_per_second >= FAR_FASTER * best_idle.spec.gates_per_second).then(|| {
+            let gates: u64 = self.jobs.values().map(Job::gates_left).sum();
+            (pacer, gates as f64 / pacer.spec.gates_per_second)
+        })
+    }
+
+    /// Whether the pacer, free in so many seconds, would end a job before `worker` ended one task.
+    fn had_better_wait(&self, job: &Job, worker: &Worker, pacer: &Worker, seconds: f64) -> bool {
+        let is_plain = job.pieces.is_empty() && job.failed_on.is_empty() && !job.spec.checked;
+        let alone = job.gates_left() as f64 / worker.spec.gates_per_second;
+        is_plain && job.accepts(pacer) && seconds < alone.min(self.settings.task_time.as_secs_f64())
     }
 
     pub(super) fn can_take(&self, job: &Job, worker: &Worker) -> bool {
@@ -72,7 +101,7 @@ impl Scheduler {
 
     /// The idle workers that can take a job, those that would end it soonest first.
     fn candidates(&self, job: &Job) -> Vec<Candidate<'_>> {
-        let gates = job.gates_of(&Work::Stages(job.spec.next_stage..job.spec.stages.len())) as f64;
+        let gates = job.gates_left() as f64;
         let seconds = |worker: &Worker| {
             let loading = if worker.keys.contains(&job.spec.key) { 0.0 } else { KEY_LOAD_SECONDS };
             loading + gates / worker.spec.gates_per_second
@@ -212,9 +241,7 @@ impl Scheduler {
                 job.accepts(worker) && (worker.leases.is_empty() || is_on_job(worker))
             })
             .collect();
-        let (_, fastest) = helpers.iter().max_by(|(_, one), (_, other)| {
-            one.spec.gates_per_second.total_cmp(&other.spec.gates_per_second)
-        })?;
+        let (_, fastest) = fastest(helpers.iter().copied())?;
         helpers.iter().find(|(_, worker)| is_free(worker))?;
         let shares = split::shares(stage, fastest, &helpers, &self.settings)?;
         shares.into_iter().map(|(id, _)| id).find(|id| is_free(&self.workers[id]))
@@ -253,4 +280,10 @@ impl Scheduler {
     fn job_mut(&mut self, id: JobId) -> &mut Job {
         self.jobs.get_mut(&id).expect("only known jobs are assigned")
     }
+}
+
+fn fastest<'a>(workers: impl Iterator<Item = Candidate<'a>>) -> Option<Candidate<'a>> {
+    workers.max_by(|(_, one), (_, other)| {
+        one.spec.gates_per_second.total_cmp(&other.spec.gates_per_second)
+    })
 }

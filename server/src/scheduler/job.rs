@@ -92,6 +92,10 @@ impl Job {
         work.gates(&self.spec.stages)
     }
 
+    pub fn gates_left(&self) -> u64 {
+        self.gates_of(&Work::Stages(self.spec.next_stage..self.spec.stages.len()))
+    }
+
     /// `progress` gives the share of a lease's task that is done.
     pub fn gates_done(&self, progress: impl Fn(&LeaseId) -> f64) -> u64 {
         let of_piece = |piece: &Piece| {

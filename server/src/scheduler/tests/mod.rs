@@ -64,7 +64,7 @@ impl Pool {
     fn join(&mut self, worker: u128, gates_per_second: f64) {
         let spec = WorkerSpec {
             name: worker.to_string(),
-            arithmetic: "cpu-1".to_owned(),
+            arithmetic: "kernel-1".to_owned(),
             gates_per_second,
             width: 16,
         };
