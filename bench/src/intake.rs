@@ -12,9 +12,9 @@ use tfhe::shortint::parameters::{
 use tfhe::xof_key_set::CompressedXofKeySet;
 use tfhe::{ClientKey, CompressedServerKey, ConfigBuilder, Tag};
 use veilhash::Client;
-use veilhash_tests::Cluster;
+use veilhash_tests::{Cluster, serialized};
 
-use crate::measure::{FAST, heading, megabytes, serialized};
+use crate::measure::{FAST, heading, megabytes};
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -34,12 +34,12 @@ pub async fn table() -> Result<()> {
     row("`fast`", FAST.1.clone()).await?;
     let config = ConfigBuilder::default().enable_compression(COMPRESSION);
     let compressed = CompressedServerKey::new(&ClientKey::generate(config.clone()));
-    row("`CompressedServerKey`", serialized(&compressed)?).await?;
-    row("`ServerKey`", serialized(&compressed.decompress())?).await?;
+    row("`CompressedServerKey`", serialized(&compressed)).await?;
+    row("`ServerKey`", serialized(&compressed.decompress())).await?;
     let config = config.use_dedicated_compact_public_key_parameters((PUBLIC_KEY, CASTING)).build();
     let weight = NormalizedHammingWeightBound::new(0.8).expect("it is in range");
     let (_, set) = CompressedXofKeySet::generate(config, vec![1; 16], 128, weight, Tag::default())?;
-    row("`CompressedXofKeySet`", serialized(&set)?).await
+    row("`CompressedXofKeySet`", serialized(&set)).await
 }
 
 async fn row(name: &str, file: Vec<u8>) -> Result<()> {

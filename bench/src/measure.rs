@@ -4,12 +4,11 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use anyhow::Result;
-use tfhe::named::Named;
-use tfhe::{ClientKey, CompressedServerKey, ConfigBuilder, Versionize};
+use tfhe::{ClientKey, CompressedServerKey, ConfigBuilder};
 use veilhash_circuit::{Algorithm, Circuit, Request};
 use veilhash_engine::{
-    BackendChoice, Catalogue, Evaluator, Job, KeyId, Parameters, Parts, Progress, ResultFormat,
-    Run, SecretKey,
+    BackendChoice, Catalogue, Evaluator, Job, Parameters, Parts, Progress, ResultFormat, Run,
+    SecretKey,
 };
 
 /// A native key, and its evaluation key's file.
@@ -74,24 +73,7 @@ pub fn gate_seconds(key: &Evaluator, sample: &Sample) -> Result<f64> {
 }
 
 pub fn load(file: &[u8]) -> Result<Evaluator> {
-    Ok(Evaluator::load(file, Catalogue::SECURE, BackendChoice::fastest())?)
-}
-
-pub fn prepared_tfhe_rs_key() -> Result<Vec<u8>> {
-    let file = serialized(&TFHE_RS.1)?;
-    Ok(veilhash_engine::prepare_key(
-        &file[..],
-        file.len() as u64,
-        KeyId::of(&file),
-        Catalogue::SECURE,
-    )?
-    .1)
-}
-
-pub fn serialized(value: &(impl serde::Serialize + Versionize + Named)) -> Result<Vec<u8>> {
-    let mut file = Vec::new();
-    tfhe::safe_serialization::safe_serialize(value, &mut file, 1 << 31)?;
-    Ok(file)
+    Ok(Evaluator::load(file, Catalogue::SECURE, &BackendChoice::cpu())?)
 }
 
 /// One thread, and all of them.

@@ -7,7 +7,7 @@ use veilhash_circuit::Algorithm;
 use veilhash_engine::{Evaluator, Progress};
 
 use crate::measure::{COMPACT, FAST, Sample, gate_seconds, heading, load, on_threads, timed};
-use crate::{baselines, keccak};
+use crate::{baselines, case};
 
 /// The longest message of one block.
 const BLOCK: [u8; 55] = [0xa5; 55];
@@ -41,7 +41,7 @@ pub fn table() -> Result<()> {
         let (one, two) = (on_threads(1, block)?, on_threads(2, block)?);
         let batched = batched_gate_seconds(&key, &sample);
         let keccak =
-            gate_seconds(&key, &Sample::native(Algorithm::Keccak256, &keccak::BLOCK, secret)?)?;
+            gate_seconds(&key, &Sample::native(Algorithm::Keccak256, &case::BLOCK, secret)?)?;
         println!(
             "| `{}` | {one:.1} s | {:.1}× | {two:.1} s | {:.2}× | {:.2} ms | {:+.0}% |",
             secret.parameters().name,

@@ -13,7 +13,7 @@ use veilhash_server::scheduler::{
     Action, Event, JobSpec, Scheduler, Settings, StageShape, Task, Work, WorkerSpec,
 };
 
-use crate::keccak::BLOCK;
+use crate::case::BLOCK;
 use crate::measure::{FAST, Sample, gate_seconds, heading, load};
 
 /// 10 Gbit/s, each way.
@@ -22,10 +22,10 @@ const LINK: f64 = 1.25e9;
 const LATENCY: f64 = 0.001;
 /// The coordinator's sums and copying on a round that is shared out, in bytes a second.
 const SUMS: f64 = 400e6;
-const KEY_BYTES: f64 = 111e6;
+const KEY_BYTES: f64 = 112e6;
 const KEY_SECONDS: f64 = 3.0;
 
-/// A stand-in for a GPU. There is no such back end, so its speed is assumed.
+/// A stand-in for a GPU. Its speed is assumed, not measured.
 const ACCELERATOR: Machine = Machine { gates_per_second: 100_000.0, width: 320 };
 
 #[derive(Clone, Copy)]

@@ -120,9 +120,9 @@ fn unpack(slice: &mut SliceBuilder, wire: &Sum, encoding: Encoding, scale: Torus
         // A digest's noise is too much to take through a hash's first sums.
         Encoding::Parities => vec![slice.refresh(scale, wire.clone())],
         Encoding::Blocks => {
-            let [high, ..] = slice.threshold_at(scale, 8 * wire, Margin::Eighth);
-            // At scale 1/2, twice the high bit is a whole turn.
-            let low = if scale == Torus::HALF { rescaled() } else { rescaled() - 2 * &high };
+            let [high, _, gray, _] = slice.threshold_at(scale, 8 * wire, Margin::Eighth);
+            // At scale 1/2, the block's own noise would count sixteen times.
+            let low = if scale == Torus::HALF { gray + &high } else { rescaled() - 2 * &high };
             vec![low, high]
         }
     }
@@ -176,6 +176,6 @@ fn block(slice: &mut SliceBuilder, low: &Sum, high: &Sum) -> Sum {
     let gray = slice.refresh(Torus::one_over(4), low + high);
     let half_unit = Torus::one_over(64);
     let table = Table([-3, -3, -1, -1].map(|halves: i32| halves * half_unit));
-    let [centred, ..] = slice.gate(high + gray, Margin::Eighth, table);
+    let [centred, ..] = slice.quiet_gate(high + gray, Margin::Eighth, table);
     centred + 3 * half_unit
 }

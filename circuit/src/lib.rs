@@ -31,3 +31,9 @@ pub use request::{
     Content, Layout, MAX_DIGEST_BYTES, MAX_MESSAGE_BYTES, MAX_PARTS, Part, Request, RequestError,
 };
 pub use solidity::{SolidityType, UnknownType};
+
+/// What [`Circuit::with_keccak_round`] needs to draw a round.
+pub mod drawing {
+    pub use crate::hashes::Round;
+    pub use crate::netlist::{Margin, RoutineBuilder, SliceBuilder, Sum, Value};
+}

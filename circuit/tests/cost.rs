@@ -88,8 +88,15 @@ fn requests_past_a_limit_or_against_a_type_are_refused() {
     }
 }
 
-const QUIET: NoiseModel =
-    NoiseModel { rotation: 0.0, switching: 0.0, bit: 0.0, parity: 1.0, block: 1.0, slots: 1 };
+const QUIET: NoiseModel = NoiseModel {
+    rotation: 0.0,
+    quiet_rotation: 0.0,
+    switching: 0.0,
+    bit: 0.0,
+    parity: 1.0,
+    block: 1.0,
+    slots: 1,
+};
 
 #[test]
 fn a_margin_of_13_11_deviations_is_the_least_accepted() {

@@ -78,7 +78,7 @@ impl Hash {
         Self(api::JobSpec { checked, ..self.0 })
     }
 
-    /// Uses only workers of this arithmetic version, such as `cpu-1`.
+    /// Uses only workers of this arithmetic version, such as `kernel-1`.
     pub fn arithmetic(self, version: impl Into<String>) -> Self {
         Self(api::JobSpec { arithmetic: version.into(), ..self.0 })
     }

@@ -2,7 +2,7 @@
 
 use veilhash_circuit::SolidityType;
 
-use crate::{FileKind, KeyId};
+use crate::{CardError, FileKind, KeyId};
 
 /// What can be wrong with a key, a ciphertext or a run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -50,6 +50,8 @@ pub enum Error {
     UnfitFormat(&'static str),
     #[error("part {0} was not supplied")]
     MissingPart(usize),
+    #[error(transparent)]
+    Card(#[from] CardError),
     #[error("the run was cancelled")]
     Cancelled,
 }

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use veilhash_circuit::{Circuit, Stage, run_slices};
 
-use crate::backend::Backend;
+use crate::backend::{Backend, GateKeys};
 use crate::ciphertext::{Ciphertext, FullDigest};
+use crate::gates::Machine;
 use crate::native::{Digest, EvaluationKey};
 use crate::tfhe_rs::{Extras, PreparedKey};
 use crate::{
@@ -51,20 +52,19 @@ pub struct Outcome {
 
 impl Evaluator {
     /// Loads a native evaluation key, or a `tfhe-rs` key that went through [`crate::prepare_key`].
-    pub fn load(file: &[u8], catalogue: Catalogue, choice: BackendChoice) -> Result<Self, Error> {
-        let (parameters, info, keys, extras) = if FileKind::of(file)? == FileKind::PreparedKey {
-            PreparedKey::open(file, catalogue)?
-        } else {
-            let (parameters, key) = EvaluationKey::open(file, catalogue)?;
-            (
-                parameters,
-                KeyInfo::native(KeyId::of(file), parameters),
-                key.expand(parameters),
-                Extras::default(),
-            )
+    pub fn load(file: &[u8], catalogue: Catalogue, choice: &BackendChoice) -> Result<Self, Error> {
+        let load = |parameters, info, keys: &dyn GateKeys, extras: Extras| {
+            let size = keys.size(parameters) + extras.size;
+            Ok(Self { parameters, info, backend: choice.load(parameters, keys)?, extras, size })
         };
-        let size = keys.size() + extras.size;
-        Ok(Self { parameters, info, backend: choice.load(parameters, keys), extras, size })
+        if FileKind::of(file)? == FileKind::PreparedKey {
+            let key = PreparedKey::open(file, catalogue)?;
+            load(key.parameters, key.info(), &key, key.extras()?)
+        } else {
+            let key = EvaluationKey::open(file, catalogue)?;
+            let info = KeyInfo::native(KeyId::of(file), key.parameters);
+            load(key.parameters, info, &key, Extras::default())
+        }
     }
 
     /// The key's facts.
@@ -104,20 +104,38 @@ impl Evaluator {
 
     /// Takes each run through its stages. They go in step, so that their gates share batches.
     pub fn advance(&self, runs: &mut [Run<'_>], progress: &Progress) -> Result<(), Error> {
-        let mut gates = self.gates(progress);
+        match self.backend.on_card() {
+            Some(key) => self.advance_on(key.gates(progress), runs, progress),
+            None => self.advance_on(self.gates(progress), runs, progress),
+        }
+    }
+
+    fn advance_on<M: Machine>(
+        &self,
+        mut machine: M,
+        runs: &mut [Run<'_>],
+        progress: &Progress,
+    ) -> Result<(), Error> {
+        let mut states: Vec<Vec<M::Value>> = (runs.iter_mut())
+            .map(|run| machine.take_in(std::mem::take(&mut run.state)))
+            .collect::<Result<_, _>>()?;
         while runs.iter().any(|run| !run.stages.is_empty()) {
             let (mut open, mut work) = (Vec::new(), Vec::new());
-            for run in runs.iter_mut() {
+            for (run, state) in runs.iter_mut().zip(&mut states) {
                 let Some(index) = run.stages.next() else { continue };
                 let stage = &run.circuit.stages()[index];
-                let message = self.message(&gates, run, stage)?;
-                work.extend(stage.slices().iter().zip(stage.open(&gates, &mut run.state, message)));
-                open.push((stage, &mut run.state));
+                let message =
+                    machine.take_in(self.message(&self.gates(progress), run, stage)?)?;
+                work.extend(stage.slices().iter().zip(stage.open(&machine, state, message)));
+                open.push((stage, state));
             }
-            let mut outputs = run_slices(&mut gates, work)?.into_iter();
+            let mut outputs = run_slices(&mut machine, work)?.into_iter();
             for (stage, state) in open {
                 stage.close(state, outputs.by_ref().take(stage.slices().len()).flatten().collect());
             }
+        }
+        for (run, state) in runs.iter_mut().zip(states) {
+            run.state = machine.give_out(state)?;
         }
         Ok(())
     }

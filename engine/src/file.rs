@@ -1,10 +1,11 @@
 //! The envelope of every file that Veilhash writes. `docs/formats.md` describes it.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::ops::Deref;
 use std::str::FromStr;
 
 use bincode::Options;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -118,7 +119,7 @@ impl FileKind {
     }
 
     /// The contents of a file of this kind, if it is whole.
-    pub(crate) fn open<T: DeserializeOwned>(self, file: &[u8]) -> Result<T, Error> {
+    pub(crate) fn open<'a, T: Deserialize<'a>>(self, file: &'a [u8]) -> Result<T, Error> {
         encoding().deserialize(self.contents(file)?).map_err(|_| Error::Damaged)
     }
 
@@ -156,6 +157,35 @@ impl fmt::Display for FileKind {
             Self::TfheRs(name) => write!(formatter, "{} {name}", self.description()),
             _ => formatter.write_str(self.description()),
         }
+    }
+}
+
+/// A long run of bytes in a file, which is read in place.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Blob<'a>(#[serde(borrow, with = "serde_bytes")] Cow<'a, [u8]>);
+
+impl Blob<'_> {
+    pub fn of_words(words: impl IntoIterator<Item = u64>) -> Self {
+        words.into_iter().flat_map(u64::to_le_bytes).collect()
+    }
+
+    /// As little-endian words of `N` bytes.
+    pub fn words<const N: usize>(&self) -> &[[u8; N]] {
+        self.as_chunks().0
+    }
+}
+
+impl Deref for Blob<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl FromIterator<u8> for Blob<'_> {
+    fn from_iter<I: IntoIterator<Item = u8>>(bytes: I) -> Self {
+        Self(bytes.into_iter().collect())
     }
 }
 

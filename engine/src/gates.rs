@@ -30,15 +30,49 @@ impl Progress {
         self.gates.load(Ordering::Relaxed)
     }
 
+    /// Refuses to go on with a run that was cancelled.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub(crate) fn count(&self, gates: usize) {
+        self.gates.fetch_add(gates as u64, Ordering::Relaxed);
+    }
+
     /// Makes the run end with [`Error::Cancelled`] after its current batches.
     pub fn cancel(&self) {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 }
 
+/// An encrypted reading, which keeps wires in a form of its own.
+pub(crate) trait Machine: Reading<Error = Error> {
+    fn take_in(&self, wires: Vec<Wire>) -> Result<Vec<Self::Value>, Error>;
+
+    fn give_out(&self, values: Vec<Self::Value>) -> Result<Vec<Wire>, Error>;
+}
+
+/// Gates that share a blind rotation, with their inputs.
+pub(crate) type Pack<'a, V> = &'a [(&'a Gate, V)];
+
+/// Cuts layers into packs, and hands them to `run` in runs that are all quiet or all not.
+pub(crate) fn in_packs<V>(
+    layers: &[Vec<(&Gate, V)>],
+    slots: usize,
+    run: impl Fn(&[Pack<'_, V>], bool) -> Result<Vec<Taps<V>>, Error>,
+) -> Result<Vec<Taps<V>>, Error> {
+    let packs: Vec<_> = layers.iter().flat_map(|layer| layer.chunks(slots)).collect();
+    let is_quiet = |pack: Pack<'_, V>| pack.iter().any(|(gate, _)| gate.is_quiet);
+    let mut taps = Vec::new();
+    for alike in packs.chunk_by(|one, next| is_quiet(one) == is_quiet(next)) {
+        taps.extend(run(alike, is_quiet(alike[0]))?);
+    }
+    Ok(taps)
+}
+
 /// The encrypted reading of a circuit. It runs on the current `rayon` pool.
 pub struct Gates<'a> {
-    pub(crate) parameters: &'static Parameters,
+    pub(crate) parameters: &'a Parameters,
     pub(crate) backend: &'a dyn Backend,
     pub(crate) progress: &'a Progress,
 }
@@ -53,10 +87,10 @@ pub(crate) struct Lookup {
 
 impl Gates<'_> {
     /// Each pack as one mask and a body for each slot, under the LWE keys.
-    pub(crate) fn keyswitch(&self, packs: &[&[&Wire]]) -> Vec<Vec<u32>> {
+    pub(crate) fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
         let (shared, n) =
             (self.parameters.switched_coefficients().start, self.parameters.lwe_dimension.0);
-        let mut switched = self.backend.keyswitch(packs);
+        let mut switched = self.backend.keyswitch(packs)?;
         for (switched, pack) in switched.iter_mut().zip(packs) {
             let (mask, bodies) = switched.split_at_mut(n);
             let wire_bodies = pack.iter().filter_map(|wire| wire.last());
@@ -66,26 +100,24 @@ impl Gates<'_> {
                 *sum = sum.wrapping_add(*word);
             }
         }
-        switched
+        Ok(switched)
     }
 
-    /// Blind rotations on their own, one to a pack.
+    /// Quiet blind rotations on their own, one to a pack.
     pub(crate) fn look_up(
         &self,
         key: RotationKey,
         lookups: &[&Lookup],
     ) -> Result<Vec<Wire>, Error> {
+        let shape = key.shape(self.parameters);
         self.in_batches(lookups, |batch| {
             let rotation = |Lookup { mask, body, table }: &&Lookup| Rotation {
                 mask: mask.clone(),
-                bodies: self.table_from(*body, table).collect(),
+                accumulator: accumulator(&shape, [(*body, &table[..])]),
             };
             let rotations: Vec<Rotation> = batch.iter().map(rotation).collect();
-            self.backend
-                .rotate(key, &rotations)
-                .iter()
-                .map(|slots| self.tap(&slots[0], 0))
-                .collect()
+            let rotated = self.backend.rotate(key, true, &rotations)?;
+            Ok(rotated.iter().map(|slots| extract(&shape, &slots[0], 0)).collect())
         })
     }
 
@@ -93,7 +125,7 @@ impl Gates<'_> {
     pub(crate) fn in_batches<T: Sync, U: Send>(
         &self,
         packs: &[T],
-        work: impl Fn(&[T]) -> Vec<U> + Sync,
+        work: impl Fn(&[T]) -> Result<Vec<U>, Error> + Sync,
     ) -> Result<Vec<U>, Error> {
         let lanes = self.backend.lanes();
         let vectors = packs.len().div_ceil(lanes);
@@ -106,24 +138,28 @@ impl Gates<'_> {
         let outputs: Result<Vec<Vec<U>>, Error> = (0..batches)
             .into_par_iter()
             .with_max_len(1)
-            .map(|batch| match self.progress.cancelled.load(Ordering::Relaxed) {
-                true => Err(Error::Cancelled),
-                false => Ok(work(&packs[boundary(batch)..boundary(batch + 1)])),
+            .map(|batch| {
+                self.progress.check()?;
+                work(&packs[boundary(batch)..boundary(batch + 1)])
             })
             .collect();
         Ok(outputs?.into_iter().flatten().collect())
     }
 
-    fn bootstrap(&self, packs: &[&[(&Gate, Wire)]]) -> Vec<Taps<Wire>> {
+    fn bootstrap(
+        &self,
+        packs: &[Pack<'_, Wire>],
+        is_quiet: bool,
+    ) -> Result<Vec<Taps<Wire>>, Error> {
         let inputs: Vec<Vec<&Wire>> =
             packs.iter().map(|pack| pack.iter().map(|(_, input)| input).collect()).collect();
-        let switched = self.keyswitch(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let switched = self.keyswitch(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
         let rotations: Vec<Rotation> = packs
             .iter()
             .zip(&switched)
             .map(|(pack, switched)| self.rotation(pack, switched))
             .collect();
-        let accumulators = self.backend.rotate(RotationKey::Bootstrap, &rotations);
+        let accumulators = self.backend.rotate(RotationKey::Bootstrap, is_quiet, &rotations)?;
 
         let gates =
             packs.iter().zip(&accumulators).flat_map(|(pack, slots)| pack.iter().zip(slots));
@@ -134,8 +170,8 @@ impl Gates<'_> {
                 })
             })
             .collect();
-        self.progress.gates.fetch_add(taps.len() as u64, Ordering::Relaxed);
-        taps
+        self.progress.count(taps.len());
+        Ok(taps)
     }
 
     /// The centred modulus switch of a keyswitched pack: its mask, and its bodies.
@@ -154,25 +190,10 @@ impl Gates<'_> {
         (switch(0).mask().collect(), bodies.iter().map(|&body| switch(body).body()).collect())
     }
 
-    fn rotation(&self, pack: &[(&Gate, Wire)], switched: &[u32]) -> Rotation {
+    fn rotation(&self, pack: Pack<'_, Wire>, switched: &[u32]) -> Rotation {
         let (mask, starts) = self.switch_modulus(switched);
-        let tables = pack
-            .iter()
-            .zip(starts)
-            .flat_map(|((gate, _), start)| self.table_from(start, &gate.table.0));
-        let mut bodies: Vec<u32> = tables.collect();
-        bodies.resize(self.parameters.slots * self.parameters.polynomial_size.0, 0);
-        Rotation { mask, bodies }
-    }
-
-    /// A table as a polynomial, times `X^−start`.
-    fn table_from(&self, start: usize, table: &[Torus]) -> impl Iterator<Item = u32> {
-        let size = self.parameters.polynomial_size.0;
-        let (size_log, step_log) = (size.ilog2(), (size / table.len()).ilog2());
-        (start..start + size).map(move |at| {
-            let value = table[(at >> step_log) & (table.len() - 1)];
-            if (at >> size_log) % 2 == 0 { value.0 } else { (-value).0 }
-        })
+        let tables = starts.into_iter().zip(pack.iter().map(|(gate, _)| &gate.table.0[..]));
+        Rotation { mask, accumulator: accumulator(self.parameters, tables) }
     }
 
     fn tap(&self, accumulator: &Glwe, tap: usize) -> Wire {
@@ -196,8 +217,36 @@ impl Reading for Gates<'_> {
     type Error = Error;
 
     fn gates(&mut self, layers: &[Vec<(&Gate, Wire)>]) -> Result<Vec<Taps<Wire>>, Error> {
-        let packs: Vec<_> =
-            layers.iter().flat_map(|layer| layer.chunks(self.parameters.slots)).collect();
-        self.in_batches(&packs, |batch| self.bootstrap(batch))
+        in_packs(layers, self.parameters.slots, |packs, is_quiet| {
+            self.in_batches(packs, |batch| self.bootstrap(batch, is_quiet))
+        })
     }
+}
+
+impl Machine for Gates<'_> {
+    fn take_in(&self, wires: Vec<Wire>) -> Result<Vec<Wire>, Error> {
+        Ok(wires)
+    }
+
+    fn give_out(&self, wires: Vec<Wire>) -> Result<Vec<Wire>, Error> {
+        Ok(wires)
+    }
+}
+
+/// A mask of zeros, and as each slot's body its table, as a polynomial times `X^−start`.
+fn accumulator<'a>(
+    shape: &Parameters,
+    tables: impl IntoIterator<Item = (usize, &'a [Torus])>,
+) -> Vec<u32> {
+    let size = shape.polynomial_size.0;
+    let mut words = vec![0; shape.wire_dimension().0];
+    for (start, table) in tables {
+        let (size_log, step_log) = (size.ilog2(), (size / table.len()).ilog2());
+        words.extend((start..start + size).map(|at| {
+            let value = table[(at >> step_log) & (table.len() - 1)];
+            if (at >> size_log) % 2 == 0 { value.0 } else { (-value).0 }
+        }));
+    }
+    words.resize(shape.polynomials() * size, 0);
+    words
 }

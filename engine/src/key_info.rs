@@ -49,7 +49,7 @@ impl KeyInfo {
 
     /// Checks a native evaluation key's file, which workers can then load as it is.
     pub fn of_native(file: &[u8], catalogue: Catalogue) -> Result<Self, Error> {
-        let (parameters, _) = EvaluationKey::open(file, catalogue)?;
+        let parameters = EvaluationKey::open(file, catalogue)?.parameters;
         Ok(Self::native(KeyId::of(file), parameters))
     }
 

@@ -24,7 +24,7 @@ mod tests;
 mod tfhe_rs;
 mod wire;
 
-pub use backend::{BackendChoice, InstructionSet};
+pub use backend::{BackendChoice, Card, CardError, InstructionSet};
 pub use ciphertext::Shape;
 pub use error::Error;
 pub use evaluator::{Evaluator, Outcome, Parts, Run};

@@ -19,11 +19,20 @@ const WIRE_MODULUS: f64 = (1u64 << 32) as f64;
 /// after the keyswitch, whether the client decrypts it or a later job refreshes it.
 const PARITY_DEVIATION: f64 = 1.0 / 256.0;
 
-/// The most that re-randomising may add to a block, in variances of a bootstrap.
-pub(crate) const RERANDOMIZATION_IN_BOOTSTRAPS: f64 = 0.1;
+/// A `ServerKey` has been through the crate's FFT and back. That adds about half of its own noise
+/// again, as measured, and this much is allowed for.
+const ROUND_TRIP_IN_KEY_NOISE: f64 = 0.6;
 
-/// What a `tfhe-rs` block may carry, likewise. Decompression takes 1,024 steps instead of 918.
-const BLOCK_IN_BOOTSTRAPS: f64 = 1.15 + RERANDOMIZATION_IN_BOOTSTRAPS;
+/// What a `tfhe-rs` block may carry, in variances of the crate's bootstrap: 1.4 as decompression
+/// takes 1,024 steps instead of 918, under such a key, and 0.1 for re-randomising.
+const BLOCK_IN_BOOTSTRAPS: f64 = 1.5;
+
+/// A gate's rotation multiplies a product's error by `X^a − 1`, and its rounding counts whatever
+/// the key's bit: twice a quiet one's variance. The rest is for the monomials' own rounding.
+const ROTATION_IN_QUIET_ONES: f64 = 2.1;
+
+/// The share of that which re-randomising may add.
+pub(crate) const RERANDOMIZATION_SHARE: f64 = 0.1 / BLOCK_IN_BOOTSTRAPS;
 
 /// The noise in a set's keys, and what it comes to.
 #[derive(Clone, Copy, Debug)]
@@ -64,17 +73,19 @@ pub fn secure_gaussian(parameters: &Parameters) -> Noise {
     // noise to all slots.
     let digits = parameters.keyswitch_rows() as f64 * digit_power(parameters.keyswitch_base_log.0);
     let other_slots = (parameters.slots - 1) as f64 * digits * lwe.0;
-    // A partial key's rows are noisier. A step's error grows at most with its number of rows.
+    // A partial key's rows are noisier. A step's error grows at most with its number of rows, but
+    // for the rounding of the accumulator, of which a slot's phase sees the mask and one body.
     let excess = glwe.0 - secure(parameters.wire_dimension()).0;
     let rows = parameters.glwe_dimension.0 as f64 + 1.0;
-    let partial =
-        rows * parameters.polynomial_size.0 as f64 * digit_power(ROTATION_BASE_LOG.0) * excess;
-    let step = (step.0 + partial) * parameters.polynomials() as f64 / rows;
+    let partial = digits_power(parameters) * excess;
+    let rounding = (1.0 + parameters.wire_dimension().0 as f64 / 2.0) / 24.0
+        * 0.25f64.powi(ROTATION_BASE_LOG.0 as i32);
+    let step = rounding + (step.0 + partial - rounding) * parameters.polynomials() as f64 / rows;
 
     Noise {
         lwe: DynamicDistribution::new_gaussian(lwe),
         glwe: DynamicDistribution::new_gaussian(glwe),
-        model: model(parameters, keyswitch.0 + other_slots, step, glwe.0),
+        model: model(parameters, keyswitch.0 + other_slots, [step; 2], glwe.0),
     }
 }
 
@@ -94,29 +105,33 @@ pub fn secure_tuniform(parameters: &Parameters) -> Noise {
         WIRE_MODULUS,
         KEY_MODULUS,
     );
-    let step = lwe_programmable_bootstrap::pbs_variance_132_bits_security_tuniform_fft_mul(
-        LweDimension(1),
-        parameters.glwe_dimension,
-        parameters.polynomial_size,
-        ROTATION_BASE_LOG,
-        ROTATION_LEVELS,
-        f64::MANTISSA_DIGITS.into(),
-        KEY_MODULUS,
-    );
+    let [folded, crates] = [*parameters, parameters.ring()].map(|shape| {
+        lwe_programmable_bootstrap::pbs_variance_132_bits_security_tuniform_fft_mul(
+            LweDimension(1),
+            shape.glwe_dimension,
+            shape.polynomial_size,
+            ROTATION_BASE_LOG,
+            ROTATION_LEVELS,
+            f64::MANTISSA_DIGITS.into(),
+            KEY_MODULUS,
+        )
+        .0
+    });
     let fresh = secure_noise::minimal_lwe_variance_for_132_bits_security_tuniform(
         wire_dimension,
         KEY_MODULUS,
     );
+    let round_trip = ROUND_TRIP_IN_KEY_NOISE * fresh.0 * digits_power(parameters);
     Noise {
         lwe: distribution(parameters.lwe_dimension),
         glwe: distribution(wire_dimension),
-        model: model(parameters, keyswitch.0, step.0, fresh.0),
+        model: model(parameters, keyswitch.0, [folded + round_trip, crates], fresh.0),
     }
 }
 
 /// Adds what working at 32 bits costs to the variances of a keyswitch, of one step of a blind
-/// rotation and of a fresh encryption.
-fn model(parameters: &Parameters, keyswitch: f64, step: f64, fresh: f64) -> NoiseModel {
+/// rotation (a gate's, and the crate's own) and of a fresh encryption.
+fn model(parameters: &Parameters, keyswitch: f64, steps: [f64; 2], fresh: f64) -> NoiseModel {
     let rounded =
         |dimension: LweDimension| (1.0 + dimension.0 as f64) / 12.0 / WIRE_MODULUS.powi(2);
     let (lwe_dimension, wire_dimension) = (parameters.lwe_dimension, parameters.wire_dimension());
@@ -128,13 +143,15 @@ fn model(parameters: &Parameters, keyswitch: f64, step: f64, fresh: f64) -> Nois
         2.0 * parameters.polynomial_size.0 as f64,
     );
     // Bringing a slot back under the first slot's key is at most two steps' worth.
-    let rotation = (lwe_dimension.0 + 2) as f64 * (step + rounded(wire_dimension));
+    let [quiet_rotation, crates_rotation] =
+        steps.map(|step| (lwe_dimension.0 + 2) as f64 * (step + rounded(wire_dimension)));
     NoiseModel {
-        rotation,
+        rotation: ROTATION_IN_QUIET_ONES * quiet_rotation,
+        quiet_rotation,
         switching: keyswitch + digits * rounded(lwe_dimension) + modulus_switch.0,
         bit: fresh + rounded(wire_dimension),
         parity: PARITY_DEVIATION.powi(2),
-        block: BLOCK_IN_BOOTSTRAPS * rotation,
+        block: BLOCK_IN_BOOTSTRAPS * crates_rotation,
         slots: parameters.slots,
     }
 }
@@ -142,6 +159,12 @@ fn model(parameters: &Parameters, keyswitch: f64, step: f64, fresh: f64) -> Nois
 /// The coefficients of the GLWE key that are secret.
 fn secret_dimension(parameters: &Parameters) -> LweDimension {
     LweDimension(parameters.switched_coefficients().end)
+}
+
+/// What a step of a rotation multiplies its key's variance by, with one slot.
+fn digits_power(parameters: &Parameters) -> f64 {
+    let digits = (parameters.glwe_dimension.0 + 1) * parameters.polynomial_size.0;
+    digits as f64 * digit_power(ROTATION_BASE_LOG.0)
 }
 
 /// The mean square of a balanced digit.

@@ -9,6 +9,7 @@ use tfhe::shortint::parameters::{
 use veilhash_circuit::{Encoding, NoiseModel};
 
 use crate::Error;
+use crate::backend::KEYSWITCH_BAND;
 use crate::noise::{self, Noise};
 
 /// Blind rotations round their accumulator to one digit of this many bits.
@@ -90,7 +91,7 @@ impl Parameters {
     pub const FAST: Self = Self {
         name: "fast",
         kind: KeyKind::Native,
-        lwe_dimension: LweDimension(834),
+        lwe_dimension: LweDimension(843),
         glwe_dimension: GlweDimension(4),
         polynomial_size: PolynomialSize(512),
         slots: 4,
@@ -105,7 +106,7 @@ impl Parameters {
     /// One gate a blind rotation, for an evaluation key under 20 MB.
     pub const COMPACT: Self = Self {
         name: "compact",
-        lwe_dimension: LweDimension(752),
+        lwe_dimension: LweDimension(756),
         slots: 1,
         keyswitch_base_log: DecompositionBaseLog(2),
         keyswitch_levels: DecompositionLevelCount(7),
@@ -115,25 +116,30 @@ impl Parameters {
     /// [`Self::COMPACT`] with a partial key and shared randomness, which are newer assumptions.
     pub const SHARED: Self = Self {
         name: "shared",
-        lwe_dimension: LweDimension(736),
-        zero_coefficients: 32,
+        lwe_dimension: LweDimension(741),
+        zero_coefficients: 16,
         shared_randomness: true,
         ..Self::COMPACT
     };
 
-    /// The `tfhe` crate's default, `PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128`.
+    /// The `tfhe` crate's default, `PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128`. Its keys are
+    /// made over [`Self::ring`], and folded to this shape when they are loaded.
     pub const TFHE_RS: Self = Self {
         name: "tfhe-rs",
         kind: KeyKind::TfheRs,
         lwe_dimension: LweDimension(918),
-        glwe_dimension: GlweDimension(1),
-        polynomial_size: PolynomialSize(2048),
         keyswitch_base_log: DecompositionBaseLog(4),
         keyswitch_levels: DecompositionLevelCount(4),
         compression: Some(COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128),
         noise: noise::secure_tuniform,
         ..Self::COMPACT
     };
+
+    /// The shape in which the `tfhe` crate holds such a key: one polynomial of `k·N` coefficients.
+    pub fn ring(&self) -> Self {
+        let polynomial_size = PolynomialSize(self.wire_dimension().0);
+        Self { glwe_dimension: GlweDimension(1), polynomial_size, slots: 1, ..*self }
+    }
 
     /// What the noise accounting needs to know.
     pub fn noise_model(&self) -> NoiseModel {
@@ -157,6 +163,12 @@ impl Parameters {
         shared..self.wire_dimension().0 - self.zero_coefficients
     }
 
+    /// About the size of a native evaluation key's file, which holds its ciphertexts' bodies.
+    pub fn key_bytes(&self) -> usize {
+        let bootstrap = self.lwe_dimension.0 * self.polynomials() * self.polynomial_size.0;
+        (bootstrap + self.slots * self.keyswitch_rows()) * self.slots * size_of::<u64>()
+    }
+
     /// The words of a keyswitched ciphertext: its mask, and a body for each slot.
     pub(crate) fn switched_size(&self) -> usize {
         self.lwe_dimension.0 + self.slots
@@ -165,6 +177,16 @@ impl Parameters {
     /// The rows of one slot's keyswitch key.
     pub(crate) fn keyswitch_rows(&self) -> usize {
         self.switched_coefficients().len() * self.keyswitch_levels.0
+    }
+
+    /// How many bands those rows come in.
+    pub(crate) fn keyswitch_bands(&self) -> usize {
+        self.keyswitch_rows().div_ceil(KEYSWITCH_BAND)
+    }
+
+    /// The rows of one band.
+    pub(crate) fn keyswitch_band(&self, band: usize) -> std::ops::Range<usize> {
+        band * KEYSWITCH_BAND..self.keyswitch_rows().min((band + 1) * KEYSWITCH_BAND)
     }
 
     /// The words of one step of a bootstrap key.

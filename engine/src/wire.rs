@@ -7,7 +7,7 @@ use tfhe::core_crypto::prelude::{
 };
 use veilhash_circuit::{Algebra, Torus};
 
-use crate::{Error, Parameters};
+use crate::{Error, KeyKind, Parameters};
 
 /// A mask of `k·N` words, then a body.
 pub type Wire = Vec<u32>;
@@ -81,7 +81,13 @@ pub(crate) fn extract(parameters: &Parameters, glwe: &[u32], coefficient: usize)
     let mut wire = LweCiphertext::new(0, parameters.wire_dimension().to_lwe_size(), native);
     let glwe = GlweCiphertext::from_container(glwe, parameters.polynomial_size, native);
     extract_lwe_sample_from_glwe_ciphertext(&glwe, &mut wire, MonomialDegree(coefficient));
-    wire.into_container()
+    let wire = wire.into_container();
+    if parameters.kind == KeyKind::Native {
+        return wire;
+    }
+    // A folded key's coefficients go back to their places in the ring.
+    let (k, size) = (parameters.glwe_dimension.0, parameters.polynomial_size.0);
+    (0..k * size).map(|at| wire[at % k * size + at / k]).chain([wire[k * size]]).collect()
 }
 
 /// The nearest point modulo 2³².

@@ -46,6 +46,9 @@ impl Cluster {
         };
         cluster.set("VEILHASH_DATA", cluster.path("data").display());
         cluster.set("VEILHASH_HOME", cluster.path("home").display());
+        if let Ok(folders) = std::env::var("LD_LIBRARY_PATH") {
+            cluster.set("LD_LIBRARY_PATH", folders);
+        }
         cluster
     }
 
@@ -84,9 +87,14 @@ impl Cluster {
         *coordinator = self.coordinator_at(addresses.map(String::clone)).await;
     }
 
-    /// Starts a worker of one thread.
+    /// Starts a worker on one thread of the processor.
     pub fn worker(&self, coordinator: &Coordinator) -> Process {
-        self.worker_with(&["--coordinator", &coordinator.worker_address, "--threads=1"])
+        self.worker_with(&[
+            "--coordinator",
+            &coordinator.worker_address,
+            "--backend=cpu",
+            "--threads=1",
+        ])
     }
 
     /// Starts a worker with these arguments.

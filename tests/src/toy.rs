@@ -21,13 +21,14 @@ pub const NATIVE: Parameters = Parameters {
     name: "toy",
     lwe_dimension: LweDimension(2),
     glwe_dimension: GlweDimension(1),
-    keyswitch_base_log: DecompositionBaseLog(12),
-    keyswitch_levels: DecompositionLevelCount(1),
+    keyswitch_base_log: DecompositionBaseLog(6),
+    keyswitch_levels: DecompositionLevelCount(2),
     noise: |parameters| Noise {
         lwe: NOISE,
         glwe: NOISE,
         model: NoiseModel {
             rotation: 1e-10,
+            quiet_rotation: 5e-11,
             switching: 4e-6,
             bit: 1e-15,
             parity: 1e-5,
@@ -43,7 +44,7 @@ pub const TFHE_RS: Parameters = Parameters {
     name: "toy-tfhe-rs",
     kind: KeyKind::TfheRs,
     slots: 1,
-    keyswitch_base_log: DecompositionBaseLog(14),
+    keyswitch_base_log: DecompositionBaseLog(7),
     compression: Some(COMPRESSION),
     ..NATIVE
 };

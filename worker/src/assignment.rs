@@ -14,7 +14,7 @@ use veilhash_runtime::{chunks, describe};
 
 use crate::compute::{Input, Meter, Output, compute};
 use crate::session::Link;
-use crate::worker::Shared;
+use crate::worker::Station;
 
 /// An assignment in hand. Dropping it stops the work.
 pub(crate) struct Running {
@@ -24,16 +24,20 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    pub fn start(worker: &Arc<Shared>, link: &Link, assignment: api::Assignment) -> Self {
+    pub fn start(station: &Arc<Station>, link: &Link, assignment: api::Assignment) -> Self {
         let leases: Vec<u64> =
             assignment.tasks.iter().filter_map(|task| Some(task.lease.as_ref()?.number)).collect();
         let jobs: Vec<&str> = assignment.tasks.iter().map(|task| task.job_id.as_str()).collect();
         let span = tracing::info_span!("task", job = jobs.join(","));
-        let (worker, link, meter, held) =
-            (Arc::clone(worker), link.clone(), Arc::<Meter>::default(), leases.clone());
-        let work = perform(worker, link.clone(), assignment, Arc::clone(&meter));
+        let (station, link, meter, held) =
+            (Arc::clone(station), link.clone(), Arc::<Meter>::default(), leases.clone());
+        let work = perform(Arc::clone(&station), link.clone(), assignment, Arc::clone(&meter));
         let task = async move {
             if let Err(error) = work.await {
+                // If the card is lost, the coordinator must not hand the task straight back.
+                if station.draining.is_cancelled() {
+                    link.say(Said::Drain(api::Drain {}));
+                }
                 give_up(&link, &held, &error);
             }
         };
@@ -69,13 +73,13 @@ fn give_up(link: &Link, leases: &[u64], error: &anyhow::Error) {
 }
 
 async fn perform(
-    worker: Arc<Shared>,
+    station: Arc<Station>,
     mut link: Link,
     assignment: api::Assignment,
     meter: Arc<Meter>,
 ) -> Result<()> {
     let first = assignment.tasks.first().context("the assignment is empty")?;
-    let key = key(&worker, &mut link, assignment.key, first.lease.clone()).await?;
+    let key = key(&station, &mut link, assignment.key, first.lease.clone()).await?;
     if first.stages.is_none() {
         return hand_in(&mut link, first, Output::default()).await;
     }
@@ -93,8 +97,8 @@ async fn perform(
     let tasks: Vec<api::Task> = inputs.iter().map(|input| input.task.clone()).collect();
     let (started, measured) = (Instant::now(), Arc::clone(&meter));
     let outputs =
-        worker.compute(move |worker| compute(&worker.caches, &key, &inputs, &measured)).await?;
-    worker.record_speed(meter.progress.gates(), started.elapsed());
+        station.compute(move |station| compute(&station.caches, &key, &inputs, &measured)).await?;
+    station.record_speed(meter.progress.gates(), started.elapsed());
     tracing::info!(
         gates = meter.progress.gates(),
         seconds = started.elapsed().as_secs_f32(),
@@ -109,12 +113,12 @@ async fn perform(
 }
 
 async fn key(
-    worker: &Arc<Shared>,
+    station: &Arc<Station>,
     link: &mut Link,
     handle: String,
     lease: Option<api::Lease>,
 ) -> Result<Arc<Evaluator>> {
-    if let Some(key) = worker.caches.keys.get(&handle) {
+    if let Some(key) = station.caches.keys.get(&handle) {
         return Ok(key);
     }
     let (mut file, mut stream) =
@@ -122,13 +126,13 @@ async fn key(
     while let Some(message) = stream.message().await? {
         file.extend_from_slice(&message.chunk);
     }
-    let load = move |worker: &Shared| {
-        let key = Evaluator::load(&file, worker.options.catalogue, worker.options.backend)
+    let load = move |station: &Station| {
+        let key = Evaluator::load(&file, station.options.catalogue, &station.backend)
             .context("cannot load the key")?;
         let size = key.size() as u64;
-        Ok(worker.caches.keys.insert(handle, key, size))
+        Ok(station.caches.keys.insert(handle, key, size))
     };
-    worker.compute(load).await
+    station.compute(load).await
 }
 
 async fn fetch(link: &mut Link, task: &api::Task) -> Result<Input> {

@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
-use veilhash_engine::{BackendChoice, Catalogue};
+use clap::{CommandFactory, Parser, Subcommand};
+use veilhash_engine::Catalogue;
 use veilhash_runtime::{Coordinators, LogOptions, Signals};
 
-use crate::{Options, Worker};
+use crate::{Backend, Options, Worker};
 
 /// Veilhash's worker: takes tasks from a coordinator and computes them
 ///
@@ -38,9 +38,10 @@ struct Cli {
     #[arg(long, env = "VEILHASH_BACKEND", default_value = "auto")]
     backend: Backend,
 
-    /// The memory for cached keys. The key in use is kept whatever its size; the largest take 360 MB
-    #[arg(long, env = "VEILHASH_KEY_CACHE", default_value_t = Options::DEFAULT_KEY_CACHE, value_name = "SIZE")]
-    key_cache: ByteSize,
+    /// The memory for cached keys. The key in use is kept whatever its size; the largest take 365 MB
+    /// [default: 2 GiB, or 8 GiB on each card; never more than half a card's free memory]
+    #[arg(long, env = "VEILHASH_KEY_CACHE", value_name = "SIZE")]
+    key_cache: Option<ByteSize>,
 
     /// The certificate of the cluster's authority [default: the system's roots]
     #[arg(long, env = "VEILHASH_CA", value_name = "FILE")]
@@ -68,23 +69,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check every card against the processor, and exit
+    Check,
     /// Print a shell's completion script
     Completions {
         /// The shell
         shell: clap_complete::Shell,
     },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Backend {
-    /// The fastest that this machine has
-    Auto,
-    /// The vectorised kernel
-    Cpu,
-    /// Not in this release
-    Cuda,
-    /// The tfhe crate's own functions: slow, for checking
-    Reference,
 }
 
 /// The whole program, for the parameter sets in `catalogue`.
@@ -100,15 +91,18 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     cli.log.start();
-    veilhash_runtime::report(run(cli, catalogue))
+    let is_check = matches!(cli.command, Some(Command::Check));
+    veilhash_runtime::report(if is_check { check(catalogue) } else { run(cli, catalogue) })
+}
+
+fn check(catalogue: Catalogue) -> Result<()> {
+    for backend in Backend::Cuda.choose(catalogue)? {
+        println!("{backend} gives the processor's bytes");
+    }
+    Ok(())
 }
 
 fn run(cli: Cli, catalogue: Catalogue) -> Result<()> {
-    let backend = match cli.backend {
-        Backend::Auto | Backend::Cpu => BackendChoice::fastest(),
-        Backend::Cuda => bail!("this release has no CUDA back end; use --backend cpu"),
-        Backend::Reference => BackendChoice::Reference,
-    };
     let read = |path: &PathBuf| {
         std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
     };
@@ -118,7 +112,7 @@ fn run(cli: Cli, catalogue: Catalogue) -> Result<()> {
         catalogue,
     );
     let worker = Worker::new(Options {
-        backend,
+        backend: cli.backend,
         threads: cli.threads.unwrap_or(defaults.threads),
         key_cache: cli.key_cache,
         name: cli.name.unwrap_or(defaults.name),

@@ -2,11 +2,13 @@
 //! nothing but a cache of keys, so it can be added, stopped or lost at any time.
 
 mod assignment;
+mod backends;
 mod cache;
 mod command;
 mod compute;
 mod session;
 mod worker;
 
+pub use backends::Backend;
 pub use command::main;
 pub use worker::{Options, Worker};

@@ -16,7 +16,7 @@ use veilhash_proto::worker::worker_service_client::WorkerServiceClient;
 use veilhash_runtime::Authorized;
 
 use crate::assignment::Running;
-use crate::worker::Shared;
+use crate::worker::Station;
 
 /// The way back to the coordinator.
 #[derive(Clone)]
@@ -32,13 +32,13 @@ impl Link {
 }
 
 /// Joins a coordinator's pool, and works until the coordinator ends the call.
-pub(crate) async fn attend(worker: &Arc<Shared>, turn: usize) -> Result<()> {
-    let Some(joined) = worker.draining.run_until_cancelled(join(worker, turn)).await else {
+pub(crate) async fn attend(station: &Arc<Station>, turn: usize) -> Result<()> {
+    let Some(joined) = station.draining.run_until_cancelled(join(station, turn)).await else {
         return Ok(());
     };
     let (link, mut told, period) = joined?;
     tracing::info!("joined a coordinator");
-    let _ready = worker.options.ready_file.as_deref().map(ReadyFile::create).transpose()?;
+    let _ready = station.options.ready_file.as_deref().map(ReadyFile::create).transpose()?;
 
     let mut heartbeats = tokio::time::interval(period);
     heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -46,17 +46,17 @@ pub(crate) async fn attend(worker: &Arc<Shared>, turn: usize) -> Result<()> {
     loop {
         tokio::select! {
             message = told.message() => match message?.map(|message| message.content) {
-                Some(Some(Told::Assignment(assignment))) => running = Some(Running::start(worker, &link, assignment)),
+                Some(Some(Told::Assignment(assignment))) => running = Some(Running::start(station, &link, assignment)),
                 Some(Some(Told::Revoked(lease))) => drop(running.take_if(|running| !running.revoke(lease))),
                 Some(_) => {}
                 None => return Ok(()),
             },
             _ = heartbeats.tick() => {
-                let (keys, cache_bytes) = worker.caches.keys.contents();
+                let (keys, cache_bytes) = station.caches.keys.contents();
                 let progress = running.as_ref().map_or(0.0, Running::progress);
-                link.say(Said::Heartbeat(api::Heartbeat { progress, gates_per_second: worker.gates_per_second(), keys, cache_bytes }));
+                link.say(Said::Heartbeat(api::Heartbeat { progress, gates_per_second: station.gates_per_second(), keys, cache_bytes }));
             }
-            () = worker.draining.cancelled(), if !is_draining => {
+            () = station.draining.cancelled(), if !is_draining => {
                 link.say(Said::Drain(api::Drain {}));
                 is_draining = true;
             }
@@ -66,21 +66,22 @@ pub(crate) async fn attend(worker: &Arc<Shared>, turn: usize) -> Result<()> {
 
 /// Gives the link, the coordinator's messages, and the period of heartbeats.
 async fn join(
-    worker: &Shared,
+    station: &Station,
     turn: usize,
 ) -> Result<(Link, Streaming<api::AttendResponse>, Duration)> {
-    let options = &worker.options;
+    let options = &station.options;
     let (said, outgoing) = mpsc::unbounded_channel();
     let mut link =
         Link { client: WorkerServiceClient::new(options.coordinators.connect(turn).await?), said };
-    let threads = options.threads.get() as u32;
+    let (backend, threads) = (&station.backend, options.threads.get());
     link.say(Said::Hello(api::Hello {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         name: options.name.clone(),
-        backend: options.backend.to_string(),
-        arithmetic: options.backend.arithmetic().to_owned(),
-        threads,
-        width: threads * options.backend.width() as u32,
+        backend: backend.to_string(),
+        arithmetic: backend.arithmetic().to_owned(),
+        threads: threads as u32,
+        width: backend.width(threads) as u32,
+        gates_per_second: backend.guessed_speed(threads),
     }));
     let mut told = link.client.attend(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
     let Some(api::AttendResponse { content: Some(Told::Welcome(welcome)) }) =

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
@@ -13,9 +13,15 @@ use veilhash_engine::{BackendChoice, Catalogue};
 use veilhash_runtime::{Coordinators, describe};
 
 use crate::cache::Caches;
-use crate::session;
+use crate::{Backend, session};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+
+/// Room for five or six keys of the largest kinds.
+const KEY_CACHE: ByteSize = ByteSize::gib(2);
+
+/// A card computes a hash in less time than it loads a key, so it keeps more.
+const KEY_CACHE_OF_A_CARD: ByteSize = ByteSize::gib(8);
 
 /// A worker's settings.
 #[derive(Clone, Debug)]
@@ -25,11 +31,11 @@ pub struct Options {
     /// The parameter sets that it accepts.
     pub catalogue: Catalogue,
     /// What runs the gates.
-    pub backend: BackendChoice,
+    pub backend: Backend,
     /// How many threads compute.
     pub threads: NonZeroUsize,
-    /// The memory for cached keys.
-    pub key_cache: ByteSize,
+    /// The memory for cached keys, unless the back end's default.
+    pub key_cache: Option<ByteSize>,
     /// Its name in the status.
     pub name: String,
     /// A file that exists while it is in a pool.
@@ -37,17 +43,14 @@ pub struct Options {
 }
 
 impl Options {
-    /// Room for five or six keys of the largest kinds.
-    pub const DEFAULT_KEY_CACHE: ByteSize = ByteSize::gib(2);
-
     /// The defaults.
     pub fn new(coordinators: Coordinators, catalogue: Catalogue) -> Self {
         Self {
             coordinators,
             catalogue,
-            backend: BackendChoice::fastest(),
+            backend: Backend::Auto,
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
-            key_cache: Self::DEFAULT_KEY_CACHE,
+            key_cache: None,
             name: format!(
                 "{}:{}",
                 rustix::system::uname().nodename().to_string_lossy(),
@@ -60,11 +63,17 @@ impl Options {
 
 /// A worker. Clones are handles to the same one.
 #[derive(Clone)]
-pub struct Worker(pub(crate) Arc<Shared>);
+pub struct Worker {
+    stations: Vec<Arc<Station>>,
+    draining: CancellationToken,
+}
 
-pub(crate) struct Shared {
+/// One back end, which joins the pool by itself. A worker has one for each of its cards. They go
+/// by one name, so that they never count as two opinions.
+pub(crate) struct Station {
     pub options: Options,
-    pub pool: rayon::ThreadPool,
+    pub backend: BackendChoice,
+    pool: rayon::ThreadPool,
     pub caches: Caches,
     pub draining: CancellationToken,
     /// The gates and the seconds of its tasks, with older ones fading.
@@ -72,29 +81,54 @@ pub(crate) struct Shared {
 }
 
 impl Worker {
-    /// Starts its threads.
-    pub fn new(options: Options) -> Result<Self> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(options.threads.get()).build()?;
-        let caches = Caches::new(options.key_cache);
-        Ok(Self(Arc::new(Shared {
-            options,
-            pool,
-            caches,
-            draining: CancellationToken::new(),
-            recent: Mutex::default(),
-        })))
+    /// Starts its threads, and gets its back ends ready.
+    pub fn new(mut options: Options) -> Result<Self> {
+        let (backends, draining) =
+            (options.backend.choose(options.catalogue)?, CancellationToken::new());
+        let mut stations = Vec::new();
+        for backend in backends {
+            let key_cache = match &backend {
+                BackendChoice::Cuda(card) => (options.key_cache.unwrap_or(KEY_CACHE_OF_A_CARD))
+                    .min(ByteSize(card.free_memory() as u64 / 2)),
+                _ => options.key_cache.unwrap_or(KEY_CACHE),
+            };
+            stations.push(Arc::new(Station {
+                options: options.clone(),
+                backend,
+                pool: rayon::ThreadPoolBuilder::new().num_threads(options.threads.get()).build()?,
+                caches: Caches::new(key_cache),
+                draining: draining.clone(),
+                recent: Mutex::default(),
+            }));
+            // The first station speaks for all.
+            options.ready_file = None;
+        }
+        Ok(Self { stations, draining })
     }
 
-    /// Works until it has drained, or its token is refused. It waits for a coordinator that is away.
+    /// Works until it has drained, its token is refused or a card is lost. It waits for a
+    /// coordinator that is away.
     pub async fn run(&self) -> Result<()> {
-        let Shared { options, draining, .. } = &*self.0;
-        tracing::info!(name = options.name, backend = %options.backend, threads = options.threads, "starting");
+        futures::future::try_join_all(self.stations.iter().map(Station::run)).await?;
+        self.stations.iter().try_for_each(|station| station.check_alive())
+    }
+
+    /// Makes [`Worker::run`] end once the tasks in hand are done.
+    pub fn drain(&self) {
+        self.draining.cancel();
+    }
+}
+
+impl Station {
+    async fn run(self: &Arc<Self>) -> Result<()> {
+        let Self { options, backend, draining, .. } = &**self;
+        tracing::info!(name = options.name, %backend, threads = options.threads, "starting");
         let mut last_complaint = String::new();
         // Starting from a random coordinator spreads a pool over them.
         for turn in
             std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0) as u16 as usize..
         {
-            let complaint = match session::attend(&self.0, turn).await {
+            let complaint = match session::attend(self, turn).await {
                 _ if draining.is_cancelled() => break,
                 Ok(()) => "the coordinator is stopping".to_owned(),
                 Err(error) => match error.downcast_ref::<Status>() {
@@ -115,20 +149,26 @@ impl Worker {
         Ok(())
     }
 
-    /// Makes [`Worker::run`] end once the task in hand is done.
-    pub fn drain(&self) {
-        self.0.draining.cancel();
+    /// Some CUDA errors outlast their task, and only a new process gets the card back.
+    fn check_alive(&self) -> Result<()> {
+        let BackendChoice::Cuda(card) = &self.backend else { return Ok(()) };
+        card.check_alive().with_context(|| format!("{card} is lost; start the worker again"))
     }
-}
 
-impl Shared {
     /// Runs work on the computing threads. A panic in it is an error.
     pub async fn compute<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let shared = Arc::clone(self);
-        tokio::task::spawn_blocking(move || shared.pool.install(|| work(&shared))).await?
+        let station = Arc::clone(self);
+        tokio::task::spawn_blocking(move || {
+            let outcome = station.pool.install(|| work(&station));
+            if outcome.is_err() && station.check_alive().is_err() {
+                station.draining.cancel();
+            }
+            outcome
+        })
+        .await?
     }
 
     pub fn record_speed(&self, gates: u64, time: Duration) {

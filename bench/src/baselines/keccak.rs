@@ -7,10 +7,8 @@ use anyhow::{Result, ensure};
 use tfhe::FheUint64;
 use tfhe::prelude::*;
 
+use super::round::{Lanes, round};
 use crate::measure::{TFHE_RS, on_threads, timed};
-
-const ROTATIONS: [u32; 25] =
-    [0, 1, 62, 28, 27, 36, 44, 6, 55, 20, 3, 10, 43, 25, 39, 41, 45, 15, 21, 8, 18, 2, 61, 56, 14];
 
 /// One round, times 24.
 pub fn block_seconds(threads: usize) -> Result<f64> {
@@ -19,25 +17,29 @@ pub fn block_seconds(threads: usize) -> Result<f64> {
     let state = clear.map(|lane| FheUint64::encrypt(lane, client));
     let (next, seconds) = on_threads(threads, || {
         rayon::broadcast(|_| tfhe::set_server_key(server.clone()));
-        timed(|| round(&state, |lane, by| lane.rotate_left(by)))
+        timed(|| round(&mut Operators(|lane: &FheUint64, by| lane.rotate_left(by)), &state))
     });
-    let expected = round(&clear, |lane, by| u64::rotate_left(*lane, by));
+    let expected = round(&mut Operators(|lane: &u64, by| u64::rotate_left(*lane, by)), &clear);
     ensure!(next.map(|lane| -> u64 { lane.decrypt(client) }) == expected, "the baseline is wrong");
     Ok(24.0 * seconds)
 }
 
-/// Without ι, which costs next to nothing.
-fn round<L>(a: &[L; 25], rotate: impl Fn(&L, u32) -> L) -> [L; 25]
+/// A type's own operators, and its rotation.
+struct Operators<R>(R);
+
+impl<L, R: Fn(&L, u32) -> L> Lanes<L> for Operators<R>
 where
     for<'a> &'a L: BitXor<Output = L> + BitAnd<Output = L> + Not<Output = L>,
 {
-    let c: [L; 5] =
-        from_fn(|x| (2..5).fold(&a[x] ^ &a[x + 5], |parity, y| &parity ^ &a[x + 5 * y]));
-    let d: [L; 5] = from_fn(|x| &c[(x + 4) % 5] ^ &rotate(&c[(x + 1) % 5], 1));
-    let b: [L; 25] = from_fn(|lane| {
-        let source = (lane % 5 + 3 * (lane / 5)) % 5 + 5 * (lane % 5);
-        rotate(&(&a[source] ^ &d[source % 5]), ROTATIONS[source])
-    });
-    let beside = |lane: usize, by: usize| &b[lane / 5 * 5 + (lane + by) % 5];
-    from_fn(|lane| &b[lane] ^ &(&!beside(lane, 1) & beside(lane, 2)))
+    fn rotate(&self, lane: &L, by: u32) -> L {
+        self.0(lane, by)
+    }
+
+    fn xor(&mut self, one: &L, other: &L) -> L {
+        one ^ other
+    }
+
+    fn chi(&mut self, [a, b, c]: [&L; 3]) -> L {
+        a ^ &(&!b & c)
+    }
 }

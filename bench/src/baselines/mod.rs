@@ -2,4 +2,6 @@
 
 pub mod gate;
 pub mod keccak;
+pub mod paper;
+mod round;
 pub mod sha256;

@@ -23,7 +23,7 @@ fn main() -> anyhow::Result<()> {
     for shipped in [Parameters::FAST, Parameters::COMPACT, Parameters::SHARED] {
         let mut found: Vec<(Parameters, f64)> =
             shapes(shipped).into_par_iter().filter_map(|shape| smallest(shape, &circuit)).collect();
-        found.retain(|(parameters, _)| key_bytes(parameters) <= MAX_KEY_BYTES);
+        found.retain(|(parameters, _)| parameters.key_bytes() <= MAX_KEY_BYTES);
         found.sort_by(|(one, _), (other, _)| cost(one).total_cmp(&cost(other)));
         for (set, log2_failure) in found.iter().take(SHOWN) {
             println!(
@@ -36,7 +36,7 @@ fn main() -> anyhow::Result<()> {
                 set.keyswitch_base_log.0,
                 set.keyswitch_levels.0,
                 set.zero_coefficients,
-                key_bytes(set) as f64 / 1e6,
+                set.key_bytes() as f64 / 1e6,
                 cost(set) / 1e3,
             );
         }
@@ -85,17 +85,10 @@ fn smallest(shape: Parameters, circuit: &Circuit) -> Option<(Parameters, f64)> {
 fn cost(set: &Parameters) -> f64 {
     let (n, points) = (set.lwe_dimension.0 as f64, set.polynomial_size.0 as f64 / 2.0);
     let (rows, slots) = (set.polynomials() as f64, set.slots as f64);
-    let transforms = 6.5 * points.log2() + 26.0;
+    let transforms = 6.5 * points.log2() + 8.0;
     // Multiplications have two of the four pipes.
-    let product = 2.0 * 4.0 * rows;
+    let product = 2.0 * 4.0 * (rows + 1.0);
     let rotation = n * rows * points * (transforms + product) / 4.0 / slots;
     let digits = (set.switched_coefficients().len() * set.keyswitch_levels.0) as f64;
     rotation + 2.0 * digits * (n + slots) / 8.0
-}
-
-/// The bodies of the bootstrap key and of the keyswitch key.
-fn key_bytes(set: &Parameters) -> usize {
-    let bootstrap = set.lwe_dimension.0 * set.polynomials() * set.polynomial_size.0;
-    let keyswitch = set.slots * set.switched_coefficients().len() * set.keyswitch_levels.0;
-    (bootstrap + keyswitch) * set.slots * size_of::<u64>()
 }

@@ -24,13 +24,26 @@ const ROTATIONS: [[usize; 5]; 5] = [
     [18, 2, 61, 56, 14],
 ];
 
+/// Draws θ, ρ, π and χ over the state's bits, which go lane by lane, and gives the next state's.
+pub type Round = fn(&mut RoutineBuilder, &[Sum]) -> Vec<Value>;
+
 /// XORs `block` into the start of the state, and permutes it.
-pub(super) fn permute(builder: &mut Builder, mut state: Vec<Value>, block: &[Value]) -> Vec<Value> {
+pub(super) fn permute(
+    builder: &mut Builder,
+    round: Round,
+    mut state: Vec<Value>,
+    block: &[Value],
+) -> Vec<Value> {
     state.extend(block);
     let mut constant_bits = round_constant_bits();
     for _ in 0..ROUNDS {
-        state =
-            builder.call(if state.len() > STATE_BITS { "absorb" } else { "round" }, &state, round);
+        let name = if state.len() > STATE_BITS { "absorb" } else { "round" };
+        state = builder.call(name, &state, |routine, arguments| {
+            let (state, block) = arguments.split_at(STATE_BITS);
+            let mut state = state.to_vec();
+            state.iter_mut().zip(block).for_each(|(bit, absorbed)| *bit = &*bit + absorbed);
+            round(routine, &state)
+        });
         // ι
         for (power, bit) in (0..7).zip(&mut constant_bits) {
             let z = (1 << power) - 1;
@@ -40,12 +53,8 @@ pub(super) fn permute(builder: &mut Builder, mut state: Vec<Value>, block: &[Val
     state
 }
 
-/// θ, ρ, π and χ, on the state plus whatever follows it in `arguments`.
-fn round(routine: &mut RoutineBuilder, arguments: &[Sum]) -> Vec<Value> {
-    let (state, block) = arguments.split_at(STATE_BITS);
-    let mut a = state.to_vec();
-    a.iter_mut().zip(block).for_each(|(bit, absorbed)| *bit = &*bit + absorbed);
-
+/// The [`Round`] of one gate a bit.
+pub(crate) fn round(routine: &mut RoutineBuilder, a: &[Sum]) -> Vec<Value> {
     let parity: [[Sum; LANE_BITS]; 5] =
         from_fn(|x| from_fn(|z| routine.share((0..5).map(|y| &a[at(x, y, z)]).sum())));
     let theta = |x: usize, y: usize, z: usize| {

@@ -8,13 +8,15 @@ mod sm3;
 mod sponge;
 mod word;
 
+pub use keccak::Round;
+pub(crate) use keccak::round as keccak_round;
 use sponge::Sponge;
 
 use crate::netlist::{Builder, Value};
 use crate::{Algorithm, Request, message};
 
 /// The digest's bits at scale 1/2, low bit of each byte first, at least as far as they are wanted.
-pub(crate) fn digest(builder: &mut Builder, request: &Request) -> Vec<Value> {
+pub(crate) fn digest(builder: &mut Builder, request: &Request, round: Round) -> Vec<Value> {
     let message = message::bytes(request);
     let sponge = match request.algorithm {
         Algorithm::Keccak256 => Sponge::keccak(256),
@@ -27,5 +29,5 @@ pub(crate) fn digest(builder: &mut Builder, request: &Request) -> Vec<Value> {
         Algorithm::Sha256 => return sha256::SHA256.digest(builder, message),
         Algorithm::Sm3 => return sm3::SM3.digest(builder, message),
     };
-    sponge.digest(builder, message, request.wanted().end)
+    sponge.digest(builder, round, message, request.wanted().end)
 }

@@ -1,6 +1,6 @@
 //! The sponge over Keccak-f[1600] (FIPS 202, sections 4 to 6).
 
-use super::keccak::{self, STATE_BITS};
+use super::keccak::{self, Round, STATE_BITS};
 use crate::Torus;
 use crate::convert::Reader;
 use crate::message::Byte;
@@ -27,17 +27,23 @@ impl Sponge {
     }
 
     /// Absorbs the message, and squeezes whole blocks until there are `length` bytes.
-    pub fn digest(&self, builder: &mut Builder, message: Vec<Byte>, length: usize) -> Vec<Value> {
+    pub fn digest(
+        &self,
+        builder: &mut Builder,
+        round: Round,
+        message: Vec<Byte>,
+        length: usize,
+    ) -> Vec<Value> {
         let mut reader = Reader::new(Torus::HALF);
         let mut state = vec![Value::default(); STATE_BITS];
         for block in self.padded(message).chunks(self.rate) {
             let block = reader.bits(builder, block);
-            state = keccak::permute(builder, state, block.as_flattened());
+            state = keccak::permute(builder, round, state, block.as_flattened());
         }
 
         let mut digest = state[..8 * self.rate].to_vec();
         while digest.len() < 8 * length {
-            state = keccak::permute(builder, state, &[]);
+            state = keccak::permute(builder, round, state, &[]);
             digest.extend(&state[..8 * self.rate]);
         }
         digest

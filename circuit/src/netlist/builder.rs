@@ -16,13 +16,13 @@ const MAX_FITTED_DRAFTS: usize = 8;
 
 /// A value between stages: a public offset, plus a wire unless the whole of it is public.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Value {
+pub struct Value {
     pub(super) wire: Option<usize>,
     pub(super) offset: Torus,
 }
 
 impl Value {
-    pub fn public(point: Torus) -> Self {
+    pub(crate) fn public(point: Torus) -> Self {
         Self { wire: None, offset: point }
     }
 
@@ -31,7 +31,7 @@ impl Value {
     }
 
     /// The value, if it depends on no secret.
-    pub fn known(&self) -> Option<Torus> {
+    pub(crate) fn known(&self) -> Option<Torus> {
         self.wire.is_none().then_some(self.offset)
     }
 

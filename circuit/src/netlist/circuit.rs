@@ -22,9 +22,17 @@ pub struct Circuit {
 impl Circuit {
     /// Compiles a request.
     pub fn new(request: &Request) -> Result<Self, RequestError> {
+        Self::with_keccak_round(request, hashes::keccak_round)
+    }
+
+    /// Compiles a request with Keccak's round drawn another way, to compare the two.
+    pub fn with_keccak_round(
+        request: &Request,
+        round: hashes::Round,
+    ) -> Result<Self, RequestError> {
         request.check()?;
         let mut builder = Builder::default();
-        let digest = hashes::digest(&mut builder, request);
+        let digest = hashes::digest(&mut builder, request, round);
         let outputs = convert::outputs(&mut builder, &digest, request);
         Ok(Self {
             stages: builder.finish(&outputs),

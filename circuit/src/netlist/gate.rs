@@ -23,14 +23,15 @@ impl Table {
 
 /// How far noise may move a gate's input before a tap that is in use changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Margin {
+#[expect(missing_docs, reason = "each is that share of the torus")]
+pub enum Margin {
     Quarter,
     Eighth,
     Sixteenth,
 }
 
 impl Margin {
-    pub fn width(self) -> Torus {
+    pub(crate) fn width(self) -> Torus {
         Torus::one_over(match self {
             Self::Quarter => 4,
             Self::Eighth => 8,
@@ -46,6 +47,8 @@ pub struct Gate {
     pub table: Table,
     /// Which taps are in use.
     pub taps: [bool; TAPS],
+    /// Whether its rotation, and so its pack's, must be the slower kind with the least noise.
+    pub is_quiet: bool,
     pub(crate) input: Sum,
     pub(crate) margin: Margin,
     /// The register of tap 0. The other taps follow it.

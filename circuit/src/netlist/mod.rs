@@ -11,12 +11,11 @@ mod sum;
 mod torus;
 
 pub(crate) use arguments::{Arguments, Picks, Run};
-pub(crate) use builder::{Builder, Value};
+pub(crate) use builder::Builder;
+pub use builder::Value;
 pub use circuit::{Circuit, MessageWire, Stage};
-pub(crate) use gate::Margin;
-pub use gate::{Gate, TAPS, Table};
-pub(crate) use routine::RoutineBuilder;
-pub use slice::Slice;
-pub(crate) use slice::SliceBuilder;
-pub(crate) use sum::Sum;
+pub use gate::{Gate, Margin, TAPS, Table};
+pub use routine::RoutineBuilder;
+pub use slice::{Slice, SliceBuilder};
+pub use sum::Sum;
 pub use torus::Torus;

@@ -17,7 +17,7 @@ pub(crate) struct Routine {
 }
 
 /// Drafts a routine, before it is known which of its results are needed.
-pub(crate) struct RoutineBuilder {
+pub struct RoutineBuilder {
     arguments: usize,
     shared: Vec<Sum>,
     slices: Vec<DraftSlice>,

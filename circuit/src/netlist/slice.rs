@@ -47,7 +47,7 @@ impl Slice {
 }
 
 /// Drafts a slice. A gate on a public input is folded, and a repeated gate is shared.
-pub(crate) struct SliceBuilder {
+pub struct SliceBuilder {
     inputs: usize,
     gates: Vec<Gate>,
     first_taps: HashMap<(Sum, Table, Margin), usize>,
@@ -68,10 +68,26 @@ impl SliceBuilder {
         let first_tap =
             *self.first_taps.entry((input.clone(), table, margin)).or_insert_with(|| {
                 let first_tap = self.inputs + TAPS * self.gates.len();
-                self.gates.push(Gate { table, taps: [false; TAPS], input, margin, first_tap });
+                self.gates.push(Gate {
+                    table,
+                    taps: [false; TAPS],
+                    is_quiet: false,
+                    input,
+                    margin,
+                    first_tap,
+                });
                 first_tap
             });
         std::array::from_fn(|tap| Sum::wire(first_tap + tap))
+    }
+
+    /// A gate whose taps leave the circuit for another library, which expects the least noise.
+    pub fn quiet_gate(&mut self, input: Sum, margin: Margin, table: Table) -> [Sum; TAPS] {
+        let taps = self.gate(input, margin, table);
+        for first_tap in taps[0].wires() {
+            self.gates[(first_tap - self.inputs) / TAPS].is_quiet = true;
+        }
+        taps
     }
 
     /// A gate whose tap `j` is the bit `[input + j/8 ∈ [1/2, 1)]`, at `scale`.

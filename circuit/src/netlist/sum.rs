@@ -7,33 +7,33 @@ use crate::Algebra;
 
 /// `constant + Σ factor · wire`, where a wire is an index into the registers at hand.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Sum {
+pub struct Sum {
     constant: Torus,
     /// Sorted by wire, and free of zero factors, so that equal sums compare equal.
     terms: Vec<(usize, i32)>,
 }
 
 impl Sum {
-    pub fn wire(wire: usize) -> Self {
+    pub(crate) fn wire(wire: usize) -> Self {
         Self { constant: Torus::ZERO, terms: vec![(wire, 1)] }
     }
 
     /// The value, if it depends on no secret.
-    pub fn public(&self) -> Option<Torus> {
+    pub(crate) fn public(&self) -> Option<Torus> {
         self.terms.is_empty().then_some(self.constant)
     }
 
-    pub fn wires(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn wires(&self) -> impl Iterator<Item = usize> {
         self.terms.iter().map(|&(wire, _)| wire)
     }
 
     /// The same sum over other registers. `renumber` keeps the wires in order.
-    pub fn renumbered(&self, renumber: impl Fn(usize) -> usize) -> Self {
+    pub(crate) fn renumbered(&self, renumber: impl Fn(usize) -> usize) -> Self {
         let terms = self.terms.iter().map(|&(wire, factor)| (renumber(wire), factor)).collect();
         Self { constant: self.constant, terms }
     }
 
-    pub fn evaluate<A: Algebra>(&self, algebra: &A, registers: &[A::Value]) -> A::Value {
+    pub(crate) fn evaluate<A: Algebra>(&self, algebra: &A, registers: &[A::Value]) -> A::Value {
         let terms = self.terms.iter().map(|&(wire, factor)| (factor, &registers[wire]));
         algebra.sum(self.constant, terms)
     }

@@ -21,6 +21,8 @@ pub const MAX_LOG2_GATE_FAILURE: f64 = -128.0;
 pub struct NoiseModel {
     /// Of a tap.
     pub rotation: f64,
+    /// Of a quiet gate's tap.
+    pub quiet_rotation: f64,
     /// Of the keyswitch and the modulus switch that open a gate.
     pub switching: f64,
     /// The most that a fresh bit carries.
@@ -111,6 +113,7 @@ impl FailureBound {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Origin {
     Gate,
+    QuietGate,
     /// A gate that converts the message. Two parts may be the same ciphertext.
     Conversion,
     Message(Encoding),
@@ -142,6 +145,7 @@ impl NoiseModel {
             let weight = f64::from(weight);
             match source.origin {
                 Origin::Gate => independent += weight * weight * self.rotation,
+                Origin::QuietGate => independent += weight * weight * self.quiet_rotation,
                 Origin::Conversion => correlated += weight * self.rotation.sqrt(),
                 Origin::Message(encoding) => {
                     correlated += weight * self.of_encoding(encoding).sqrt()
@@ -187,7 +191,7 @@ struct Tally<'a> {
     gate_origin: Origin,
     sources: u32,
     /// The source of each accumulator, by the errors that went into it.
-    accumulators: HashMap<Vec<Error>, Source>,
+    accumulators: HashMap<(Origin, Vec<Error>), Source>,
     bound: FailureBound,
 }
 
@@ -251,9 +255,10 @@ impl Reading for Tally<'_> {
     fn gates(&mut self, layers: &[Vec<(&Gate, Error)>]) -> Result<Vec<Taps<Error>>, Self::Error> {
         let (mut taps, slots) = (Vec::new(), self.model.slots);
         for pack in layers.iter().flat_map(|layer| layer.chunks(slots)) {
-            let fresh = self.source(self.gate_origin);
+            let is_quiet = pack.iter().any(|(gate, _)| gate.is_quiet);
+            let fresh = self.source(if is_quiet { Origin::QuietGate } else { self.gate_origin });
             let inputs = pack.iter().map(|(_, input)| input.clone()).collect();
-            let source = *self.accumulators.entry(inputs).or_insert(fresh);
+            let source = *self.accumulators.entry((fresh.origin, inputs)).or_insert(fresh);
             for (gate, input) in pack {
                 let variance = self.model.variance(input) + self.model.switching;
                 self.bound = self.bound.or(FailureBound::of_gate(gate.margin.width(), variance));

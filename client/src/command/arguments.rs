@@ -63,7 +63,7 @@ pub(super) enum Command {
     },
     /// Make a key, and print its id. A key is never overwritten
     Keygen {
-        /// fast (111 MB to upload), compact (16 MB, half the speed) or shared [default: fast]
+        /// fast (112 MB to upload), compact (16 MB, half the speed) or shared [default: fast]
         #[arg(long, value_name = "NAME")]
         parameters: Option<String>,
     },
@@ -249,7 +249,7 @@ pub(super) struct JobOptions {
     /// Run every task on two workers, and have a third decide if they differ
     #[arg(long)]
     pub checked: bool,
-    /// Use only workers of this arithmetic version, such as cpu-1
+    /// Use only workers of this arithmetic version, such as kernel-1
     #[arg(long, value_name = "VERSION")]
     pub arithmetic: Option<String>,
 }

@@ -4,53 +4,70 @@
 //! one mask, each under an LWE key of its own, and one blind rotation serves them all.
 
 mod cpu;
+mod cuda;
+mod keys;
 mod reference;
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 pub use cpu::InstructionSet;
+pub(crate) use cuda::CardKey;
+pub use cuda::{Card, CardError};
+pub(crate) use keys::{GateKeys, KEYSWITCH_BAND, RotationKey};
 
-use crate::{Parameters, Wire};
+use crate::{Error, Parameters, Wire};
 
 /// A back end to run on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum BackendChoice {
     /// The vectorised kernel.
     Cpu(InstructionSet),
+    /// The same arithmetic on a GPU.
+    Cuda(Card),
     /// The `tfhe` crate's own functions: slow, and the oracle for the others.
     Reference,
 }
 
 impl BackendChoice {
-    /// The fastest on this machine.
-    pub fn fastest() -> Self {
+    /// The fastest on this machine's processors.
+    pub fn cpu() -> Self {
         Self::Cpu(InstructionSet::detect())
     }
 
     /// The arithmetic that it does. Back ends with the same one give the same bytes.
-    pub fn arithmetic(self) -> &'static str {
+    pub fn arithmetic(&self) -> &'static str {
         match self {
-            Self::Cpu(_) => "cpu-1",
+            Self::Cpu(_) | Self::Cuda(_) => "kernel-1",
             Self::Reference => "reference-1",
         }
     }
 
-    /// How many gates one thread takes in the time of one, under the default parameters.
-    pub fn width(self) -> usize {
-        let lanes = match self {
-            Self::Cpu(instructions) => instructions.lanes(),
-            Self::Reference => 1,
+    /// How many gates it takes in the time of one, under the default parameters.
+    pub fn width(&self, threads: usize) -> usize {
+        let packs = match self {
+            Self::Cpu(instructions) => threads * instructions.lanes(),
+            Self::Cuda(card) => card.multiprocessors(),
+            Self::Reference => threads,
         };
-        lanes * Parameters::FAST.slots
+        packs * Parameters::FAST.slots
     }
 
-    pub(crate) fn load(self, parameters: &'static Parameters, keys: GateKeys) -> Box<dyn Backend> {
-        match self {
-            Self::Cpu(instructions) => Box::new(cpu::Cpu::new(instructions, parameters, &keys)),
+    /// Its gates a second, roughly, for scheduling until they have been measured.
+    pub fn guessed_speed(&self, threads: usize) -> f64 {
+        let cores = if let Self::Cuda(card) = self { card.multiprocessors() } else { threads };
+        300.0 * cores as f64
+    }
+
+    pub(crate) fn load(
+        &self,
+        parameters: &Parameters,
+        keys: &dyn GateKeys,
+    ) -> Result<Box<dyn Backend>, Error> {
+        Ok(match self {
+            Self::Cpu(instructions) => Box::new(cpu::Cpu::new(*instructions, parameters, keys)),
+            Self::Cuda(card) => Box::new(CardKey::new(card, parameters, keys)?),
             Self::Reference => Box::new(reference::Reference::new(parameters, keys)),
-        }
+        })
     }
 }
 
@@ -58,46 +75,18 @@ impl fmt::Display for BackendChoice {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cpu(instructions) => write!(formatter, "cpu ({instructions})"),
+            Self::Cuda(card) => write!(formatter, "cuda ({card})"),
             Self::Reference => write!(formatter, "reference"),
         }
     }
-}
-
-/// The keys that gates need, whole and in the standard domain, laid out as in the `tfhe` crate.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct GateKeys {
-    /// `[slot][coefficient][level][mask, bodies]`, rounded to 32 bits.
-    pub keyswitch: Vec<u32>,
-    /// `[step][row][polynomial][coefficient]`.
-    pub bootstrap: Vec<u64>,
-    /// For each slot but the first, a GLWE keyswitch key to the first slot's key.
-    pub merge: Vec<u64>,
-    /// A second bootstrap key, which unpacks `tfhe-rs` compressed lists. It may be empty.
-    pub decompression: Vec<u64>,
-}
-
-impl GateKeys {
-    /// The bytes that they take, in either domain.
-    pub fn size(&self) -> usize {
-        let rotations = [&self.bootstrap, &self.merge, &self.decompression];
-        size_of_val(&self.keyswitch[..])
-            + rotations.map(|words| size_of_val(&words[..])).iter().sum::<usize>()
-    }
-}
-
-/// Which bootstrap key a blind rotation is under.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum RotationKey {
-    Bootstrap,
-    Decompression,
 }
 
 /// A blind rotation's input.
 pub(crate) struct Rotation {
     /// The exponent of each step, modulo 2N.
     pub mask: Vec<usize>,
-    /// The accumulator's starting body for each slot, one polynomial after another.
-    pub bodies: Vec<u32>,
+    /// The accumulator that it starts from: a mask of zeros, then a body for each slot.
+    pub accumulator: Vec<u32>,
 }
 
 /// A mask of `k` polynomials, then a body.
@@ -109,8 +98,19 @@ pub(crate) trait Backend: Send + Sync {
 
     /// For each pack, the sum of its wires' digits times their slots' keyswitch keys, negated.
     /// Only the masks' [`Parameters::switched_coefficients`] are read.
-    fn keyswitch(&self, packs: &[&[&Wire]]) -> Vec<Vec<u32>>;
+    fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error>;
 
-    /// For each rotation, each slot's accumulator, under the first slot's key.
-    fn rotate(&self, key: RotationKey, rotations: &[Rotation]) -> Vec<Vec<Glwe>>;
+    /// For each rotation, each slot's accumulator, under the first slot's key. A quiet rotation
+    /// has the noise of the `tfhe` crate's, and another may have twice its variance.
+    fn rotate(
+        &self,
+        key: RotationKey,
+        is_quiet: bool,
+        rotations: &[Rotation],
+    ) -> Result<Vec<Vec<Glwe>>, Error>;
+
+    /// The key, if it is on a card, where a run's wires can then stay.
+    fn on_card(&self) -> Option<&CardKey> {
+        None
+    }
 }

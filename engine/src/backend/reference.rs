@@ -16,23 +16,27 @@ use tfhe::core_crypto::prelude::{
 use super::{Backend, GateKeys, Glwe, Rotation, RotationKey};
 use crate::parameters::{ROTATION_BASE_LOG, ROTATION_LEVELS};
 use crate::wire::{narrow, widen};
-use crate::{Parameters, Wire};
+use crate::{Error, Parameters, Wire};
 
 pub(super) struct Reference {
-    parameters: &'static Parameters,
+    parameters: Parameters,
     keyswitch: CmLwePackingKey<Vec<u32>>,
-    bootstrap: FourierCmLweBootstrapKeyOwned,
-    decompression: Option<FourierCmLweBootstrapKeyOwned>,
+    rotations: Vec<(RotationKey, FourierCmLweBootstrapKeyOwned)>,
     merge: Vec<GlweKeyswitchKey<Vec<u64>>>,
 }
 
 impl Reference {
-    pub fn new(parameters: &'static Parameters, keys: GateKeys) -> Self {
+    pub fn new(parameters: &Parameters, keys: &dyn GateKeys) -> Self {
         let &Parameters { glwe_dimension, polynomial_size, .. } = parameters;
-        let merge_size = glwe_dimension.0 * (glwe_dimension.0 + 1) * polynomial_size.0;
-        let merge_key = |words: &[u64]| {
+        let bands = |slot| {
+            (0..parameters.keyswitch_bands()).flat_map(move |band| keys.keyswitch_band(slot, band))
+        };
+        let merge_key = |step: usize| {
+            let padded = keys.step(RotationKey::Merge, step);
+            let rows = padded.chunks(parameters.polynomials() * polynomial_size.0);
+            let glwe_length = (glwe_dimension.0 + 1) * polynomial_size.0;
             GlweKeyswitchKey::from_container(
-                words.to_vec(),
+                rows.take(glwe_dimension.0).flat_map(|row| &row[..glwe_length]).copied().collect(),
                 ROTATION_BASE_LOG,
                 ROTATION_LEVELS,
                 glwe_dimension.to_glwe_size(),
@@ -41,9 +45,9 @@ impl Reference {
             )
         };
         Self {
-            parameters,
+            parameters: *parameters,
             keyswitch: CmLwePackingKey::from_container(
-                keys.keyswitch,
+                (0..parameters.slots).flat_map(bands).collect(),
                 parameters.keyswitch_base_log,
                 parameters.keyswitch_levels,
                 LweDimension(parameters.switched_coefficients().len()),
@@ -51,10 +55,11 @@ impl Reference {
                 CmDimension(parameters.slots),
                 CiphertextModulus::new_native(),
             ),
-            bootstrap: fourier_key(parameters, &keys.bootstrap),
-            decompression: (!keys.decompression.is_empty())
-                .then(|| fourier_key(parameters, &keys.decompression)),
-            merge: keys.merge.chunks(merge_size).map(merge_key).collect(),
+            rotations: (RotationKey::ALL.into_iter())
+                .filter(|&key| key != RotationKey::Merge && keys.steps(key) > 0)
+                .map(|key| (key, fourier_key(&key.shape(parameters), keys, key)))
+                .collect(),
+            merge: (0..keys.steps(RotationKey::Merge)).map(merge_key).collect(),
         }
     }
 
@@ -75,15 +80,17 @@ impl Reference {
         output.into_container()
     }
 
-    fn rotate_pack(&self, key: &FourierCmLweBootstrapKeyOwned, rotation: &Rotation) -> Vec<Glwe> {
-        let &Parameters { glwe_dimension: k, polynomial_size: size, slots, .. } = self.parameters;
+    fn rotate_pack(&self, key: RotationKey, rotation: &Rotation) -> Vec<Glwe> {
+        let Parameters { glwe_dimension: k, polynomial_size: size, slots, .. } =
+            key.shape(&self.parameters);
+        let (_, key) = (self.rotations.iter().find(|(kind, _)| *kind == key))
+            .expect("values that need a missing key were refused");
         let native = CiphertextModulus::new_native();
 
         let unit = 1 << (u64::BITS as usize - size.to_blind_rotation_input_modulus_log().0);
         let mut switched: Vec<u64> = rotation.mask.iter().map(|&a| a as u64 * unit).collect();
         switched.resize(rotation.mask.len() + slots, 0);
-        let mut accumulator = vec![0; k.0 * size.0];
-        accumulator.extend(rotation.bodies.iter().copied().map(widen));
+        let mut accumulator: Vec<u64> = rotation.accumulator.iter().copied().map(widen).collect();
 
         let (fft, mut scratch) = (Fft::new(size), ComputationBuffers::new());
         let needed =
@@ -124,22 +131,29 @@ impl Backend for Reference {
         1
     }
 
-    fn keyswitch(&self, packs: &[&[&Wire]]) -> Vec<Vec<u32>> {
-        packs.iter().map(|pack| self.keyswitch_pack(pack)).collect()
+    fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
+        Ok(packs.iter().map(|pack| self.keyswitch_pack(pack)).collect())
     }
 
-    fn rotate(&self, key: RotationKey, rotations: &[Rotation]) -> Vec<Vec<Glwe>> {
-        let key = match key {
-            RotationKey::Bootstrap => &self.bootstrap,
-            RotationKey::Decompression => self.decompression.as_ref().expect("lists were refused"),
-        };
-        rotations.iter().map(|rotation| self.rotate_pack(key, rotation)).collect()
+    /// All its rotations are quiet.
+    fn rotate(
+        &self,
+        key: RotationKey,
+        _: bool,
+        rotations: &[Rotation],
+    ) -> Result<Vec<Vec<Glwe>>, Error> {
+        Ok(rotations.iter().map(|rotation| self.rotate_pack(key, rotation)).collect())
     }
 }
 
-fn fourier_key(parameters: &Parameters, words: &[u64]) -> FourierCmLweBootstrapKeyOwned {
-    let &Parameters { glwe_dimension: k, polynomial_size: size, .. } = parameters;
-    let (slots, steps) = (CmDimension(parameters.slots), words.len() / parameters.step_size());
+fn fourier_key(
+    shape: &Parameters,
+    keys: &dyn GateKeys,
+    key: RotationKey,
+) -> FourierCmLweBootstrapKeyOwned {
+    let &Parameters { glwe_dimension: k, polynomial_size: size, .. } = shape;
+    let (slots, steps) = (CmDimension(shape.slots), keys.steps(key));
+    let words: Vec<u64> = (0..steps).flat_map(|step| keys.step(key, step)).collect();
     let (base_log, levels, native) =
         (ROTATION_BASE_LOG, ROTATION_LEVELS, CiphertextModulus::new_native());
     let standard =

@@ -9,4 +9,6 @@ mod seeded;
 pub(crate) use digest::Digest;
 pub(crate) use evaluation_key::EvaluationKey;
 pub(crate) use message::Message;
+#[cfg(test)]
+pub(crate) use secret_key::phase;
 pub use secret_key::{Plaintext, SecretKey};

@@ -72,8 +72,7 @@ impl SecretKey {
             })
             .collect();
 
-        let file = FileKind::EvaluationKey
-            .seal(&EvaluationKey::generate(parameters, &lwe_keys, &glwe_keys));
+        let file = EvaluationKey::generate(parameters, &lwe_keys, &glwe_keys);
         let (id, wire_key) = (KeyId::of(&file), glwe_keys.swap_remove(0));
         let contents = Contents { parameters: parameters.name.to_owned(), id, wire_key, lwe_keys };
         (Self { parameters, contents }, file)
@@ -151,7 +150,7 @@ impl fmt::Debug for SecretKey {
     }
 }
 
-pub(super) fn phase(mask: &[u32], body: u32, key: &[u64]) -> Torus {
+pub(crate) fn phase(mask: &[u32], body: u32, key: &[u64]) -> Torus {
     Torus(
         mask.iter()
             .zip(key)

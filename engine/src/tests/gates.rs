@@ -3,7 +3,7 @@ use veilhash_circuit::{Content, Encoding, MAX_LOG2_GATE_FAILURE, Part, SolidityT
 use super::*;
 
 /// Runs χ on each of its 32 rows, and checks every output bit.
-fn chi_on_every_row(fixture: &Fixture, evaluator: &Evaluator) -> Vec<Wire> {
+pub(super) fn chi_on_every_row(fixture: &Fixture, evaluator: &Evaluator) {
     let bit = |row: usize, x: usize| (row >> (x % 5) & 1) as u8;
     let bytes: Vec<u8> = (0..20)
         .map(|byte| (0..8).map(|at| bit((8 * byte + at) / 5, 8 * byte + at) << at).sum())
@@ -24,7 +24,6 @@ fn chi_on_every_row(fixture: &Fixture, evaluator: &Evaluator) -> Vec<Wire> {
             "row {row:05b}, bit {x}"
         );
     }
-    outputs
 }
 
 #[test]
@@ -33,24 +32,25 @@ fn chi_is_right_on_all_32_rows_on_both_back_ends() {
         chi_on_every_row(fixture, &fixture.evaluator);
         chi_on_every_row(
             fixture,
-            &Evaluator::load(&fixture.file, Catalogue::SECURE, BackendChoice::Reference).unwrap(),
+            &Evaluator::load(&fixture.file, Catalogue::SECURE, &BackendChoice::Reference).unwrap(),
         );
     }
 }
 
-/// A stage of one gate for each bit of `length` bytes.
-fn refreshing(length: usize) -> Circuit {
+/// A request whose first stage has one gate for each bit of `length` bytes.
+pub(super) fn refreshing(length: usize) -> (Request, Circuit) {
     let part = Part {
         kind: SolidityType::Bytes,
         content: Content::Secret { length, encoding: Encoding::Parities },
     };
-    Circuit::new(&Request { parts: vec![part], ..Request::secret_bytes(Algorithm::Keccak256, 0) })
-        .unwrap()
+    let request = Request { parts: vec![part], ..Request::secret_bytes(Algorithm::Keccak256, 0) };
+    let circuit = Circuit::new(&request).unwrap();
+    (request, circuit)
 }
 
 #[test]
 fn any_number_of_threads_gives_the_same_bytes() {
-    let (circuit, inputs) = (refreshing(9), FAST.parities(&message(9)));
+    let (circuit, inputs) = (refreshing(9).1, FAST.parities(&message(9)));
     let on = |threads: usize| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| {
@@ -80,22 +80,36 @@ fn a_batch_of_one_gate_works() {
     }
 }
 
+/// A tap's variance, as a share of its bound. 1,024 samples give it to 4.4%.
+pub(super) fn tap_noise(fixture: &Fixture, evaluator: &Evaluator) -> f64 {
+    let (bytes, progress) = (message(128), Progress::default());
+    let outputs = refreshing(128).1.stages()[0]
+        .run(&mut evaluator.gates(&progress), Vec::new(), fixture.parities(&bytes))
+        .unwrap();
+    let errors = (outputs.iter().enumerate())
+        .map(|(at, wire)| fixture.secret.phase(wire) - Encoding::Parities.wire(&bytes, at));
+    variance(errors) / fixture.secret.parameters().noise_model().rotation
+}
+
 #[test]
 fn a_taps_noise_is_within_its_bound() {
     for fixture in [&FAST, &COMPACT, &SHARED] {
-        let (bytes, progress) = (message(128), Progress::default());
-        let outputs = refreshing(128).stages()[0]
-            .run(&mut fixture.evaluator.gates(&progress), Vec::new(), fixture.parities(&bytes))
-            .unwrap();
-        let errors = outputs
-            .iter()
-            .enumerate()
-            .map(|(at, wire)| fixture.secret.phase(wire) - Encoding::Parities.wire(&bytes, at));
-        let ratio = variance(errors) / fixture.secret.parameters().noise_model().rotation;
+        let ratio = tap_noise(fixture, &fixture.evaluator);
         println!("{}: a tap has {ratio:.2} of its bound", fixture.secret.parameters().name);
-        // 1,024 samples give the variance to 4.4%.
         assert!((0.4..1.2).contains(&ratio), "{ratio}");
     }
+}
+
+/// What the modulus switch makes of a keyswitched pack of zeros, under each slot's key.
+pub(super) fn switching_errors(gates: &Gates<'_>, pack: &[u32], keys: &[&[u64]]) -> Vec<Torus> {
+    let slot = Torus::one_over(2 * gates.parameters.polynomial_size.0 as u32);
+    let (mask, bodies) = gates.switch_modulus(pack);
+    let error = |(body, key): (usize, &&[u64])| {
+        let masked: i32 = mask.iter().zip(*key).map(|(&a, &bit)| a as i32 * bit as i32).sum();
+        // The switch rounds down, so the middle of the slot is what it stands for.
+        (body as i32 - masked) * slot + Torus(slot.0 / 2)
+    };
+    bodies.into_iter().zip(keys).map(error).collect()
 }
 
 #[test]
@@ -105,21 +119,9 @@ fn the_noise_of_both_switches_is_within_its_bound() {
         let gates = fixture.evaluator.gates(&progress);
         let zeros: Vec<Wire> = (0..4).flat_map(|_| fixture.parities(&[0; 128])).collect();
         let zeros: Vec<&Wire> = zeros.iter().collect();
-        let slot = Torus::one_over(2 * parameters.polynomial_size.0 as u32);
-        let errors = gates
-            .keyswitch(&zeros.chunks(parameters.slots).collect::<Vec<_>>())
-            .into_iter()
-            .flat_map(|pack| {
-                let (mask, bodies) = gates.switch_modulus(&pack);
-                bodies.into_iter().zip(fixture.secret.lwe_keys()).map(move |(body, key)| {
-                    let turns = mask
-                        .iter()
-                        .zip(key.iter())
-                        .fold(body as i32, |turns, (&a, &bit)| turns - a as i32 * bit as i32);
-                    // The switch rounds down, so the middle of the slot is what it stands for.
-                    turns * slot + Torus(slot.0 / 2)
-                })
-            });
+        let keys: Vec<&[u64]> = fixture.secret.lwe_keys().iter().map(|key| &key[..]).collect();
+        let packs = gates.keyswitch(&zeros.chunks(parameters.slots).collect::<Vec<_>>()).unwrap();
+        let errors = packs.iter().flat_map(|pack| switching_errors(&gates, pack, &keys));
         let ratio = variance(errors) / parameters.noise_model().switching;
         println!("{}: the switches have {ratio:.2} of their bound", parameters.name);
         // 4,096 samples give the variance to 2.2%.
@@ -162,7 +164,7 @@ fn every_hash_fits_every_set_and_a_keccak_block_as_a_whole() {
 fn a_cancelled_run_stops() {
     let progress = Progress::default();
     progress.cancel();
-    let outcome = refreshing(1).stages()[0].run(
+    let outcome = refreshing(1).1.stages()[0].run(
         &mut COMPACT.evaluator.gates(&progress),
         Vec::new(),
         COMPACT.parities(&[1]),

@@ -1,5 +1,6 @@
 //! The engine at the shipped parameters.
 
+mod cuda;
 mod files;
 mod gates;
 mod tfhe_rs;
@@ -23,8 +24,7 @@ static SHARED: LazyLock<Fixture> = LazyLock::new(|| Fixture::new(&Parameters::SH
 impl Fixture {
     fn new(parameters: &'static Parameters) -> Self {
         let (secret, file) = SecretKey::generate(parameters);
-        let evaluator =
-            Evaluator::load(&file, Catalogue::SECURE, BackendChoice::fastest()).unwrap();
+        let evaluator = Evaluator::load(&file, Catalogue::SECURE, &BackendChoice::cpu()).unwrap();
         Self { secret, file, evaluator }
     }
 

@@ -1,17 +1,20 @@
 //! Both ends of a job under the `tfhe` crate's default key.
 
+use tfhe::integer::IntegerCiphertext;
 use tfhe::prelude::*;
 use tfhe::safe_serialization::{safe_deserialize, safe_deserialize_conformant, safe_serialize};
+use tfhe::shortint::client_key::atomic_pattern::AtomicPatternClientKey;
 use tfhe::shortint::parameters::{
     COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
     PARAM_MESSAGE_2_CARRY_2_KS_PBS_GAUSSIAN_2M128, PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
 };
 use tfhe::{
     ClientKey, CompressedCiphertextList, CompressedCiphertextListBuilder, CompressedServerKey,
-    ConfigBuilder, FheUint32, FheUint32ConformanceParams,
+    ConfigBuilder, FheUint32, FheUint32ConformanceParams, FheUint256,
 };
-use veilhash_circuit::{Content, Encoding, Part, SolidityType};
+use veilhash_circuit::{Content, Encoding, Part, SolidityType, run_slices};
 
+use super::gates::{refreshing, switching_errors};
 use super::*;
 
 fn file(value: &(impl serde::Serialize + tfhe::Versionize + tfhe::named::Named)) -> Vec<u8> {
@@ -26,7 +29,7 @@ fn prepare(key: &[u8]) -> Result<Vec<u8>, Error> {
 }
 
 #[test]
-fn compressed_values_go_in_and_come_out_with_nominal_noise() {
+fn compressed_values_go_in_and_come_out() {
     let config = ConfigBuilder::default()
         .enable_compression(COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128);
     let client = ClientKey::generate(config);
@@ -46,13 +49,11 @@ fn compressed_values_go_in_and_come_out_with_nominal_noise() {
         ..Request::secret_bytes(Algorithm::Keccak256, 0)
     };
     let (circuit, progress) = (Circuit::new(&request).unwrap(), Progress::default());
-    let (integer_key, ..) = client.clone().into_raw_parts();
-    let mut errors = Vec::new();
     for (key, input) in
         [(file(&key), file(&list)), (file(&key.decompress()), file(&value.compress()))]
     {
         let evaluator =
-            Evaluator::load(&prepare(&key).unwrap(), Catalogue::SECURE, BackendChoice::fastest())
+            Evaluator::load(&prepare(&key).unwrap(), Catalogue::SECURE, &BackendChoice::cpu())
                 .unwrap();
         // The first stage and the last, without the hash between them. ι does not reach the slice.
         let bits = first_stage(&evaluator, request.clone(), input);
@@ -86,20 +87,59 @@ fn compressed_values_go_in_and_come_out_with_nominal_noise() {
             FheDecrypt::<u32>::decrypt(&list.get::<FheUint32>(0).unwrap().unwrap(), &client),
             0xdead_beef
         );
-
-        let shortint: &tfhe::shortint::ClientKey = integer_key.as_ref();
-        let error = |block: &tfhe::shortint::Ciphertext| {
-            Torus(((shortint.decrypt_no_decode(block).0 << 5).cast_signed() >> 37) as u32)
-        };
-        errors.extend(
-            tfhe::integer::IntegerCiphertext::blocks(&uint.into_raw_parts().0)
-                .iter()
-                .map(error)
-                .collect::<Vec<_>>(),
-        );
     }
-    // With 32 samples, three times the variance is out of reach unless the noise is above nominal.
-    assert!(variance(errors.into_iter()) < 3.0 * Parameters::TFHE_RS.noise_model().rotation);
+}
+
+/// The crate's formulas are for keys as it makes them. Ours is folded, and a `ServerKey` has also
+/// been through the crate's FFT and back.
+#[test]
+fn a_folded_keys_noise_is_within_its_bounds() {
+    let client = ClientKey::generate(ConfigBuilder::default());
+    let key = prepare(&file(&tfhe::ServerKey::new(&client))).unwrap();
+    let evaluator = Evaluator::load(&key, Catalogue::SECURE, &BackendChoice::cpu()).unwrap();
+    let (wire_key, lwe_key, ..) =
+        match client.clone().into_raw_parts().0.into_raw_parts().atomic_pattern {
+            AtomicPatternClientKey::Standard(key) => key.into_raw_parts(),
+            _ => unreachable!("the default is the standard pattern"),
+        };
+    let phase = |wire: &Wire| native::phase(&wire[..2048], wire[2048], wire_key.as_ref());
+    let (model, progress) = (Parameters::TFHE_RS.noise_model(), Progress::default());
+
+    // Zeros, each through one gate, and then in pairs through a block's two.
+    let zeros = |_| {
+        let value = FheUint256::encrypt(0u8, &client).into_raw_parts().0;
+        value
+            .blocks()
+            .iter()
+            .map(|block| block.ct.as_ref().iter().copied().map(wire::narrow).collect())
+            .collect::<Vec<Wire>>()
+    };
+    let (mut gates, zeros) =
+        (evaluator.gates(&progress), (0..8).flat_map(zeros).collect::<Vec<_>>());
+    let bits = refreshing(128).1.stages()[0].run(&mut gates, Vec::new(), zeros.clone()).unwrap();
+    let request = Request {
+        length: Some(128),
+        output: Encoding::Blocks,
+        ..Request::secret_bytes(Algorithm::Shake128, 32)
+    };
+    let circuit = Circuit::new(&request).unwrap();
+    let outputs = &circuit.stages().last().unwrap().slices()[0];
+    let blocks = run_slices(&mut gates, vec![(outputs, bits.clone())]).unwrap().concat();
+
+    let switched =
+        gates.keyswitch(&zeros.iter().collect::<Vec<_>>().chunks(1).collect::<Vec<_>>()).unwrap();
+    let switching =
+        switched.iter().flat_map(|pack| switching_errors(&gates, pack, &[lwe_key.as_ref()]));
+    let ratios = [
+        variance(bits.iter().map(phase)) / model.rotation,
+        variance(blocks.iter().map(phase)) / model.quiet_rotation,
+        variance(switching) / model.switching,
+    ];
+    println!("tfhe-rs: a tap, a block and the switches have {ratios:.2?} of their bounds");
+    // The fewest samples, 512, give a variance to 6.3%.
+    assert!(ratios.iter().all(|ratio| (0.4..1.25).contains(ratio)), "{ratios:?}");
+    // A block may have 1.5 times the variance that the crate's own bootstrap leaves.
+    assert!(model.quiet_rotation < model.block / 1.5);
 }
 
 #[test]

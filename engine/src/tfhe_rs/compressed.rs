@@ -33,7 +33,7 @@ fn lookup(
     values: i32,
     digit: fn(i32) -> i32,
 ) -> Lookup {
-    let size = parameters.polynomial_size.0;
+    let size = parameters.ring().polynomial_size.0;
     Lookup {
         mask,
         body: (body + size / values as usize / 2) % (2 * size),
@@ -107,7 +107,7 @@ impl Compressed {
                 let digits = pairs.iter().flat_map(|pair| [(pair, low), (pair, high)]);
                 let lookups = digits.chain(last.iter().map(|block| (block, low)));
                 let lookups = lookups.map(|(switched, digit)| switched.lookup(parameters, digit));
-                Ok(Blocks::Lookups(RotationKey::Bootstrap, lookups.collect::<Result<_, _>>()?))
+                Ok(Blocks::Lookups(RotationKey::Unpacking, lookups.collect::<Result<_, _>>()?))
             }
         }
     }
@@ -124,7 +124,7 @@ impl Switched {
         block::check_encoding(self.message, self.carry, self.pattern)?;
         let SwitchedLwe::Classic(lwe) = &self.lwe else { return Err(OTHER_PARAMETERS) };
         let (packed, dimension): (PackedIntegers<u64>, LweDimension) = mirror(lwe);
-        let modulus = parameters.polynomial_size.to_blind_rotation_input_modulus_log();
+        let modulus = parameters.ring().polynomial_size.to_blind_rotation_input_modulus_log();
         let words = parameters.lwe_dimension.0 + 1;
         if dimension != parameters.lwe_dimension
             || (packed.log_modulus(), packed.initial_len()) != (modulus, words)
@@ -182,7 +182,7 @@ impl List {
         }
 
         let size = shape.glwe_dim.to_equivalent_lwe_dimension(shape.polynomial_size).to_lwe_size();
-        let modulus = parameters.polynomial_size.to_blind_rotation_input_modulus_log();
+        let modulus = parameters.ring().polynomial_size.to_blind_rotation_input_modulus_log();
         let mut lookups = Vec::new();
         for packed in &self.packed {
             let glwe = packed.extract();

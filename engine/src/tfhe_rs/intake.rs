@@ -66,10 +66,7 @@ pub fn prepare_key(
         compresses: parts.compression.is_some(),
         rerandomizes: rerandomizer.is_some(),
     };
-    Ok((
-        info.clone(),
-        PreparedKey::seal(info, parts.keys.into_gate_keys(), parts.compression, rerandomizer),
-    ))
+    Ok((info.clone(), PreparedKey::seal(info, parts.keys, parts.compression, rerandomizer)))
 }
 
 fn public_key(file: &[u8], tag: &Tag) -> Result<tfhe::integer::CompactPublicKey, Error> {

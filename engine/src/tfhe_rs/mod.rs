@@ -2,6 +2,7 @@
 
 mod block;
 mod compressed;
+mod fold;
 mod intake;
 mod integer;
 mod prepared;

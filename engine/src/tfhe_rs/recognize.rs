@@ -31,7 +31,7 @@ impl StandardKeys {
         let mut refusal = Error::UnknownParameters("tfhe-rs".to_owned());
         for parameters in catalogue.0.iter().filter(|parameters| parameters.kind == KeyKind::TfheRs)
         {
-            match self.check(compression, parameters) {
+            match self.check(compression, &parameters.ring()) {
                 Ok(()) => return Ok(parameters),
                 Err(error) => refusal = error,
             }

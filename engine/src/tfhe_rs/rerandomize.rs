@@ -9,7 +9,7 @@ use tfhe::shortint::parameters::{CompactCiphertextListExpansionKind, EncryptionK
 
 use super::serialization::mirror;
 use super::{Extras, block};
-use crate::noise::{RERANDOMIZATION_IN_BOOTSTRAPS, digit_power};
+use crate::noise::{RERANDOMIZATION_SHARE, digit_power};
 use crate::wire::narrow;
 use crate::{Error, Parameters, Wire};
 
@@ -55,7 +55,7 @@ impl Rerandomizer {
             }
             None => {}
         }
-        if added > RERANDOMIZATION_IN_BOOTSTRAPS * noise.model.rotation {
+        if added > RERANDOMIZATION_SHARE * noise.model.block {
             return Err(Error::UnfitPublicKey("re-randomising with it would add too much noise"));
         }
         let rerandomizer = Self { public_key, keyswitch };

@@ -20,8 +20,6 @@ use tfhe::shortint::server_key::{ShortintBootstrappingKey, ShortintCompressedBoo
 use tfhe::shortint::{CarryModulus, MessageModulus, PBSOrder};
 
 use crate::Error;
-use crate::backend::GateKeys;
-use crate::wire::narrow;
 
 type Generator = MaskRandomGenerator<DefaultRandomGenerator>;
 
@@ -126,7 +124,7 @@ impl StandardKeys {
         })
     }
 
-    /// To within the rounding of the crate's FFT, which is below the keys' own noise.
+    /// To within the rounding of the crate's FFT, which the noise model allows for.
     pub fn of_fourier(
         key: ServerKey,
         decompression: Option<DecompressionKey>,
@@ -156,18 +154,6 @@ impl StandardKeys {
                 type_name: "CompressedXofKeySet".to_owned(),
                 reason: "its masks are not in the known order".to_owned(),
             }),
-        }
-    }
-
-    pub fn into_gate_keys(self) -> GateKeys {
-        GateKeys {
-            keyswitch: self.keyswitch.as_ref().iter().copied().map(narrow).collect(),
-            bootstrap: self.bootstrap.into_container(),
-            merge: Vec::new(),
-            decompression: self
-                .decompression
-                .map(LweBootstrapKey::into_container)
-                .unwrap_or_default(),
         }
     }
 }

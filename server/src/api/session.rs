@@ -17,9 +17,6 @@ use crate::printable;
 use crate::scheduler::{Dismissal, Event, Task, Work, WorkerId, WorkerSpec, WorkerState};
 use crate::store::WorkerRecord;
 
-/// A thread's gates a second, until a worker has measured its own.
-const GUESSED_SPEED: f64 = 300.0;
-
 /// How often a worker's token is checked again.
 const RECHECK: Duration = Duration::from_secs(2);
 
@@ -58,7 +55,7 @@ impl Session {
         let spec = WorkerSpec {
             name: name.clone(),
             arithmetic: arithmetic.clone(),
-            gates_per_second: GUESSED_SPEED * f64::from(hello.threads.max(1)),
+            gates_per_second: hello.gates_per_second.max(1.0),
             width: hello.width.max(1).into(),
         };
         let backend = printable(&hello.backend, 80);

@@ -62,7 +62,11 @@ async fn a_wrong_address_is_named_at_once() {
     );
     assert_refused(status("ftp://localhost"), "not a server's URL");
     assert_refused(
-        run(service.cluster.command("veilhash-worker").arg("--backend=cuda")),
-        "no CUDA back end",
+        run(service
+            .cluster
+            .command("veilhash-worker")
+            .arg("--backend=cuda")
+            .env("CUDA_VISIBLE_DEVICES", "")),
+        "the NVIDIA driver",
     );
 }

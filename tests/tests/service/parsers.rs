@@ -35,7 +35,7 @@ static SAMPLES: LazyLock<Samples> = LazyLock::new(|| {
     )
     .unwrap();
     let evaluators = [&native, &prepared]
-        .map(|key| Evaluator::load(key, toy::CATALOGUE, BackendChoice::fastest()).unwrap());
+        .map(|key| Evaluator::load(key, toy::CATALOGUE, &BackendChoice::cpu()).unwrap());
 
     let job = veilhash_engine::Job::new(
         veilhash_circuit::Request::secret_bytes(Algorithm::Keccak256, 0),
@@ -96,7 +96,7 @@ proptest! {
     ) {
         let file = damaged(sample, &edits, cut);
         let _ = (FileKind::of(&file), KeyId::of_message(&file), SecretKey::open(&file, toy::CATALOGUE), SAMPLES.secret.decrypt(&file));
-        prop_assert_eq!(KeyInfo::of_native(&file, toy::CATALOGUE).is_ok(), Evaluator::load(&file, toy::CATALOGUE, BackendChoice::fastest()).is_ok());
+        prop_assert_eq!(KeyInfo::of_native(&file, toy::CATALOGUE).is_ok(), Evaluator::load(&file, toy::CATALOGUE, &BackendChoice::cpu()).is_ok());
 
         // Whatever a coordinator accepts, a worker can read.
         for evaluator in &SAMPLES.evaluators {

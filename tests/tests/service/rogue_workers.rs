@@ -26,9 +26,10 @@ impl Rogue {
             version,
             name: name.into(),
             backend: "rogue".into(),
-            arithmetic: "cpu-1".into(),
+            arithmetic: "kernel-1".into(),
             threads: 1,
             width: 1,
+            gates_per_second: 300.0,
         }));
         let mut client = WorkerServiceClient::new(dial(&service.coordinator.worker_address).await);
         let told =

@@ -4,7 +4,7 @@ use sha3::Digest;
 use tfhe::core_crypto::prelude::NormalizedHammingWeightBound;
 use tfhe::integer::{IntegerCiphertext, U256};
 use tfhe::prelude::*;
-use tfhe::safe_serialization::{safe_deserialize, safe_deserialize_conformant, safe_serialize};
+use tfhe::safe_serialization::{safe_deserialize, safe_deserialize_conformant};
 use tfhe::shortint::parameters::v1_4::{
     V1_4_PARAM_KEYSWITCH_PKE_TO_BIG_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128_ZKV2 as TO_BIG,
     V1_4_PARAM_PKE_TO_BIG_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128_ZKV2 as PUBLIC_KEY,
@@ -15,16 +15,11 @@ use tfhe::shortint::parameters::{
 use tfhe::xof_key_set::CompressedXofKeySet;
 use tfhe::*;
 use veilhash::{Layout, ResultFormat, SolidityType};
+pub use veilhash_tests::serialized as file;
 
 use crate::support::{Algorithm, Hash, Part, Service, assert_refused, cluster, toy};
 
-pub fn file(value: &(impl serde::Serialize + Versionize + named::Named)) -> Vec<u8> {
-    let mut file = Vec::new();
-    safe_serialize(value, &mut file, 1 << 30).unwrap();
-    file
-}
-
-fn part(value: &(impl serde::Serialize + Versionize + named::Named)) -> Part {
+pub fn part(value: &(impl serde::Serialize + Versionize + named::Named)) -> Part {
     Part::encrypted(file(value))
 }
 

@@ -22,8 +22,18 @@ pub(super) type Point<S> = Complex<<S as Simd>::f64s>;
 /// `w`, `w²` and `w³`.
 pub(super) type Powers<S> = [Point<S>; 3];
 
-/// The twiddles of every block. The whole is block 0, and block `b` has quarters `4b + 1 + q`.
-pub(super) struct Twiddles(Vec<[Complex<f64>; 3]>);
+/// A real and an imaginary part.
+pub(in crate::backend) type Number = [f64; 2];
+
+/// The roots of unity of a transform.
+pub(in crate::backend) struct Twiddles {
+    /// The powers of `ζ`, the root of order `4M`, whose M-th power is `i`.
+    pub roots: Vec<Number>,
+    /// `w`, `w²` and `w³` of each block. The whole is block 0, and `b` has quarters `4b + 1 + q`.
+    pub blocks: Vec<[Number; 3]>,
+    /// For each point of a spectrum, the `e` for which it is the polynomial's value at `ζ^e`.
+    pub frequencies: Vec<usize>,
+}
 
 pub(super) const fn quarter(block: usize, index: usize) -> usize {
     4 * block + 1 + index
@@ -31,39 +41,38 @@ pub(super) const fn quarter(block: usize, index: usize) -> usize {
 
 impl Twiddles {
     pub fn new(points: usize) -> Self {
-        // Exponents of the root of unity of order 4M, of which `i` is the M-th power.
-        let mut exponents = vec![points / 4];
-        for block in 0..(points / 4 - 1) / 3 {
-            let w = exponents[block];
-            exponents.extend([0, 2, 1, 3].map(|turns| (w + turns * points) / 4));
+        let roots: Vec<Number> = (0..4 * points).map(|exponent| root(exponent, points)).collect();
+        // Each block is modulo `X^m − ζ^e`, and this lists the `e`.
+        let (mut moduli, mut blocks) = (vec![points], Vec::new());
+        for block in 0..(points - 1) / 3 {
+            let w = moduli[block] / 4;
+            blocks.push([1, 2, 3].map(|power| roots[power * w]));
+            moduli.extend([0, 2, 1, 3].map(|turns| w + turns * points));
         }
-        Self(exponents.iter().map(|w| [1, 2, 3].map(|power| root(power * w, points))).collect())
+        Self { frequencies: moduli.split_off(blocks.len()), roots, blocks }
     }
 
     /// `M`.
     pub fn points(&self) -> usize {
-        3 * self.0.len() + 1
+        self.frequencies.len()
     }
 
     #[inline(always)]
-    pub fn of<S: Simd>(&self, simd: S, block: usize) -> Powers<S> {
-        let [w1, w2, w3] = self.0[block];
-        [splat(simd, w1.re, w1.im), splat(simd, w2.re, w2.im), splat(simd, w3.re, w3.im)]
+    pub(super) fn of<S: Simd>(&self, simd: S, block: usize) -> Powers<S> {
+        let [w1, w2, w3] = self.blocks[block];
+        [splat(simd, w1), splat(simd, w2), splat(simd, w3)]
     }
 }
 
 /// `i^(exponent / points)`. The `libm` crate gives the same bits on every platform.
-fn root(exponent: usize, points: usize) -> Complex<f64> {
+fn root(exponent: usize, points: usize) -> Number {
     // The angle is taken from the nearest axis, where it rounds least.
     let turns = (exponent + points / 2) / points;
     let (sin, cos) = libm::sincos(FRAC_PI_2 * (exponent as f64 / points as f64 - turns as f64));
-    let (re, im) = [(cos, sin), (-sin, cos), (-cos, -sin), (sin, -cos)][turns % 4];
-    Complex { re, im }
+    [[cos, sin], [-sin, cos], [-cos, -sin], [sin, -cos]][turns % 4]
 }
 
 /// One point of each quarter, from the four points of the block that they are made of.
-///
-/// The last two come out negated. Digits and keys both do, so their product does not.
 #[inline(always)]
 pub(super) fn split<S: Simd>(
     simd: S,
@@ -72,8 +81,8 @@ pub(super) fn split<S: Simd>(
 ) -> [Point<S>; 4] {
     let (wb, even) = (multiply(simd, *w1, b), multiply_add(simd, *w2, c, a));
     let odd = multiply_add(simd, *w3, d, wb);
-    // `w²c − a` and `w³d − wb`, without a second product.
-    let (even_turned, odd_turned) = (less_twice(simd, even, a), less_twice(simd, odd, wb));
+    // `a − w²c` and `wb − w³d`, without a second product.
+    let (even_turned, odd_turned) = (twice_less(simd, a, even), twice_less(simd, wb, odd));
     let (third, fourth) = add_and_subtract_turned(simd, even_turned, odd_turned);
     [add(simd, even, odd), subtract(simd, even, odd), third, fourth]
 }
@@ -95,29 +104,15 @@ pub(super) fn join<S: Simd>(
     ]
 }
 
-/// Splits a block into its quarters in place, or with `JOIN` undoes that.
 #[inline(always)]
-pub(super) fn pass<S: Simd, const JOIN: bool>(simd: S, block: &mut [Point<S>], w: &Powers<S>) {
-    let [a, b, c, d] = quarters(block);
-    for at in 0..a.len() {
-        let points = [a[at], b[at], c[at], d[at]];
-        [a[at], b[at], c[at], d[at]] =
-            if JOIN { join(simd, points, w) } else { split(simd, points, w) };
-    }
-}
-
-#[inline(always)]
-pub(super) fn quarters<T>(block: &mut [T]) -> [&mut [T]; 4] {
-    let length = block.len() / 4;
-    let (a, rest) = block.split_at_mut(length);
-    let (b, rest) = rest.split_at_mut(length);
-    let (c, rest) = rest.split_at_mut(length);
-    [a, b, c, &mut rest[..length]]
-}
-
-#[inline(always)]
-pub(super) fn splat<S: Simd>(simd: S, re: f64, im: f64) -> Point<S> {
+pub(super) fn splat<S: Simd>(simd: S, [re, im]: Number) -> Point<S> {
     Complex { re: simd.splat_f64s(re), im: simd.splat_f64s(im) }
+}
+
+/// The real parts of a point's lanes, and the imaginary ones.
+#[inline(always)]
+pub(super) fn lanes<S: Simd>(point: &mut Point<S>) -> [&mut [f64]; 2] {
+    [&mut point.re, &mut point.im].map(|part| bytemuck::cast_slice_mut(std::slice::from_mut(part)))
 }
 
 /// `w·x`
@@ -147,11 +142,14 @@ fn multiply_conjugate<S: Simd>(simd: S, w: Point<S>, x: Point<S>) -> Point<S> {
     }
 }
 
-/// `x − 2y`
+/// `2x − y`
 #[inline(always)]
-fn less_twice<S: Simd>(simd: S, x: Point<S>, y: Point<S>) -> Point<S> {
-    let factor = simd.splat_f64s(-2.0);
-    Complex { re: simd.mul_add_f64s(factor, y.re, x.re), im: simd.mul_add_f64s(factor, y.im, x.im) }
+fn twice_less<S: Simd>(simd: S, x: Point<S>, y: Point<S>) -> Point<S> {
+    let two = simd.splat_f64s(2.0);
+    Complex {
+        re: simd.mul_add_f64s(two, x.re, simd.neg_f64s(y.re)),
+        im: simd.mul_add_f64s(two, x.im, simd.neg_f64s(y.im)),
+    }
 }
 
 /// `x + iy` and `x − iy`

@@ -1,13 +1,13 @@
 //! The keyswitch, as a product of 32-bit matrices: the batch's digits times the key.
 
-use bytemuck::cast_slice;
+use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 use tfhe::core_crypto::prelude::SignedDecomposer;
 
 use super::InstructionSet;
-use super::lanes::load;
 use super::pages::{Pages, prefetch};
+use crate::backend::{GateKeys, KEYSWITCH_BAND};
 use crate::{Parameters, Wire};
 
 /// The key is cut into tiles that stay in the first cache while the whole batch goes by.
@@ -20,26 +20,29 @@ const PACKS: usize = 4;
 type Columns = [u32; TILE_COLUMNS];
 
 pub(super) struct KeyswitchKey {
-    parameters: &'static Parameters,
+    parameters: Parameters,
     /// `[slot][band of rows][columns][row]`, padded with zeros to whole tiles.
     tiles: Pages<[Columns; TILE_ROWS]>,
 }
 
 impl KeyswitchKey {
-    pub fn new(parameters: &'static Parameters, words: &[u32]) -> Self {
-        let (rows, width) = (parameters.keyswitch_rows(), parameters.switched_size());
-        let bands: Vec<&[u32]> =
-            words.chunks(rows * width).flat_map(|slot| slot.chunks(TILE_ROWS * width)).collect();
-        let tiles_in_band = width.div_ceil(TILE_COLUMNS);
-        let mut tiles = Pages::<[Columns; TILE_ROWS]>::zeroed(bands.len() * tiles_in_band);
-        tiles.par_chunks_mut(tiles_in_band).zip(bands).for_each(|(tiles, band)| {
-            for (index, row) in band.chunks(width).enumerate() {
-                for (tile, columns) in tiles.iter_mut().zip(row.chunks(TILE_COLUMNS)) {
-                    tile[index][..columns.len()].copy_from_slice(columns);
+    pub fn new(parameters: &Parameters, keys: &dyn GateKeys) -> Self {
+        let width = parameters.switched_size();
+        let across = width.div_ceil(TILE_COLUMNS);
+        let in_slot = parameters.keyswitch_rows().div_ceil(TILE_ROWS) * across;
+        let mut tiles = Pages::<[Columns; TILE_ROWS]>::zeroed(parameters.slots * in_slot);
+        for (slot, tiles) in tiles.chunks_mut(in_slot).enumerate() {
+            let bands = tiles.par_chunks_mut(KEYSWITCH_BAND / TILE_ROWS * across);
+            bands.enumerate().for_each(|(band, tiles)| {
+                for (row, words) in keys.keyswitch_band(slot, band).chunks(width).enumerate() {
+                    let tiles = &mut tiles[row / TILE_ROWS * across..];
+                    for (tile, columns) in tiles.iter_mut().zip(words.chunks(TILE_COLUMNS)) {
+                        tile[row % TILE_ROWS][..columns.len()].copy_from_slice(columns);
+                    }
                 }
-            }
-        });
-        Self { parameters, tiles }
+            });
+        }
+        Self { parameters: *parameters, tiles }
     }
 
     pub fn apply(&self, instructions: InstructionSet, packs: &[&[&Wire]]) -> Vec<Vec<u32>> {
@@ -59,7 +62,7 @@ impl KeyswitchKey {
 
     /// For each row of the tiles, a digit of each pack's wire in `slot`, or zero if it has none.
     fn digits(&self, packs: &[&[&Wire]], slot: usize) -> Vec<[u32; PACKS]> {
-        let parameters = self.parameters;
+        let parameters = &self.parameters;
         let decomposer =
             SignedDecomposer::new(parameters.keyswitch_base_log, parameters.keyswitch_levels);
         let mut rows = vec![[0; PACKS]; parameters.keyswitch_rows().next_multiple_of(TILE_ROWS)];
@@ -138,4 +141,10 @@ fn multiply_add<S: Simd>(
         simd.add_u32s(sum[0], simd.mul_u32s(digit, key[0])),
         simd.add_u32s(sum[1], simd.mul_u32s(digit, key[1])),
     ]
+}
+
+/// A vector of the first of `words`.
+#[inline(always)]
+fn load<V: Pod>(words: &[u32]) -> V {
+    pod_read_unaligned(&cast_slice(words)[..size_of::<V>()])
 }

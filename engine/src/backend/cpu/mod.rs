@@ -4,53 +4,52 @@
 //! goes through the same scalar operations in the same order, and the bytes cannot depend on the
 //! width of the vectors, on the batch or on the threads.
 
+mod accumulator;
 mod fft;
 mod instruction_set;
 mod keyswitch;
-mod lanes;
+mod monomials;
 mod pages;
 mod rotation;
 mod spectrum;
-mod step;
 #[cfg(test)]
 mod tests;
 
+pub(super) use fft::{Number, Twiddles};
 pub use instruction_set::InstructionSet;
+pub(super) use spectrum::transform;
 
 use super::{Backend, GateKeys, Glwe, Rotation, RotationKey};
-use crate::{Parameters, Wire};
-use fft::Twiddles;
+use crate::{Error, Parameters, Wire};
 use keyswitch::KeyswitchKey;
 use rotation::Rotate;
 use spectrum::Spectra;
 
 pub(super) struct Cpu {
     instructions: InstructionSet,
-    parameters: &'static Parameters,
-    twiddles: Twiddles,
     keyswitch: KeyswitchKey,
-    bootstrap: Spectra,
-    merge: Spectra,
-    decompression: Spectra,
+    /// In the order of [`RotationKey::ALL`].
+    rotations: [Spectra; 4],
 }
 
 impl Cpu {
-    pub fn new(
-        instructions: InstructionSet,
-        parameters: &'static Parameters,
-        keys: &GateKeys,
-    ) -> Self {
-        let twiddles = Twiddles::new(parameters.polynomial_size.0 / 2);
-        let spectra = |words: &[u64]| Spectra::new(instructions, parameters, &twiddles, words);
+    pub fn new(instructions: InstructionSet, parameters: &Parameters, keys: &dyn GateKeys) -> Self {
         Self {
             instructions,
-            parameters,
-            keyswitch: KeyswitchKey::new(parameters, &keys.keyswitch),
-            bootstrap: spectra(&keys.bootstrap),
-            merge: spectra(&rotation::merge_keys_as_steps(parameters, &keys.merge)),
-            decompression: spectra(&keys.decompression),
-            twiddles,
+            keyswitch: KeyswitchKey::new(parameters, keys),
+            rotations: RotationKey::ALL
+                .map(|key| Spectra::new(instructions, parameters, keys, key)),
         }
+    }
+
+    fn task<'a>(
+        &'a self,
+        key: RotationKey,
+        is_quiet: bool,
+        rotations: &'a [Rotation],
+    ) -> Rotate<'a> {
+        let [key, merge] = [key, RotationKey::Merge].map(|key| &self.rotations[key as usize]);
+        Rotate { key, merge, is_quiet, rotations }
     }
 }
 
@@ -59,16 +58,16 @@ impl Backend for Cpu {
         self.instructions.lanes()
     }
 
-    fn keyswitch(&self, packs: &[&[&Wire]]) -> Vec<Vec<u32>> {
-        self.keyswitch.apply(self.instructions, packs)
+    fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
+        Ok(self.keyswitch.apply(self.instructions, packs))
     }
 
-    fn rotate(&self, key: RotationKey, rotations: &[Rotation]) -> Vec<Vec<Glwe>> {
-        let key = match key {
-            RotationKey::Bootstrap => &self.bootstrap,
-            RotationKey::Decompression => &self.decompression,
-        };
-        let Self { parameters, twiddles, merge, .. } = self;
-        self.instructions.run(Rotate { parameters, twiddles, key, merge, rotations })
+    fn rotate(
+        &self,
+        key: RotationKey,
+        is_quiet: bool,
+        rotations: &[Rotation],
+    ) -> Result<Vec<Vec<Glwe>>, Error> {
+        Ok(self.instructions.run(self.task(key, is_quiet, rotations)))
     }
 }

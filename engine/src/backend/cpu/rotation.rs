@@ -1,21 +1,22 @@
 //! Blind rotations, a vector of them at a time.
 
-use bytemuck::{cast, zeroed_box};
+use bytemuck::zeroed_box;
 use pulp::{Simd, WithSimd};
 
-use super::fft::Twiddles;
-use super::lanes::{add, lanes_of};
+use super::accumulator::{Accumulator, Kernel, Pass};
+use super::fft::Number;
+use super::monomials::Monomials;
 use super::spectrum::Spectra;
-use super::step::{Polynomial, Scratch, Step};
-use crate::Parameters;
 use crate::backend::{Glwe, Rotation};
+
+/// How many steps a vector takes in a row: it stays in the second cache, and their key in the third.
+const STEPS_IN_A_ROW: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Rotate<'a> {
-    pub parameters: &'a Parameters,
-    pub twiddles: &'a Twiddles,
     pub key: &'a Spectra,
     pub merge: &'a Spectra,
+    pub is_quiet: bool,
     pub rotations: &'a [Rotation],
 }
 
@@ -23,120 +24,149 @@ impl WithSimd for Rotate<'_> {
     type Output = Vec<Vec<Glwe>>;
 
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        match (self.twiddles.points(), self.parameters.polynomials()) {
-            (256, 8) => self.run::<S, 16, 8, 4>(simd),
-            (256, 5) => self.run::<S, 16, 5, 5>(simd),
-            (256, 2) => self.run::<S, 16, 2, 2>(simd),
-            (1024, 2) => self.run::<S, 64, 2, 2>(simd),
+        match (self.key.twiddles.points(), self.key.shape.polynomials()) {
+            (256, 8) => Shaped::<S, 16, 8, 4> { simd, task: self }.run(),
+            (256, 5) => Shaped::<S, 16, 5, 5> { simd, task: self }.run(),
+            (256, 2) => Shaped::<S, 16, 2, 2> { simd, task: self }.run(),
+            (1024, 2) => Shaped::<S, 64, 2, 2> { simd, task: self }.run(),
             shape => unreachable!("no parameter set has the shape {shape:?}"),
         }
     }
 }
 
-impl Rotate<'_> {
-    fn run<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>(
-        self,
-        simd: S,
-    ) -> Vec<Vec<Glwe>> {
-        let twiddles = self.twiddles;
-        let scratch: &mut Scratch<S, LENGTH, ROWS, COLUMNS> = &mut zeroed_box();
-        let mask_length = self.parameters.glwe_dimension.0;
-        let blank = zeroed_box::<[Polynomial<S, LENGTH>; ROWS]>;
-        let groups = || self.rotations.chunks(S::U64_LANES);
+/// The work, with its sizes known to the compiler.
+struct Shaped<'a, S, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize> {
+    simd: S,
+    task: Rotate<'a>,
+}
 
-        let mut accumulators: Vec<_> = groups().map(|_| blank()).collect();
-        for (group, accumulator) in groups().zip(&mut accumulators) {
-            for (lane, rotation) in group.iter().enumerate() {
-                write_lane::<S, LENGTH>(&mut accumulator[mask_length..], lane, &rotation.bodies);
+impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
+    Shaped<'_, S, LENGTH, ROWS, COLUMNS>
+{
+    /// `N`.
+    const SIZE: usize = 32 * LENGTH;
+
+    fn run(&self) -> Vec<Vec<Glwe>> {
+        let mut accumulators: Vec<Vec<u32>> =
+            self.task.rotations.iter().map(|rotation| rotation.accumulator.clone()).collect();
+        if self.task.is_quiet {
+            self.rotate_quietly(&mut accumulators);
+        } else {
+            self.rotate(&mut accumulators);
+        }
+        accumulators.chunks(S::F64_LANES).flat_map(|group| self.merge(group)).collect()
+    }
+
+    fn rotate(&self, words: &mut [Vec<u32>]) {
+        let Rotate { key, rotations, .. } = self.task;
+        let twiddles = &key.twiddles;
+        let start = |group: &[Vec<u32>]| {
+            let mut accumulator = zeroed_box();
+            self.start(&mut accumulator, group);
+            accumulator
+        };
+        let mut accumulators: Vec<_> = words.chunks(S::F64_LANES).map(start).collect();
+
+        let monomials: &mut Monomials<S, LENGTH> = &mut zeroed_box();
+        let steps: Vec<(usize, &[Number])> = key.steps().enumerate().collect();
+        for some_steps in steps.chunks(STEPS_IN_A_ROW) {
+            for (group, accumulator) in rotations.chunks(S::F64_LANES).zip(&mut accumulators) {
+                for &(step, key) in some_steps {
+                    for (lane, rotation) in group.iter().enumerate() {
+                        monomials.set_lane(twiddles, lane, rotation.mask[step]);
+                    }
+                    self.pass(accumulator, Pass::Multiply(key, Some(monomials)));
+                    if step + 1 < steps.len() {
+                        self.pass(accumulator, Pass::Round);
+                    }
+                }
             }
         }
 
-        // Each step's key is fetched from memory once, for all the groups.
-        let mut exponents = Vec::new();
-        for (index, key) in self.key.steps().enumerate() {
-            for (group, accumulator) in groups().zip(&mut accumulators) {
-                exponents.clear();
-                exponents.extend(group.iter().map(|rotation| rotation.mask[index]));
-                simd.vectorize(Step {
-                    simd,
-                    twiddles,
-                    scratch,
-                    key,
-                    exponents: &exponents,
-                    source: None,
-                    target: accumulator,
-                });
+        for (group, accumulator) in words.chunks_mut(S::F64_LANES).zip(&mut accumulators) {
+            group.iter_mut().for_each(|words| words.fill(0));
+            self.finish(accumulator, group);
+        }
+    }
+
+    /// The textbook step, `x ← x + key ⊡ round(X^a · x − x)`. It is slower, and has half the variance.
+    fn rotate_quietly(&self, words: &mut [Vec<u32>]) {
+        let scratch = &mut zeroed_box();
+        let mut differences = vec![vec![0; ROWS * Self::SIZE]; S::F64_LANES];
+        let groups = self.task.rotations.chunks(S::F64_LANES).zip(words.chunks_mut(S::F64_LANES));
+        for (rotations, group) in groups {
+            for (step, key) in self.task.key.steps().enumerate() {
+                for ((rotation, words), difference) in
+                    rotations.iter().zip(&*group).zip(&mut differences)
+                {
+                    for (x, difference) in
+                        words.chunks(Self::SIZE).zip(difference.chunks_mut(Self::SIZE))
+                    {
+                        times_monomial_less_one(x, rotation.mask[step], difference);
+                    }
+                }
+                self.add_product(scratch, key, &differences[..group.len()], group);
             }
         }
+    }
 
-        let mut outputs: Vec<Vec<Glwe>> = Vec::new();
-        for (group, accumulator) in groups().zip(&accumulators) {
-            let mut slots = vec![accumulator.clone()];
-            // A GLWE keyswitch subtracts the mask's product with its key, and X^N is −1.
-            for (key, body) in self.merge.steps().zip(&accumulator[mask_length + 1..]) {
-                let mut merged = blank();
-                let (exponents, source) = (&vec![32 * LENGTH; group.len()], Some(&**accumulator));
-                simd.vectorize(Step {
-                    simd,
-                    twiddles,
-                    scratch,
-                    key,
-                    exponents,
-                    source,
-                    target: &mut merged,
-                });
-                merged[mask_length]
-                    .0
-                    .as_flattened_mut()
-                    .iter_mut()
-                    .zip(body.0.as_flattened())
-                    .for_each(|(sum, &pairs)| *sum = add(simd, *sum, pairs));
-                slots.push(merged);
-            }
-            outputs.extend((0..group.len()).map(|lane| {
-                slots
-                    .iter_mut()
-                    .map(|slot| read_lane::<S, LENGTH>(&mut slot[..=mask_length], lane))
-                    .collect()
-            }));
+    /// Each slot of each accumulator, under the first slot's key.
+    fn merge(&self, group: &[Vec<u32>]) -> Vec<Vec<Glwe>> {
+        let mask_length = self.task.key.shape.wire_dimension().0;
+        let glwe_length = mask_length + Self::SIZE;
+        let mut outputs: Vec<Vec<Glwe>> =
+            group.iter().map(|words| vec![words[..glwe_length].to_vec()]).collect();
+        for (key, slot) in self.task.merge.steps().zip(1..) {
+            // A GLWE keyswitch subtracts the mask's product with its key.
+            let negated = |words: &Vec<u32>| words.iter().map(|word| word.wrapping_neg()).collect();
+            let masks: Vec<Vec<u32>> = group.iter().map(negated).collect();
+            let body = |words: &Vec<u32>| {
+                [&vec![0; mask_length], &words[mask_length + slot * Self::SIZE..][..Self::SIZE]]
+                    .concat()
+            };
+            let mut merged: Vec<Glwe> = group.iter().map(body).collect();
+            self.add_product(&mut zeroed_box(), key, &masks, &mut merged);
+            outputs.iter_mut().zip(merged).for_each(|(slots, glwe)| slots.push(glwe));
         }
         outputs
     }
-}
 
-/// Pads GLWE keyswitch keys with zeros to the shape of a bootstrap key's steps.
-pub(super) fn merge_keys_as_steps(parameters: &Parameters, words: &[u64]) -> Vec<u64> {
-    let (k, size) = (parameters.glwe_dimension.0, parameters.polynomial_size.0);
-    let mut steps = vec![0; (parameters.slots - 1) * parameters.step_size()];
-    let rows = (steps.chunks_mut(parameters.step_size()))
-        .flat_map(|step| step.chunks_mut(parameters.polynomials() * size).take(k));
-    for (row, glwe) in rows.zip(words.chunks((k + 1) * size)) {
-        row[..glwe.len()].copy_from_slice(glwe);
+    /// `sums += key ⊡ round(factors)`, as far as the sums go.
+    fn add_product(
+        &self,
+        scratch: &mut Accumulator<S, LENGTH, ROWS>,
+        key: &[Number],
+        factors: &[Vec<u32>],
+        sums: &mut [Vec<u32>],
+    ) {
+        self.start(scratch, factors);
+        self.pass(scratch, Pass::Multiply(key, None));
+        self.finish(scratch, sums);
     }
-    steps
+
+    fn start(&self, accumulator: &mut Accumulator<S, LENGTH, ROWS>, group: &[Vec<u32>]) {
+        group.iter().enumerate().for_each(|(lane, words)| accumulator.write(lane, words));
+        self.pass(accumulator, Pass::Start);
+    }
+
+    fn finish(&self, accumulator: &mut Accumulator<S, LENGTH, ROWS>, sums: &mut [Vec<u32>]) {
+        self.pass(accumulator, Pass::Finish);
+        sums.iter_mut().enumerate().for_each(|(lane, words)| accumulator.add_to(lane, words));
+    }
+
+    fn pass(&self, accumulator: &mut Accumulator<S, LENGTH, ROWS>, pass: Pass<'_, S, LENGTH>) {
+        let (simd, twiddles) = (self.simd, &self.task.key.twiddles);
+        simd.vectorize(Kernel::<S, LENGTH, ROWS, COLUMNS> { simd, twiddles, accumulator, pass });
+    }
 }
 
-fn write_lane<S: Simd, const LENGTH: usize>(
-    polynomials: &mut [Polynomial<S, LENGTH>],
-    lane: usize,
-    words: &[u32],
-) {
-    for (polynomial, words) in polynomials.iter_mut().zip(words.chunks(32 * LENGTH)) {
-        for (at, pairs) in polynomial.0.as_flattened_mut().iter_mut().enumerate() {
-            lanes_of(pairs)[lane] = cast([words[at], words[at + 16 * LENGTH]]);
+/// `(X^a − 1) · x`, modulo `X^N + 1`.
+fn times_monomial_less_one(x: &[u32], a: usize, product: &mut [u32]) {
+    let (shift, is_negated) = (a % x.len(), a >= x.len());
+    let (straight, wrapped) = x.split_at(x.len() - shift);
+    for (first, moved, is_negated) in [(0, wrapped, !is_negated), (shift, straight, is_negated)] {
+        for ((product, own), &moved) in product[first..].iter_mut().zip(&x[first..]).zip(moved) {
+            *product = if is_negated { moved.wrapping_neg() } else { moved }.wrapping_sub(*own);
         }
     }
-}
-
-fn read_lane<S: Simd, const LENGTH: usize>(
-    polynomials: &mut [Polynomial<S, LENGTH>],
-    lane: usize,
-) -> Vec<u32> {
-    let mut words = vec![0; 32 * LENGTH * polynomials.len()];
-    for (polynomial, words) in polynomials.iter_mut().zip(words.chunks_mut(32 * LENGTH)) {
-        for (at, pairs) in polynomial.0.as_flattened_mut().iter_mut().enumerate() {
-            [words[at], words[at + 16 * LENGTH]] = cast(lanes_of(pairs)[lane]);
-        }
-    }
-    words
 }

@@ -1,46 +1,58 @@
 //! Bootstrap keys in the Fourier domain.
 
-use bytemuck::{cast_slice, cast_slice_mut, zeroed_vec};
+use bytemuck::zeroed_vec;
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::InstructionSet;
-use super::fft::{self, Point, Twiddles};
+use super::fft::{self, Number, Point, Twiddles};
 use super::pages::Pages;
 use crate::Parameters;
+use crate::backend::{GateKeys, RotationKey};
+use crate::parameters::ROTATION_BASE_LOG;
 
-/// A real and an imaginary part.
-pub(super) type KeyPoint = [f64; 2];
-
-/// `[step][frequency][row][column]`: the order in which a step reads it, whatever the vectors.
 pub(super) struct Spectra {
-    points: Pages<KeyPoint>,
-    step_length: usize,
+    pub shape: Parameters,
+    pub twiddles: Twiddles,
+    /// `[step][frequency][row][column]`: the order in which a step reads it, whatever the vectors.
+    points: Pages<Number>,
 }
 
 impl Spectra {
     pub fn new(
         instructions: InstructionSet,
         parameters: &Parameters,
-        twiddles: &Twiddles,
-        words: &[u64],
+        keys: &dyn GateKeys,
+        key: RotationKey,
     ) -> Self {
-        let step_length = parameters.step_size() / 2;
-        let mut points = Pages::zeroed(words.len() / 2);
-        (points.par_chunks_mut(step_length).zip(words.par_chunks(2 * step_length)))
-            .for_each(|(spectra, words)| instructions.run(Transform { twiddles, words, spectra }));
-        Self { points, step_length }
+        let shape = key.shape(parameters);
+        let twiddles = Twiddles::new(shape.polynomial_size.0 / 2);
+        let mut points = Pages::zeroed(keys.steps(key) * shape.step_size() / 2);
+        points.par_chunks_mut(shape.step_size() / 2).enumerate().for_each(|(step, spectra)| {
+            transform(instructions, &twiddles, &keys.step(key, step), spectra);
+        });
+        Self { shape, twiddles, points }
     }
 
-    pub fn steps(&self) -> impl Iterator<Item = &[KeyPoint]> {
-        self.points.chunks(self.step_length)
+    pub fn steps(&self) -> impl Iterator<Item = &[Number]> {
+        self.points.chunks(self.shape.step_size() / 2)
     }
+}
+
+/// The spectra of one step's polynomials, as `[frequency][polynomial]`.
+pub(in crate::backend) fn transform(
+    instructions: InstructionSet,
+    twiddles: &Twiddles,
+    words: &[u64],
+    spectra: &mut [Number],
+) {
+    instructions.run(Transform { twiddles, words, spectra });
 }
 
 struct Transform<'a> {
     twiddles: &'a Twiddles,
     words: &'a [u64],
-    spectra: &'a mut [KeyPoint],
+    spectra: &'a mut [Number],
 }
 
 impl WithSimd for Transform<'_> {
@@ -51,33 +63,34 @@ impl WithSimd for Transform<'_> {
         let Self { twiddles, words, spectra } = self;
         let length = twiddles.points();
         let entries = spectra.len() / length;
-        // A word is in units of 2⁻⁶⁴, a digit comes 2⁹ times too large, and joining gains M.
-        let scale = 1.0 / ((1u128 << (64 + super::lanes::DROPPED_BITS)) * length as u128) as f64;
+        // A word is in units of 2⁻⁶⁴, and a digit comes as a fraction of the base.
+        let value =
+            |word: u64| word.cast_signed() as f64 / (1u64 << (64 - ROTATION_BASE_LOG.0)) as f64;
 
         let mut points: Vec<Point<S>> = zeroed_vec(length);
         for (group, polynomials) in words.chunks(S::F64_LANES * 2 * length).enumerate() {
             for (lane, polynomial) in polynomials.chunks(2 * length).enumerate() {
                 for (at, point) in points.iter_mut().enumerate() {
-                    for (vector, word) in
-                        [(&mut point.re, polynomial[at]), (&mut point.im, polynomial[at + length])]
-                    {
-                        cast_slice_mut(std::slice::from_mut(vector))[lane] =
-                            word.cast_signed() as f64 * scale;
+                    let [re, im] = fft::lanes::<S>(point);
+                    (re[lane], im[lane]) = (value(polynomial[at]), value(polynomial[at + length]));
+                }
+            }
+
+            let (mut first_block, mut stride) = (0, length / 4);
+            while stride > 0 {
+                for (index, block) in points.chunks_mut(4 * stride).enumerate() {
+                    let w = twiddles.of(simd, first_block + index);
+                    for at in 0..stride {
+                        let [a, b, c, d] = [0, 1, 2, 3].map(|q| at + q * stride);
+                        [block[a], block[b], block[c], block[d]] =
+                            fft::split(simd, [block[a], block[b], block[c], block[d]], &w);
                     }
                 }
+                (first_block, stride) = (fft::quarter(first_block, 0), stride / 4);
             }
 
-            let (mut first_block, mut block_length) = (0, length);
-            while block_length > 1 {
-                for (index, block) in points.chunks_mut(block_length).enumerate() {
-                    fft::pass::<S, false>(simd, block, &twiddles.of(simd, first_block + index));
-                }
-                (first_block, block_length) = (fft::quarter(first_block, 0), block_length / 4);
-            }
-
-            for (point, matrix) in points.iter().zip(spectra.chunks_mut(entries)) {
-                let parts = [point.re, point.im];
-                let (re, im) = cast_slice::<_, f64>(&parts).split_at(S::F64_LANES);
+            for (point, matrix) in points.iter_mut().zip(spectra.chunks_mut(entries)) {
+                let [re, im] = fft::lanes::<S>(point);
                 for (lane, entry) in
                     matrix[group * S::F64_LANES..].iter_mut().take(S::F64_LANES).enumerate()
                 {

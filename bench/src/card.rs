@@ -1,0 +1,88 @@
+//! One block of Keccak-256 on the first card. Every result is checked.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use veilhash_engine::{BackendChoice, Card, Catalogue, Evaluator, Progress};
+
+use crate::case::Case;
+use crate::measure::{COMPACT, FAST, heading};
+use crate::service::Service;
+
+const RUNS: usize = 5;
+
+/// A full queue: a batch in the engine, and several of them through gRPC.
+const BATCH: usize = 8;
+const QUEUE: usize = 48;
+
+pub async fn table() -> Result<()> {
+    let backend = BackendChoice::Cuda(Card::all(Catalogue::SECURE)?.remove(0)?);
+    heading(
+        &format!("One Keccak-256 block on {backend}"),
+        &["Key", "Engine", "Through gRPC", "A full queue, engine", "A full queue, gRPC"],
+    );
+    for case in [Case::native(&FAST)?, Case::native(&COMPACT)?, Case::uint256()?] {
+        let key = case.load(&backend)?;
+        compare_two_rounds(&case, &key)?;
+        let engine = median((0..RUNS).map(|_| case.whole_seconds(&key)).collect::<Result<_>>()?);
+        let batched = batch_rate(&case, &key)?;
+        let (remote, queued) = through_grpc(&case).await?;
+        println!(
+            "| {} | {engine:.3} s | {remote:.3} s | {batched:.2} a second | {queued:.2} a second |",
+            case.name
+        );
+    }
+    Ok(())
+}
+
+fn compare_two_rounds(case: &Case, on_card: &Evaluator) -> Result<()> {
+    let state = |key: &Evaluator| {
+        let mut runs = [case.sample.run()];
+        runs[0].stages = 0..3;
+        key.advance(&mut runs, &Progress::default()).map(|()| std::mem::take(&mut runs[0].state))
+    };
+    let is_same = state(on_card)? == state(&case.load(&BackendChoice::cpu())?)?;
+    ensure!(is_same, "under {}, the card's bytes are not the processor's", case.name);
+    Ok(())
+}
+
+fn batch_rate(case: &Case, key: &Evaluator) -> Result<f64> {
+    let (sample, progress, start) = (&case.sample, Progress::default(), Instant::now());
+    let mut runs: Vec<_> = (0..BATCH).map(|_| sample.run()).collect();
+    runs.iter_mut().for_each(|run| run.stages = 0..sample.circuit.stages().len());
+    key.advance(&mut runs, &progress)?;
+    let outcomes: Vec<_> = runs
+        .into_iter()
+        .map(|run| key.finish(run.job, run.circuit, run.state, &progress))
+        .collect();
+    let rate = BATCH as f64 / start.elapsed().as_secs_f64();
+    outcomes.into_iter().try_for_each(|outcome| case.check(&outcome?.result))?;
+    Ok(rate)
+}
+
+/// The seconds of one job, and the jobs a second of a full queue.
+async fn through_grpc(case: &Case) -> Result<(f64, f64)> {
+    let mut service = Service::start(case).await?;
+    let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_else(|_| "0".to_owned());
+    service.cluster.set("CUDA_VISIBLE_DEVICES", visible.split(',').next().unwrap_or_default());
+    let address = &service.coordinator.worker_address;
+    let _worker = service.cluster.worker_with(&["--coordinator", address, "--backend=cuda"]);
+    service.warm_up(false).await?;
+    let mut seconds = Vec::new();
+    for _ in 0..RUNS {
+        seconds.push(service.seconds(case).await?);
+    }
+
+    let (start, mut results) = (Instant::now(), Vec::new());
+    for job in service.client.submit_all(vec![case.hash(service.key); QUEUE]).await? {
+        results.push(service.client.result(&job.id).await?);
+    }
+    let rate = QUEUE as f64 / start.elapsed().as_secs_f64();
+    results.iter().try_for_each(|result| case.check(result))?;
+    Ok((median(seconds), rate))
+}
+
+fn median(mut seconds: Vec<f64>) -> f64 {
+    seconds.sort_by(f64::total_cmp);
+    seconds[seconds.len() / 2]
+}

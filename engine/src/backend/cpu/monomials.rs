@@ -1,0 +1,41 @@
+//! The spectrum of `X^a − 1`, with another `a` in each lane.
+//!
+//! At frequency `e` it is `ζ^(a·e) − 1`. A frequency is its sixteenth's first one plus an offset
+//! that all sixteenths share, so two short lists of roots and one product give them all.
+
+use bytemuck::Zeroable;
+use pulp::Simd;
+
+use super::fft::{self, Point, Twiddles};
+
+#[derive(Zeroable)]
+#[zeroable(bound = "")]
+#[repr(C, align(64))]
+pub(super) struct Monomials<S: Simd, const LENGTH: usize> {
+    firsts: [Point<S>; 16],
+    offsets: [Point<S>; LENGTH],
+}
+
+impl<S: Simd, const LENGTH: usize> Monomials<S, LENGTH> {
+    #[inline(always)]
+    pub fn set_lane(&mut self, twiddles: &Twiddles, lane: usize, a: usize) {
+        let (roots, frequencies) =
+            (&twiddles.roots[..64 * LENGTH], &twiddles.frequencies[..16 * LENGTH]);
+        let set = |point: &mut Point<S>, frequency: usize| {
+            let [re, im] = fft::lanes::<S>(point);
+            [re[lane], im[lane]] = roots[a * frequency % roots.len()];
+        };
+        for (sixteenth, first) in self.firsts.iter_mut().enumerate() {
+            set(first, frequencies[sixteenth * LENGTH]);
+        }
+        for (at, offset) in self.offsets.iter_mut().enumerate() {
+            set(offset, frequencies[at] - frequencies[0]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn less_one(&self, simd: S, sixteenth: usize, at: usize) -> Point<S> {
+        let minus_one = fft::splat(simd, [-1.0, 0.0]);
+        fft::multiply_add(simd, self.firsts[sixteenth], self.offsets[at], minus_one)
+    }
+}

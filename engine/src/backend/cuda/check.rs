@@ -1,0 +1,60 @@
+//! The check at start-up: every kernel, on a small known batch, beside the processor.
+
+use veilhash_circuit::{Algorithm, Circuit, Encoding, Request, Slice, run_slices};
+
+use super::{Card, CardError, CardKey};
+use crate::backend::cpu::Cpu;
+use crate::backend::keys::Arbitrary;
+use crate::backend::{Backend, GateKeys, Rotation, RotationKey};
+use crate::gates::Machine;
+use crate::{Error, Gates, InstructionSet, Parameters, Progress, Wire};
+
+/// Enough for the keyswitch's output to span several warps.
+const STEPS: usize = 19;
+
+pub(super) fn check(card: &Card, parameters: &Parameters) -> Result<(), Error> {
+    let keys = Arbitrary::shortened(parameters, STEPS);
+    let (shape, progress) = (&keys.0, &Progress::default());
+    let (on_card, cpu) =
+        (CardKey::new(card, shape, &keys)?, Cpu::new(InstructionSet::detect(), shape, &keys));
+
+    // The first layer has more packs than there are multiprocessors, and the outputs are quiet.
+    let request = Request {
+        slice: Some(0..1),
+        output: Encoding::Blocks,
+        ..Request::secret_bytes(Algorithm::Keccak256, 135)
+    };
+    let circuit = Circuit::new(&request).expect("the request is valid");
+    let (round, outputs) = (&circuit.stages()[2], &circuit.stages()[circuit.stages().len() - 1]);
+    let count = (card.multiprocessors() * shape.slots).div_ceil(8);
+    let slices: Vec<&Slice> =
+        round.slices().iter().cycle().take(count).chain(outputs.slices()).collect();
+    let on_cpu = Gates { parameters: shape, backend: &cpu, progress };
+    let mut agrees = run(on_card.gates(progress), shape, &slices)? == run(on_cpu, shape, &slices)?;
+
+    if keys.steps(RotationKey::Unpacking) > 0 {
+        let size = shape.ring().polynomial_size.0;
+        let rotation = [Rotation {
+            mask: (0..STEPS).map(|step| step * 997 % (2 * size)).collect(),
+            accumulator: Arbitrary::words("accumulator", 2 * size),
+        }];
+        let unpack =
+            |backend: &dyn Backend| backend.rotate(RotationKey::Unpacking, true, &rotation);
+        agrees &= unpack(&on_card)? == unpack(&cpu)?;
+    }
+    if agrees { Ok(()) } else { Err(CardError::Miscalculates(parameters.name).into()) }
+}
+
+fn run(
+    mut machine: impl Machine,
+    shape: &Parameters,
+    slices: &[&Slice],
+) -> Result<Vec<Wire>, Error> {
+    let mut work = Vec::new();
+    for (index, &slice) in slices.iter().enumerate() {
+        let wire = |input| Arbitrary::words((index, input), shape.wire_dimension().0 + 1);
+        work.push((slice, machine.take_in((0..slice.input_count()).map(wire).collect())?));
+    }
+    let outputs = run_slices(&mut machine, work)?;
+    machine.give_out(outputs.concat())
+}
