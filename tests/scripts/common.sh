@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
-bin=$(realpath "${CARGO_TARGET_DIR:-target}/release")
+bin=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}/release")
 hello=0x1c8aff950685c2ed4bc3174f3472287b56d9517b9c948127319a09a7a36deac8
 work=$(mktemp -d)
 chmod 755 "$work"

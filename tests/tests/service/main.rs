@@ -7,6 +7,7 @@ mod access;
 mod chaos;
 mod command;
 mod coordinators;
+mod emulated_card;
 mod faults;
 mod hashing;
 mod limits;

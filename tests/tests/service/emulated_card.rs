@@ -1,0 +1,136 @@
+//! Workers on the CUDA back end, over `tests/emulator/`. `tests/scripts/cuda.sh` runs these.
+
+use tfhe::prelude::*;
+use tfhe::{FheUint8, FheUint16};
+
+use crate::support::*;
+use crate::tfhe_rs::{config, file, keys, list, part};
+
+/// A service without workers, whose cards have these compute capabilities.
+async fn service(cards: &str) -> Service {
+    let mut cluster = local_cluster();
+    cluster.set("EMULATED_CARDS", cards);
+    cluster.set("EMULATED_FAULT", cluster.path("fault").display());
+    // The emulator runs one launch at a time for all its cards, and slowly.
+    cluster.set("VEILHASH_WORKER_TIMEOUT", "60s");
+    cluster.set("VEILHASH_TASK_TIME", "60s");
+    Service::on(cluster, 0).await
+}
+
+async fn worker(service: &Service, backend: &str) -> Process {
+    let address = &service.coordinator.worker_address;
+    let worker = service.cluster.worker_with(&["--coordinator", address, "--backend", backend]);
+    until("the worker joins", async || worker.log().contains("joined")).await;
+    worker
+}
+
+fn stage_fault(service: &Service, fault: &str) {
+    std::fs::write(service.cluster.path("fault"), fault).unwrap();
+}
+
+fn refusal(service: &Service) -> Result<String, String> {
+    run(service.cluster.command("veilhash-worker").arg("--backend=cuda"))
+}
+
+#[tokio::test]
+#[ignore = "needs the emulator"]
+async fn a_card_gives_every_hash_the_bytes_that_a_processor_gives() {
+    let mut service = service("90").await;
+    let (client, server) = keys(config());
+    let key = service.client.upload_key(file(&server)).await.unwrap();
+    let value = FheUint16::encrypt(0x0102u16, &client);
+    let parts =
+        [part(&value), part(&value.compress()), part(&list(FheUint8::encrypt(3u8, &client)))];
+    let hashes = [
+        service.keccak(b"hello"),
+        service.keccak(&[7; 136]),
+        Hash::new(
+            Algorithm::Sha256,
+            service.key.id(),
+            [Part::encrypted(service.key.encrypt(b"abc"))],
+        ),
+        service.keccak(b"hello").slice(0..1).equals([0x1c]),
+        Hash::keccak256(key, parts),
+    ];
+    let results = async |service: &Service| {
+        let mut results = Vec::new();
+        for job in service.client.submit_all(hashes.clone()).await.unwrap() {
+            results.push(service.result(&job.id).await.unwrap());
+        }
+        results
+    };
+
+    let card = worker(&service, "cuda").await;
+    let on_card = results(&service).await;
+    let decrypted = |at: usize| service.key.decrypt(&on_card[at]).unwrap();
+    assert_eq!([decrypted(0), decrypted(1)], [keccak256(b"hello"), keccak256(&[7; 136])]);
+    assert_eq!(
+        decrypted(2),
+        Plaintext::Bytes(<sha2::Sha256 as sha2::Digest>::digest(b"abc").to_vec())
+    );
+    assert_eq!(decrypted(3), Plaintext::Boolean(true));
+    // One task a job, and jobs of one key in one batch.
+    let batches = card.log().matches("computed").count();
+    assert!((2..hashes.len()).contains(&batches), "{batches} batches");
+
+    drop(card);
+    service.add_worker().await;
+    assert!(results(&service).await == on_card);
+}
+
+#[tokio::test]
+#[ignore = "needs the emulator"]
+async fn auto_takes_every_card_that_will_do_and_cuda_insists_on_all() {
+    let service = service("90,75,80").await;
+    let worker = worker(&service, "auto").await;
+    until("both cards join", async || service.client.status().await.unwrap().workers.len() == 2)
+        .await;
+    let mut backends: Vec<String> = service
+        .client
+        .status()
+        .await
+        .unwrap()
+        .workers
+        .into_iter()
+        .map(|worker| worker.backend)
+        .collect();
+    backends.sort();
+    assert_eq!(backends, ["cuda (card 0, emulated)", "cuda (card 2, emulated)"]);
+    assert!(worker.log().contains("compute capability 7.5"));
+    assert_refused(refusal(&service), "cannot use card 1: it has compute capability 7.5");
+}
+
+#[tokio::test]
+#[ignore = "needs the emulator"]
+async fn a_card_that_is_absent_or_miscalculates_is_not_used() {
+    for (cards, reason) in [("", "offers no card"), ("90", "gives other bytes than the processor")]
+    {
+        let service = service(cards).await;
+        stage_fault(&service, "arithmetic");
+        let log = worker(&service, "auto").await.log();
+        assert!(log.contains(reason) && log.contains("chose the processors"), "{log}");
+        assert_refused(refusal(&service), reason);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the emulator"]
+async fn another_worker_takes_the_task_of_a_card_that_is_full_or_broken() {
+    for (fault, reason, is_lost) in
+        [("memory", "out of memory", false), ("crash", "LAUNCH_FAILED", true)]
+    {
+        let mut service = service("90").await;
+        let mut card = worker(&service, "cuda").await;
+        service.add_worker().await;
+        stage_fault(&service, fault);
+        assert_eq!(service.decrypted(service.keccak(b"hello")).await, keccak256(b"hello"));
+        assert!(card.log().contains(reason), "{}", card.log());
+        if is_lost {
+            assert!(!card.exit().await.success() && card.log().contains("is lost"));
+        } else {
+            stage_fault(&service, "");
+            service.workers.clear();
+            assert_eq!(service.decrypted(service.keccak(b"a")).await, keccak256(b"a"));
+        }
+    }
+}
