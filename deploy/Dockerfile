@@ -1,6 +1,7 @@
-# From the repository's root: docker build -f deploy/Dockerfile --target server .   (or worker)
+# From the repository's root: docker build -f deploy/Dockerfile --target server .   (or worker, or gpu-worker)
 ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
+ARG NVRTC_IMAGE=python:3.12-slim-bookworm
 
 # A build image that has the programs in /out already skips the compiler.
 FROM ${BUILD_IMAGE} AS build
@@ -34,3 +35,17 @@ ENV VEILHASH_CA=/secrets/worker/ca.pem \
     VEILHASH_READY_FILE=/tmp/ready
 HEALTHCHECK --interval=5s --start-period=30s CMD ["test", "-f", "/tmp/ready"]
 ENTRYPOINT ["veilhash-worker"]
+
+# NVIDIA's own package of NVRTC, which compiles the kernels for the card at hand. An image that has
+# it in /nvrtc already skips the download.
+FROM ${NVRTC_IMAGE} AS nvrtc
+RUN [ -d /nvrtc ] || { pip install --no-cache-dir --target /wheel nvidia-cuda-nvrtc-cu12==12.9.86 \
+    && install -D -m 0644 -t /nvrtc /wheel/nvidia/cuda_nvrtc/lib/libnvrtc.so.12 \
+        /wheel/nvidia/cuda_nvrtc/lib/libnvrtc-builtins.so.12.9 /wheel/*.dist-info/licenses/License.txt; }
+
+# The container runtime brings the driver. Some clusters mount it under /usr/local/nvidia.
+FROM worker AS gpu-worker
+COPY --from=nvrtc /nvrtc /usr/local/lib/nvrtc
+ENV LD_LIBRARY_PATH=/usr/local/lib/nvrtc:/usr/local/nvidia/lib64 \
+    NVIDIA_DRIVER_CAPABILITIES=compute \
+    VEILHASH_BACKEND=cuda

@@ -29,9 +29,10 @@ services:
     ports: !override
       - ${VEILHASH_PUBLISH_2:-127.0.0.1:7820}:7810
 
-  worker:
+  worker: &on-both-coordinators
     environment:
       VEILHASH_COORDINATOR: https://server:7811,https://server2:7811
+  gpu-worker: *on-both-coordinators
 
   postgres:
     image: postgres:17

@@ -1,4 +1,5 @@
 # One coordinator and its workers: docker compose up --scale worker=4
+# With a worker on the host's GPUs as well: docker compose --profile gpu up
 name: veilhash
 
 x-build: &build
@@ -7,6 +8,7 @@ x-build: &build
   args:
     BUILD_IMAGE: ${BUILD_IMAGE:-rust:1.95-bookworm}
     RUNTIME_IMAGE: ${RUNTIME_IMAGE:-debian:bookworm-slim}
+    NVRTC_IMAGE: ${NVRTC_IMAGE:-python:3.12-slim-bookworm}
 
 x-hardened: &hardened
   read_only: true
@@ -37,7 +39,7 @@ services:
     ports:
       - ${VEILHASH_PUBLISH:-127.0.0.1:7810}:7810
 
-  worker:
+  worker: &worker
     <<: *hardened
     build: { <<: *build, target: worker }
     restart: unless-stopped
@@ -50,6 +52,16 @@ services:
     tmpfs: ["/tmp:mode=1777"]
     # Time to finish the task in hand.
     stop_grace_period: 2m
+
+  # One container uses every card.
+  gpu-worker:
+    <<: *worker
+    profiles: [gpu]
+    build: { <<: *build, target: gpu-worker }
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: all, capabilities: [gpu] }]
 
 volumes:
   data:

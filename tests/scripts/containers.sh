@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 
 TOOLS=$(dirname "$(dirname "$(command -v weed)")")
 export TOOLS DOCKER_BUILDKIT=0 COMPOSE_PROJECT_NAME=veilhash-test POSTGRES_PASSWORD=test S3_SECRET=test
-export RUNTIME_IMAGE=veilhash-test-base BUILD_IMAGE=veilhash-test-programs
+export RUNTIME_IMAGE=veilhash-test-base BUILD_IMAGE=veilhash-test-programs NVRTC_IMAGE=veilhash-test-nvrtc
 files=(-f deploy/compose.yaml)
 compose() { docker-compose --progress quiet "${files[@]}" "$@"; }
 clean_up() {
@@ -40,6 +40,15 @@ up "$bin/veilhash-server" "$bin/veilhash-worker" 4 worker
 expect "a worker is not root" 10001 "$(compose exec -T worker id -u)"
 expect "one coordinator, at the real parameters" "$hello" "$("$bin/veilhash" hash hello --server localhost:7810 2>/dev/null)"
 compose down --volumes --timeout 1
+
+# The GPU worker's image, which has no card here.
+install -D -t "$work/nvrtc/nvrtc" "$TOOLS"/lib/libnvrtc{.so.12,-builtins.so.12.9}
+printf 'FROM %s\nCOPY nvrtc /nvrtc\n' "$RUNTIME_IMAGE" >"$work/nvrtc/Dockerfile"
+docker build --quiet --tag "$NVRTC_IMAGE" "$work/nvrtc" >/dev/null 2>"$work/build.log"
+compose --profile gpu build gpu-worker >"$work/build.log" 2>&1
+gpu_worker() { docker run --rm --network none "$@" "$COMPOSE_PROJECT_NAME-gpu-worker" 2>&1; }
+expect "the GPU worker misses its driver" 1 "$(gpu_worker | grep -c 'driver is missing')"
+expect "the GPU worker has NVRTC" "" "$(gpu_worker --entrypoint true --env LD_PRELOAD=libnvrtc.so.12)"
 
 # The faults run on toy parameters, with a message long enough to be interrupted.
 toy_programs

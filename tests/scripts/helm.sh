@@ -33,6 +33,8 @@ VEILHASH_TOKEN=$(secret client-token)
 helm upgrade test "${chart[@]}" "${everything[@]}" >/dev/null
 expect "an upgrade keeps the credentials" "$VEILHASH_TOKEN" "$(secret client-token)"
 expect "deployments and the autoscaler" 4 "$(kubectl get deployments,horizontalpodautoscalers -o name | wc -l)"
+expect "the GPU pool's image" veilhash-gpu-worker \
+    "$(kubectl get deployment test-worker-gpu -o jsonpath='{..containers[0].image}' | cut -d: -f1)"
 
 # There is no node, so do by hand what the pods would.
 toy_programs

@@ -2,6 +2,7 @@
 images:
   server: veilhash-server
   worker: veilhash-worker
+  gpuWorker: veilhash-gpu-worker
   tag: ""
   pullSecrets: []
 
@@ -41,11 +42,10 @@ workers:
       limits: { cpu: "4", memory: 4Gi }
     # Needs an adapter, such as prometheus-adapter, that serves veilhash_jobs as an external metric.
     autoscaling: { enabled: false, maxReplicas: 64, jobsPerWorker: 2 }
-  # For a worker image with a CUDA back end, which this release does not have.
+  # A pool with the cuda back end runs images.gpuWorker. One pod uses every card that it is given.
   gpu:
     replicas: 0
     backend: cuda
-    image: ""
     resources:
       requests: { cpu: "2", memory: 4Gi }
       limits: { memory: 8Gi, nvidia.com/gpu: 1 }

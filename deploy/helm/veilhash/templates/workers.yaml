@@ -2,6 +2,7 @@
 {{- $scaling := $values.autoscaling | default dict }}
 {{- if or $values.replicas $scaling.enabled }}
 {{- $name := printf "%s-worker-%s" $.Release.Name $pool }}
+{{- $image := ternary $.Values.images.gpuWorker $.Values.images.worker (eq (toString $values.backend) "cuda") }}
 {{- $selector := include "veilhash.selector" (dict "root" $ "component" (printf "worker-%s" $pool)) }}
 ---
 apiVersion: apps/v1
@@ -25,7 +26,7 @@ spec:
       tolerations: {{ toJson ($values.tolerations | default list) }}
       containers:
         - name: worker
-          image: {{ $values.image | default (printf "%s:%s" $.Values.images.worker (include "veilhash.tag" $)) }}
+          image: {{ $values.image | default (printf "%s:%s" $image (include "veilhash.tag" $)) }}
           {{- include "veilhash.container" $ | nindent 10 }}
           env:
             - { name: VEILHASH_COORDINATOR, value: "https://{{ $.Release.Name }}-workers:7811" }
