@@ -88,7 +88,10 @@ impl Reader {
             Byte::Secret(byte) => self.converted[byte],
             Byte::SignOf(byte) => [self.converted[byte][7]; 8],
         };
-        bytes.iter().map(bits).collect()
+        let bits = bytes.iter().map(bits).collect();
+        // Only a sign's byte is read twice, and the copies of its sign come just before it.
+        self.converted.retain(|&byte, _| bytes.contains(&Byte::SignOf(byte)));
+        bits
     }
 
     fn convert(&self, builder: &mut Builder, bytes: &[SecretByte]) -> Vec<Value> {

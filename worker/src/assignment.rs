@@ -96,8 +96,9 @@ async fn perform(
     }
     let tasks: Vec<api::Task> = inputs.iter().map(|input| input.task.clone()).collect();
     let (started, measured) = (Instant::now(), Arc::clone(&meter));
-    let outputs =
-        station.compute(move |station| compute(&station.caches, &key, &inputs, &measured)).await?;
+    let outputs = station
+        .compute(move |station| compute(&station.caches, &key, &mut inputs, &measured))
+        .await?;
     station.record_speed(meter.progress.gates(), started.elapsed());
     tracing::info!(
         gates = meter.progress.gates(),

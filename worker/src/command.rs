@@ -90,9 +90,21 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         );
         return ExitCode::SUCCESS;
     }
+    share_one_heap();
     cli.log.start();
     let is_check = matches!(cli.command, Some(Command::Check));
     veilhash_runtime::report(if is_check { check(catalogue) } else { run(cli, catalogue) })
+}
+
+/// By default glibc gives each thread a heap, and what one has freed is of no use to the others.
+/// A worker's memory would then grow with its threads.
+fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    #[expect(unsafe_code)]
+    // SAFETY: it sets a limit, and no other thread has started.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
 }
 
 fn check(catalogue: Catalogue) -> Result<()> {

@@ -45,20 +45,20 @@ impl Meter {
 pub(crate) fn compute(
     caches: &Caches,
     key: &Evaluator,
-    inputs: &[Input],
+    inputs: &mut [Input],
     meter: &Meter,
 ) -> Result<Vec<Output>> {
     let jobs: Vec<(Job, Arc<Circuit>)> =
         inputs.iter().map(|input| compile(caches, input)).collect::<Result<_>>()?;
     let wires = Wires::new(key.parameters());
-    if let ([input], [(_, circuit)]) = (inputs, &jobs[..])
+    if let ([input], [(_, circuit)]) = (&*inputs, &jobs[..])
         && input.task.slices.is_some()
     {
         return Ok(vec![slices(key, circuit, input, meter)?]);
     }
 
     let mut runs = Vec::new();
-    for (input, (job, circuit)) in inputs.iter().zip(&jobs) {
+    for (input, (job, circuit)) in inputs.iter_mut().zip(&jobs) {
         let stages = range(input.task.stages);
         let gates = circuit
             .stages()
@@ -68,7 +68,8 @@ pub(crate) fn compute(
             .map(Stage::bootstraps)
             .sum();
         meter.gates.fetch_add(gates, Ordering::Relaxed);
-        let state = wires.decode(&input.wires, circuit.state_len(stages.start))?;
+        let state =
+            wires.decode(&std::mem::take(&mut input.wires), circuit.state_len(stages.start))?;
         runs.push(Run { job, circuit, parts: &input.parts, stages, state });
     }
     key.advance(&mut runs, &meter.progress)?;

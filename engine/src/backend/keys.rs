@@ -3,7 +3,7 @@
 use crate::Parameters;
 
 /// The rows in a piece of a keyswitch key.
-pub(crate) const KEYSWITCH_BAND: usize = 512;
+pub(crate) const KEYSWITCH_BAND: usize = 128;
 
 /// A key that is made of steps, each a square matrix of polynomials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

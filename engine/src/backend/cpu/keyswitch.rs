@@ -11,7 +11,7 @@ use crate::backend::{GateKeys, KEYSWITCH_BAND};
 use crate::{Parameters, Wire};
 
 /// The key is cut into tiles that stay in the first cache while the whole batch goes by.
-const TILE_ROWS: usize = 128;
+const TILE_ROWS: usize = KEYSWITCH_BAND;
 const TILE_COLUMNS: usize = 32;
 
 /// How many packs each piece of the key meets while it is in a register.
@@ -28,20 +28,16 @@ pub(super) struct KeyswitchKey {
 impl KeyswitchKey {
     pub fn new(parameters: &Parameters, keys: &dyn GateKeys) -> Self {
         let width = parameters.switched_size();
-        let across = width.div_ceil(TILE_COLUMNS);
-        let in_slot = parameters.keyswitch_rows().div_ceil(TILE_ROWS) * across;
-        let mut tiles = Pages::<[Columns; TILE_ROWS]>::zeroed(parameters.slots * in_slot);
-        for (slot, tiles) in tiles.chunks_mut(in_slot).enumerate() {
-            let bands = tiles.par_chunks_mut(KEYSWITCH_BAND / TILE_ROWS * across);
-            bands.enumerate().for_each(|(band, tiles)| {
-                for (row, words) in keys.keyswitch_band(slot, band).chunks(width).enumerate() {
-                    let tiles = &mut tiles[row / TILE_ROWS * across..];
-                    for (tile, columns) in tiles.iter_mut().zip(words.chunks(TILE_COLUMNS)) {
-                        tile[row % TILE_ROWS][..columns.len()].copy_from_slice(columns);
-                    }
+        let (across, bands) = (width.div_ceil(TILE_COLUMNS), parameters.keyswitch_bands());
+        let mut tiles = Pages::<[Columns; TILE_ROWS]>::zeroed(parameters.slots * bands * across);
+        tiles.par_chunks_mut(across).enumerate().for_each(|(index, tiles)| {
+            let band = keys.keyswitch_band(index / bands, index % bands);
+            for (row, words) in band.chunks(width).enumerate() {
+                for (tile, columns) in tiles.iter_mut().zip(words.chunks(TILE_COLUMNS)) {
+                    tile[row][..columns.len()].copy_from_slice(columns);
                 }
-            });
-        }
+            }
+        });
         Self { parameters: *parameters, tiles }
     }
 
