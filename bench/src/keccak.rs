@@ -84,7 +84,7 @@ pub fn threads_table() -> Result<()> {
     let (case, [_, all]) = (Case::native(&FAST)?, thread_counts());
     let (key, mut alone) = (case.load(&BackendChoice::cpu())?, None);
     for threads in (0..).map(|power| 1 << power).take_while(|&threads| threads < all).chain([all]) {
-        let seconds = on_threads(threads, || case.scaled_seconds(&key, 1))?;
+        let seconds = on_threads(threads, || case.whole_seconds(&key))?;
         println!(
             "| {threads} | {seconds:.1} s | {:.2}× |",
             *alone.get_or_insert(seconds) / seconds

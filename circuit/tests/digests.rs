@@ -4,7 +4,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sha3::Digest;
 use sha3::digest::ExtendableOutput;
-use veilhash_circuit::{Algorithm, Circuit, Content, Encoding, Part, Request, SolidityType};
+use veilhash_circuit::{
+    Algorithm, Circuit, Content, Encoding, Layout, Part, Request, SolidityType,
+};
 
 fn oracle(algorithm: Algorithm, message: &[u8], length: usize) -> Vec<u8> {
     let mut digest = vec![0; length];
@@ -145,4 +147,21 @@ proptest! {
         };
         prop_assert_eq!(Circuit::new(&request).unwrap().simulate(&bytes), expected);
     }
+}
+
+#[test]
+fn a_signs_copies_may_lie_in_another_block_than_its_byte() {
+    let content = Content::Secret { length: 1, encoding: Encoding::Bits };
+    let request = Request {
+        layout: Layout::Abi,
+        parts: vec![Part { kind: SolidityType::Int(1), content }; 5],
+        ..Request::secret_bytes(Algorithm::Keccak256, 0)
+    };
+    // The last word spans bytes 128 to 159, and a block ends at 136.
+    let bytes = [1u8, 0x80, 2, 3, 0xfe];
+    let word = |byte: u8| [vec![if byte < 0x80 { 0 } else { 0xff }; 31], vec![byte]].concat();
+    assert_eq!(
+        Circuit::new(&request).unwrap().simulate(&bytes.map(|byte| [byte])),
+        oracle(Algorithm::Keccak256, &bytes.map(word).concat(), 32)
+    );
 }
