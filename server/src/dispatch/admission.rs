@@ -98,21 +98,23 @@ impl Dispatcher {
 
     /// Those include jobs that were claimed by a pass that then failed.
     async fn give_back_stalled(self: &Arc<Self>) -> Result<(), StoreError> {
-        let stalled: HashMap<JobId, u32> =
-            lock(&self.state).scheduler.stalled_jobs().into_iter().collect();
         for id in self.store.owned_jobs(&self.owner).await? {
-            let held = lock(&self.state).jobs.get(&id).cloned();
-            match (held, stalled.get(&id)) {
-                (Some(job), Some(&attempts)) => {
-                    self.forget(id);
-                    self.checkpoint(&job).await;
-                    self.store.requeue(&self.owner, id, attempts).await?;
-                }
-                (None, _) => self.store.requeue(&self.owner, id, 0).await?,
-                (Some(_), None) => {}
+            if !lock(&self.state).jobs.contains_key(&id) {
+                self.store.requeue(&self.owner, id, 0).await?;
             }
         }
+        while let Some((job, attempts)) = self.take_a_stalled_job() {
+            self.checkpoint(&job).await;
+            self.store.requeue(&self.owner, job.record.id, attempts).await?;
+        }
         Ok(())
+    }
+
+    /// In one step, as a worker that joined in between could start the job, and fail it uncounted.
+    fn take_a_stalled_job(self: &Arc<Self>) -> Option<(Arc<ActiveJob>, u32)> {
+        let mut state = lock(&self.state);
+        let (id, attempts) = state.scheduler.stalled_jobs().pop()?;
+        Some((self.remove(&mut state, id)?, attempts))
     }
 
     async fn activate(

@@ -114,11 +114,14 @@ impl Dispatcher {
 
     /// Stops all work on a job that has ended, or is no longer this coordinator's.
     pub fn forget(self: &Arc<Self>, id: JobId) {
-        let mut state = lock(&self.state);
-        self.apply(&mut state, Event::JobRemoved(id));
-        state.jobs.remove(&id);
+        self.remove(&mut lock(&self.state), id);
+    }
+
+    fn remove(self: &Arc<Self>, state: &mut State, id: JobId) -> Option<Arc<ActiveJob>> {
+        self.apply(state, Event::JobRemoved(id));
         let _ = self.ended.send(id);
         self.queue_changed.notify_one();
+        state.jobs.remove(&id)
     }
 
     /// Adds a worker to the pool, until [`Self::leave`].
