@@ -46,7 +46,7 @@ install -D -t "$work/nvrtc/nvrtc" "$TOOLS"/lib/libnvrtc{.so.12,-builtins.so.12.9
 printf 'FROM %s\nCOPY nvrtc /nvrtc\n' "$RUNTIME_IMAGE" >"$work/nvrtc/Dockerfile"
 docker build --quiet --tag "$NVRTC_IMAGE" "$work/nvrtc" >/dev/null 2>"$work/build.log"
 compose --profile gpu build gpu-worker >"$work/build.log" 2>&1
-gpu_worker() { docker run --rm --network none "$@" "$COMPOSE_PROJECT_NAME-gpu-worker" 2>&1; }
+gpu_worker() { docker run --rm --network none "$@" "$COMPOSE_PROJECT_NAME-gpu-worker" check 2>&1; }
 expect "the GPU worker misses its driver" 1 "$(gpu_worker | grep -c 'driver is missing')"
 expect "the GPU worker has NVRTC" "" "$(gpu_worker --entrypoint true --env LD_PRELOAD=libnvrtc.so.12)"
 
