@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use veilhash_engine::{BackendChoice, Card, Catalogue, Evaluator, Progress};
+use veilhash_keys::{BackendChoice, Card, Catalogue, Evaluator, Progress};
 
 use crate::case::Case;
 use crate::measure::{COMPACT, FAST, heading};

@@ -10,7 +10,7 @@ use tfhe::prelude::{FheDecrypt, FheEncrypt};
 use tfhe::safe_serialization::safe_deserialize;
 use veilhash::Hash;
 use veilhash_circuit::{Algorithm, Content, Encoding, Part, Request, SolidityType};
-use veilhash_engine::{
+use veilhash_keys::{
     BackendChoice, Catalogue, Evaluator, KeyId, Plaintext, Progress, SecretKey, prepare_key,
 };
 use veilhash_tests::serialized;

@@ -1,7 +1,7 @@
 //! One gate on one thread, beside the `tfhe` crate's at the same parameters.
 
 use anyhow::Result;
-use veilhash_engine::{BackendChoice, InstructionSet, Parameters};
+use veilhash_keys::{BackendChoice, InstructionSet, Parameters};
 
 use crate::baselines;
 use crate::case::Case;

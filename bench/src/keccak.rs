@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use veilhash_circuit::Circuit;
-use veilhash_engine::BackendChoice;
+use veilhash_keys::BackendChoice;
 
 use crate::baselines::{self, paper};
 use crate::case::Case;

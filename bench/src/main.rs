@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use veilhash_engine::Catalogue;
+use veilhash_keys::Catalogue;
 
 /// Runs the benchmarks. All of them take about 35 minutes on two cores
 #[derive(Parser)]

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use tfhe::{ClientKey, CompressedServerKey, ConfigBuilder};
 use veilhash_circuit::{Algorithm, Circuit, Request};
-use veilhash_engine::{
+use veilhash_keys::{
     BackendChoice, Catalogue, Evaluator, Job, Parameters, Parts, Progress, ResultFormat, Run,
     SecretKey,
 };

@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use uuid::Uuid;
 use veilhash_circuit::{Algorithm, Circuit, Request};
-use veilhash_engine::{Parameters, Wires};
-use veilhash_server::scheduler::{
-    Action, Event, JobSpec, Scheduler, Settings, StageShape, Task, Work, WorkerSpec,
+use veilhash_keys::{Parameters, Wires};
+use veilhash_scheduler::{
+    Action, Event, JobSpec, Scheduler, Settings, StageCost, Task, Work, WorkerSpec,
 };
 
 use crate::case::BLOCK;
@@ -51,7 +51,7 @@ enum Phase {
 struct Simulation {
     scheduler: Scheduler,
     machines: Vec<Machine>,
-    stages: Arc<[StageShape]>,
+    stages: Arc<[StageCost]>,
     state_bytes: Vec<f64>,
     now: f64,
     /// When each direction of the link, and the coordinator's sums, are next free.
@@ -96,7 +96,7 @@ impl Simulation {
         }
         Self {
             scheduler,
-            stages: StageShape::of(&circuit, wires),
+            stages: StageCost::of(&circuit, wires.byte_length(1)),
             state_bytes: (0..=circuit.stages().len())
                 .map(|done| wires.byte_length(circuit.state_len(done)) as f64)
                 .collect(),
@@ -202,7 +202,7 @@ impl Simulation {
                 self.plan(returned, worker, Phase::Returned);
             }
             Phase::Returned => {
-                tasks.iter().for_each(|task| self.send(Event::Returned(task.lease, [0; 32])))
+                tasks.iter().for_each(|task| self.send(Event::Returned(task.ticket, [0; 32])))
             }
         }
         true
@@ -210,7 +210,7 @@ impl Simulation {
 
     /// The bytes summed, the bytes in, the seconds computing, and the bytes out.
     fn cost(&self, work: &Work, machine: Machine) -> [f64; 4] {
-        let seconds = |stage: &StageShape, gates: u64| {
+        let seconds = |stage: &StageCost, gates: u64| {
             gates.max(stage.depth * machine.width) as f64 / machine.gates_per_second
         };
         match work {
@@ -221,9 +221,9 @@ impl Simulation {
                     .sum();
                 [0.0, self.state_bytes[stages.start], seconds, self.state_bytes[stages.end]]
             }
-            Work::Slices { stage, slices } => {
+            Work::Shards { stage, shards } => {
                 let shape = &self.stages[*stage];
-                let bytes = shape.bytes as f64 * slices.len() as f64 / shape.slices as f64;
+                let bytes = shape.bytes as f64 * shards.len() as f64 / shape.shards as f64;
                 [bytes, bytes / 2.0, seconds(shape, work.gates(&self.stages)), bytes / 2.0]
             }
             Work::LoadKey => [0.0; 4],

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::message::{Byte, SecretByte};
-use crate::netlist::{Builder, Margin, SliceBuilder, Sum, Value};
+use crate::netlist::{Builder, Margin, ShardBuilder, Sum, Value};
 use crate::{MessageWire, Request, Table, Torus};
 
 /// How wires carry bytes. They go byte by byte, low bits first.
@@ -107,8 +107,8 @@ impl Reader {
             .collect();
         let encodings: Vec<Encoding> = wires.iter().map(|wire| wire.encoding).collect();
         builder.read(&format!("{encodings:?} to {:?}", self.scale), wires, |routine, wires| {
-            routine.slice(wires.to_vec(), |slice, wires| {
-                let bits = |(wire, &encoding)| unpack(slice, wire, encoding, self.scale);
+            routine.shard(wires.to_vec(), |shard, wires| {
+                let bits = |(wire, &encoding)| unpack(shard, wire, encoding, self.scale);
                 wires.iter().zip(&encodings).flat_map(bits).collect()
             })
         })
@@ -116,14 +116,14 @@ impl Reader {
 }
 
 /// The bits of one wire, at `scale`.
-fn unpack(slice: &mut SliceBuilder, wire: &Sum, encoding: Encoding, scale: Torus) -> Vec<Sum> {
+fn unpack(shard: &mut ShardBuilder, wire: &Sum, encoding: Encoding, scale: Torus) -> Vec<Sum> {
     let rescaled = || (scale.0 / encoding.scale().0).cast_signed() * wire;
     match encoding {
         Encoding::Bits => vec![rescaled()],
         // A digest's noise is too much to take through a hash's first sums.
-        Encoding::Parities => vec![slice.refresh(scale, wire.clone())],
+        Encoding::Parities => vec![shard.refresh(scale, wire.clone())],
         Encoding::Blocks => {
-            let [high, _, gray, _] = slice.threshold_at(scale, 8 * wire, Margin::Eighth);
+            let [high, _, gray, _] = shard.threshold_at(scale, 8 * wire, Margin::Eighth);
             // At scale 1/2, the block's own noise would count sixteen times.
             let low = if scale == Torus::HALF { gray + &high } else { rescaled() - 2 * &high };
             vec![low, high]
@@ -140,30 +140,30 @@ pub(crate) fn outputs(builder: &mut Builder, digest: &[Value], request: &Request
             *bit = *bit + Encoding::Parities.wire(expected, index);
         }
         bits = builder.call("all zero", &bits, |routine, bits| {
-            routine.slice(bits.to_vec(), |slice, bits| vec![all_zero(slice, bits)])
+            routine.shard(bits.to_vec(), |shard, bits| vec![all_zero(shard, bits)])
         });
         bits.resize(8, Value::default());
     }
     builder.call("outputs", &bits, |routine, bits| {
-        routine.slice(bits.to_vec(), |slice, bits| match request.output {
+        routine.shard(bits.to_vec(), |shard, bits| match request.output {
             Encoding::Parities => bits.to_vec(),
             Encoding::Bits => {
-                bits.iter().map(|bit| slice.refresh(Torus::EIGHTH, bit.clone())).collect()
+                bits.iter().map(|bit| shard.refresh(Torus::EIGHTH, bit.clone())).collect()
             }
             Encoding::Blocks => {
-                bits.chunks(2).map(|pair| block(slice, &pair[0], &pair[1])).collect()
+                bits.chunks(2).map(|pair| block(shard, &pair[0], &pair[1])).collect()
             }
         })
     })
 }
 
 /// Whether every bit is zero, by a tree of four-input ORs. All are at scale 1/2.
-fn all_zero(slice: &mut SliceBuilder, bits: &[Sum]) -> Sum {
+fn all_zero(shard: &mut ShardBuilder, bits: &[Sum]) -> Sum {
     let mut any: Vec<Sum> =
-        bits.iter().map(|bit| slice.refresh(Torus::EIGHTH, bit.clone())).collect();
+        bits.iter().map(|bit| shard.refresh(Torus::EIGHTH, bit.clone())).collect();
     while any.len() > 1 {
         let or = |four: &[Sum]| {
-            let [.., at_least_one] = slice.threshold(four.iter().sum(), Margin::Sixteenth);
+            let [.., at_least_one] = shard.threshold(four.iter().sum(), Margin::Sixteenth);
             at_least_one
         };
         any = any.chunks(4).map(or).collect();
@@ -175,10 +175,10 @@ fn all_zero(slice: &mut SliceBuilder, bits: &[Sum]) -> Sum {
 ///
 /// A table is negated by the high bit, which mirrors 0, 1 into 3, 2 about their middle. So the
 /// quarter of the torus that selects a value is the block's Gray code.
-fn block(slice: &mut SliceBuilder, low: &Sum, high: &Sum) -> Sum {
-    let gray = slice.refresh(Torus::one_over(4), low + high);
+fn block(shard: &mut ShardBuilder, low: &Sum, high: &Sum) -> Sum {
+    let gray = shard.refresh(Torus::one_over(4), low + high);
     let half_unit = Torus::one_over(64);
     let table = Table([-3, -3, -1, -1].map(|halves: i32| halves * half_unit));
-    let [centred, ..] = slice.quiet_gate(high + gray, Margin::Eighth, table);
+    let [centred, ..] = shard.quiet_gate(high + gray, Margin::Eighth, table);
     centred + 3 * half_unit
 }

@@ -1,7 +1,7 @@
 //! Hash functions as sums and TFHE gates.
 //!
 //! A [`Request`] compiles to a [`Circuit`]: a sequence of [`Stage`]s, each made of independent
-//! [`Slice`]s. The clear evaluation, the noise accounting and the encrypted run are [`Reading`]s
+//! [`Shard`]s. The clear evaluation, the noise accounting and the encrypted run are [`Reading`]s
 //! of that one description. This crate does no cryptography and no I/O.
 //!
 //! ```
@@ -23,9 +23,9 @@ mod solidity;
 
 pub use algorithm::{Algorithm, UnknownAlgorithm};
 pub use convert::Encoding;
-pub use netlist::{Circuit, Gate, MessageWire, Slice, Stage, TAPS, Table, Torus};
+pub use netlist::{Circuit, Gate, MessageWire, Shard, Stage, TAPS, Table, Torus};
 pub use readings::{
-    Algebra, FailureBound, MAX_LOG2_GATE_FAILURE, NoiseError, NoiseModel, Reading, Taps, run_slices,
+    Algebra, FailureBound, MAX_LOG2_GATE_FAILURE, NoiseError, NoiseModel, Reading, Taps, run_shards,
 };
 pub use request::{
     Content, Layout, MAX_DIGEST_BYTES, MAX_MESSAGE_BYTES, MAX_PARTS, Part, Request, RequestError,
@@ -35,5 +35,5 @@ pub use solidity::{SolidityType, UnknownType};
 /// What [`Circuit::with_keccak_round`] needs to draw a round.
 pub mod drawing {
     pub use crate::hashes::Round;
-    pub use crate::netlist::{Margin, RoutineBuilder, SliceBuilder, Sum, Value};
+    pub use crate::netlist::{Margin, RoutineBuilder, ShardBuilder, Sum, Value};
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::stream;
-use veilhash_engine::{KeyId, KeyInfo};
+use veilhash_keys::{KeyId, KeyInfo};
 use veilhash_proto::v1 as api;
 use veilhash_runtime::{Coordinators, chunks};
 

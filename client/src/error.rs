@@ -32,7 +32,7 @@ pub enum Error {
     NoResult(Box<crate::Job>),
     /// A key or a ciphertext is not what it should be. Nothing was sent.
     #[error(transparent)]
-    Format(#[from] veilhash_engine::Error),
+    Format(#[from] veilhash_keys::Error),
     /// A text is not a value of its type.
     #[error("{text:?} is not a valid {kind}: {expected}")]
     BadValue {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use veilhash_engine::Shape;
+use veilhash_keys::CiphertextShape;
 use veilhash_proto::v1 as api;
 use veilhash_proto::v1::batch_submit_jobs_request::Content;
 use veilhash_proto::v1::part::Value as Source;
@@ -96,7 +96,7 @@ impl Hash {
         }
         for (part, place) in spec.parts.iter_mut().zip(0..) {
             if let Some(Source::Ciphertext(file)) = &mut part.value {
-                Shape::check_header(file)?;
+                CiphertextShape::check_header(file)?;
                 contents.extend(
                     chunks(std::mem::take(file))
                         .map(|data| Content::Chunk(api::PartChunk { part: place, data })),

@@ -26,7 +26,7 @@ pub use hash::{Hash, Part};
 pub use home::Home;
 pub use value::Value;
 pub use veilhash_circuit::{Algorithm, Layout, SolidityType};
-pub use veilhash_engine::{Catalogue, KeyId, Parameters, Plaintext, ResultFormat, SecretKey};
+pub use veilhash_keys::{Catalogue, KeyId, Parameters, Plaintext, ResultFormat, SecretKey};
 pub use veilhash_proto::v1::{
     GetStatusResponse as Status, Job, JobState, Key, Worker, WorkerState,
 };

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use veilhash_engine::Catalogue;
+use veilhash_keys::Catalogue;
 use veilhash_runtime::{LogOptions, Signals};
 
 use crate::intake::{self, IntakeArguments};

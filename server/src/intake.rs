@@ -15,7 +15,7 @@ use futures::{Stream, TryStreamExt};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
-use veilhash_engine::{Catalogue, KeyId, KeyInfo, KeyKind};
+use veilhash_keys::{Catalogue, KeyId, KeyInfo, KeyKind};
 
 use crate::store::StoreError;
 
@@ -145,7 +145,7 @@ pub(crate) fn child(arguments: &IntakeArguments, catalogue: Catalogue) -> ExitCo
     let run = || -> anyhow::Result<ExitCode> {
         limit(Resource::Data, arguments.memory)?;
         limit(Resource::Core, 0)?;
-        match veilhash_engine::prepare_key(
+        match veilhash_keys::prepare_key(
             io::stdin().lock(),
             arguments.size,
             arguments.key,

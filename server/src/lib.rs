@@ -8,7 +8,6 @@ mod dispatch;
 mod intake;
 mod metrics;
 mod plans;
-pub mod scheduler;
 mod secrets;
 mod server;
 mod store;

@@ -1,5 +1,5 @@
 //! `veilhash-server`.
 
 fn main() -> std::process::ExitCode {
-    veilhash_server::main(veilhash_engine::Catalogue::SECURE)
+    veilhash_server::main(veilhash_keys::Catalogue::SECURE)
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::Semaphore;
 use veilhash_circuit::{Circuit, FailureBound, Request, RequestError};
-use veilhash_engine::{Parameters, Plan, PlanError};
+use veilhash_keys::{Parameters, Plan, PlanError};
 
 /// Compiling a long, irregular message takes up to some 200 MB for a moment.
 const MAX_COMPILING: usize = 2;

@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use tonic::service::Routes;
 use tonic::transport::ServerTlsConfig;
 use tonic::transport::server::TcpIncoming;
-use veilhash_engine::Catalogue;
+use veilhash_keys::Catalogue;
 use veilhash_proto::v1::FILE_DESCRIPTOR_SET;
 use veilhash_proto::v1::veilhash_service_server::VeilhashServiceServer;
 use veilhash_proto::worker::worker_service_server::WorkerServiceServer;

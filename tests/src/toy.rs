@@ -9,7 +9,7 @@ use tfhe::shortint::parameters::{
     ClassicPBSParameters, CompressionParameters, PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
 };
 use veilhash_circuit::NoiseModel;
-use veilhash_engine::{Catalogue, KeyKind, Noise, Parameters};
+use veilhash_keys::{Catalogue, KeyKind, Noise, Parameters};
 
 /// The toy sets, the default first, and one real set for tests that need a large key.
 pub const CATALOGUE: Catalogue = Catalogue(&[NATIVE, TFHE_RS, Parameters::COMPACT]);

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use futures::stream;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
-use veilhash_engine::{Evaluator, Parts};
+use veilhash_keys::{Evaluator, Parts};
 use veilhash_proto::worker as api;
-use veilhash_proto::worker::attend_request::Content as Said;
+use veilhash_proto::worker::attend_request::Content as FromWorker;
 use veilhash_runtime::{chunks, describe};
 
 use crate::compute::{Input, Meter, Output, compute};
@@ -18,30 +18,30 @@ use crate::worker::Station;
 
 /// An assignment in hand. Dropping it stops the work.
 pub(crate) struct Running {
-    leases: Vec<u64>,
+    tickets: Vec<u64>,
     meter: Arc<Meter>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Running {
     pub fn start(station: &Arc<Station>, link: &Link, assignment: api::Assignment) -> Self {
-        let leases: Vec<u64> =
-            assignment.tasks.iter().filter_map(|task| Some(task.lease.as_ref()?.number)).collect();
+        let tickets: Vec<u64> =
+            assignment.tasks.iter().filter_map(|task| Some(task.ticket.as_ref()?.number)).collect();
         let jobs: Vec<&str> = assignment.tasks.iter().map(|task| task.job_id.as_str()).collect();
         let span = tracing::info_span!("task", job = jobs.join(","));
         let (station, link, meter, held) =
-            (Arc::clone(station), link.clone(), Arc::<Meter>::default(), leases.clone());
+            (Arc::clone(station), link.clone(), Arc::<Meter>::default(), tickets.clone());
         let work = perform(Arc::clone(&station), link.clone(), assignment, Arc::clone(&meter));
         let task = async move {
             if let Err(error) = work.await {
                 // If the card is lost, the coordinator must not hand the task straight back.
                 if station.draining.is_cancelled() {
-                    link.say(Said::Drain(api::Drain {}));
+                    link.say(FromWorker::Drain(api::Drain {}));
                 }
                 give_up(&link, &held, &error);
             }
         };
-        Self { leases, meter, _task: AbortOnDropHandle::new(tokio::spawn(task.instrument(span))) }
+        Self { tickets, meter, _task: AbortOnDropHandle::new(tokio::spawn(task.instrument(span))) }
     }
 
     /// The share of its gates that are done.
@@ -49,10 +49,10 @@ impl Running {
         self.meter.share()
     }
 
-    /// Forgets a lease, and tells whether any is left.
-    pub fn revoke(&mut self, lease: u64) -> bool {
-        self.leases.retain(|&held| held != lease);
-        !self.leases.is_empty()
+    /// Forgets a ticket, and tells whether any is left.
+    pub fn revoke(&mut self, ticket: u64) -> bool {
+        self.tickets.retain(|&held| held != ticket);
+        !self.tickets.is_empty()
     }
 }
 
@@ -62,14 +62,14 @@ impl Drop for Running {
     }
 }
 
-fn give_up(link: &Link, leases: &[u64], error: &anyhow::Error) {
+fn give_up(link: &Link, tickets: &[u64], error: &anyhow::Error) {
     let reason = error
         .downcast_ref::<tonic::Status>()
         .map_or_else(|| describe(error.as_ref()), |status| status.message().to_owned());
     tracing::warn!(reason, "a task was given up");
-    leases
-        .iter()
-        .for_each(|&lease| link.say(Said::Failure(api::Failure { lease, reason: reason.clone() })));
+    tickets.iter().for_each(|&ticket| {
+        link.say(FromWorker::Failure(api::Failure { ticket, reason: reason.clone() }))
+    });
 }
 
 async fn perform(
@@ -79,14 +79,14 @@ async fn perform(
     meter: Arc<Meter>,
 ) -> Result<()> {
     let first = assignment.tasks.first().context("the assignment is empty")?;
-    let key = key(&station, &mut link, assignment.key, first.lease.clone()).await?;
+    let key = key(&station, &mut link, assignment.key, first.ticket.clone()).await?;
     if first.stages.is_none() {
         return hand_in(&mut link, first, Output::default()).await;
     }
 
     // One task's trouble with the coordinator must not cost the others their work.
     let number =
-        |task: &api::Task| task.lease.iter().map(|lease| lease.number).collect::<Vec<u64>>();
+        |task: &api::Task| task.ticket.iter().map(|ticket| ticket.number).collect::<Vec<u64>>();
     let mut inputs = Vec::new();
     for task in &assignment.tasks {
         match fetch(&mut link, task).await {
@@ -117,13 +117,13 @@ async fn key(
     station: &Arc<Station>,
     link: &mut Link,
     handle: String,
-    lease: Option<api::Lease>,
+    ticket: Option<api::Ticket>,
 ) -> Result<Arc<Evaluator>> {
     if let Some(key) = station.caches.keys.get(&handle) {
         return Ok(key);
     }
     let (mut file, mut stream) =
-        (Vec::new(), link.client.fetch_key(api::FetchKeyRequest { lease }).await?.into_inner());
+        (Vec::new(), link.client.fetch_key(api::FetchKeyRequest { ticket }).await?.into_inner());
     while let Some(message) = stream.message().await? {
         file.extend_from_slice(&message.chunk);
     }
@@ -139,7 +139,7 @@ async fn key(
 async fn fetch(link: &mut Link, task: &api::Task) -> Result<Input> {
     let mut stream = link
         .client
-        .fetch_input(api::FetchInputRequest { lease: task.lease.clone() })
+        .fetch_input(api::FetchInputRequest { ticket: task.ticket.clone() })
         .await?
         .into_inner();
     let mut input =
@@ -157,7 +157,7 @@ async fn fetch(link: &mut Link, task: &api::Task) -> Result<Input> {
 async fn hand_in(link: &mut Link, task: &api::Task, output: Output) -> Result<()> {
     let blank = api::ReturnOutputRequest::default;
     let messages =
-        std::iter::once(api::ReturnOutputRequest { lease: task.lease.clone(), ..blank() })
+        std::iter::once(api::ReturnOutputRequest { ticket: task.ticket.clone(), ..blank() })
             .chain(
                 chunks(output.wires.into())
                     .map(|wires| api::ReturnOutputRequest { wires, ..blank() }),

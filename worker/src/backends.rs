@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use veilhash_engine::{BackendChoice, Card, Catalogue};
+use veilhash_keys::{BackendChoice, Card, Catalogue};
 
 /// What the operator asks for.
 #[derive(Clone, Copy, Debug, ValueEnum)]

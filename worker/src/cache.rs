@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytesize::ByteSize;
 use veilhash_circuit::{Circuit, Request};
-use veilhash_engine::Evaluator;
+use veilhash_keys::Evaluator;
 
 const CIRCUITS: u64 = 16;
 

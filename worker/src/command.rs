@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use clap::{CommandFactory, Parser, Subcommand};
-use veilhash_engine::Catalogue;
+use veilhash_keys::Catalogue;
 use veilhash_runtime::{Coordinators, LogOptions, Signals};
 
 use crate::{Backend, Options, Worker};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
-use veilhash_circuit::{Circuit, Slice, Stage, run_slices};
-use veilhash_engine::{Evaluator, Job, Outcome, Parts, Progress, Run, Wires};
+use veilhash_circuit::{Circuit, Shard, Stage, run_shards};
+use veilhash_keys::{Evaluator, Job, Outcome, Parts, Progress, Run, Wires};
 use veilhash_proto::worker as api;
 
 use crate::cache::Caches;
@@ -41,7 +41,7 @@ impl Meter {
     }
 }
 
-/// An assignment is some slices of one stage, or whole stages of one or more jobs.
+/// An assignment is some shards of one stage, or whole stages of one or more jobs.
 pub(crate) fn compute(
     caches: &Caches,
     key: &Evaluator,
@@ -52,9 +52,9 @@ pub(crate) fn compute(
         inputs.iter().map(|input| compile(caches, input)).collect::<Result<_>>()?;
     let wires = Wires::new(key.parameters());
     if let ([input], [(_, circuit)]) = (&*inputs, &jobs[..])
-        && input.task.slices.is_some()
+        && input.task.shards.is_some()
     {
-        return Ok(vec![slices(key, circuit, input, meter)?]);
+        return Ok(vec![shards(key, circuit, input, meter)?]);
     }
 
     let mut runs = Vec::new();
@@ -84,18 +84,18 @@ pub(crate) fn compute(
     runs.into_iter().map(output).collect()
 }
 
-fn slices(key: &Evaluator, circuit: &Circuit, input: &Input, meter: &Meter) -> Result<Output> {
+fn shards(key: &Evaluator, circuit: &Circuit, input: &Input, meter: &Meter) -> Result<Output> {
     let stage = circuit.stages().get(range(input.task.stages).start).context("no such stage")?;
-    let slices = stage.slices().get(range(input.task.slices)).context("no such slices")?;
-    meter.gates.store(slices.iter().map(Slice::bootstraps).sum(), Ordering::Relaxed);
+    let shards = stage.shards().get(range(input.task.shards)).context("no such shards")?;
+    meter.gates.store(shards.iter().map(Shard::bootstraps).sum(), Ordering::Relaxed);
     let wires = Wires::new(key.parameters());
     let mut values =
-        wires.decode(&input.wires, slices.iter().map(Slice::input_count).sum())?.into_iter();
-    let work = slices
+        wires.decode(&input.wires, shards.iter().map(Shard::input_count).sum())?.into_iter();
+    let work = shards
         .iter()
-        .map(|slice| (slice, values.by_ref().take(slice.input_count()).collect()))
+        .map(|shard| (shard, values.by_ref().take(shard.input_count()).collect()))
         .collect();
-    let outputs = run_slices(&mut key.gates(&meter.progress), work)?;
+    let outputs = run_shards(&mut key.gates(&meter.progress), work)?;
     Ok(Output { wires: wires.encode(outputs.iter().flatten()), ..Output::default() })
 }
 

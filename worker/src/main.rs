@@ -1,5 +1,5 @@
 //! `veilhash-worker`.
 
 fn main() -> std::process::ExitCode {
-    veilhash_worker::main(veilhash_engine::Catalogue::SECURE)
+    veilhash_worker::main(veilhash_keys::Catalogue::SECURE)
 }

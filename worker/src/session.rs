@@ -10,8 +10,8 @@ use tokio::time::MissedTickBehavior;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
 use veilhash_proto::worker as api;
-use veilhash_proto::worker::attend_request::Content as Said;
-use veilhash_proto::worker::attend_response::Content as Told;
+use veilhash_proto::worker::attend_request::Content as FromWorker;
+use veilhash_proto::worker::attend_response::Content as ToWorker;
 use veilhash_proto::worker::worker_service_client::WorkerServiceClient;
 use veilhash_runtime::Authorized;
 
@@ -26,7 +26,7 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub fn say(&self, content: Said) {
+    pub fn say(&self, content: FromWorker) {
         let _ = self.said.send(api::AttendRequest { content: Some(content) });
     }
 }
@@ -46,18 +46,18 @@ pub(crate) async fn attend(station: &Arc<Station>, turn: usize) -> Result<()> {
     loop {
         tokio::select! {
             message = told.message() => match message?.map(|message| message.content) {
-                Some(Some(Told::Assignment(assignment))) => running = Some(Running::start(station, &link, assignment)),
-                Some(Some(Told::Revoked(lease))) => drop(running.take_if(|running| !running.revoke(lease))),
+                Some(Some(ToWorker::Assignment(assignment))) => running = Some(Running::start(station, &link, assignment)),
+                Some(Some(ToWorker::Revoked(ticket))) => drop(running.take_if(|running| !running.revoke(ticket))),
                 Some(_) => {}
                 None => return Ok(()),
             },
             _ = heartbeats.tick() => {
                 let (keys, cache_bytes) = station.caches.keys.contents();
                 let progress = running.as_ref().map_or(0.0, Running::progress);
-                link.say(Said::Heartbeat(api::Heartbeat { progress, gates_per_second: station.gates_per_second(), keys, cache_bytes }));
+                link.say(FromWorker::Heartbeat(api::Heartbeat { progress, gates_per_second: station.gates_per_second(), keys, cache_bytes }));
             }
             () = station.draining.cancelled(), if !is_draining => {
-                link.say(Said::Drain(api::Drain {}));
+                link.say(FromWorker::Drain(api::Drain {}));
                 is_draining = true;
             }
         }
@@ -74,7 +74,7 @@ async fn join(
     let mut link =
         Link { client: WorkerServiceClient::new(options.coordinators.connect(turn).await?), said };
     let (backend, threads) = (&station.backend, options.threads.get());
-    link.say(Said::Hello(api::Hello {
+    link.say(FromWorker::Hello(api::Hello {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         name: options.name.clone(),
         backend: backend.to_string(),
@@ -84,7 +84,7 @@ async fn join(
         gates_per_second: backend.guessed_speed(threads),
     }));
     let mut told = link.client.attend(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
-    let Some(api::AttendResponse { content: Some(Told::Welcome(welcome)) }) =
+    let Some(api::AttendResponse { content: Some(ToWorker::Welcome(welcome)) }) =
         told.message().await?
     else {
         bail!("the coordinator sent no welcome");

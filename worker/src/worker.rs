@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
-use veilhash_engine::{BackendChoice, Catalogue};
+use veilhash_keys::{BackendChoice, Catalogue};
 use veilhash_runtime::{Coordinators, describe};
 
 use crate::cache::Caches;

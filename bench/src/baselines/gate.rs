@@ -2,7 +2,7 @@
 
 use tfhe::core_crypto::commons::math::random::{RandomGenerator, Seed};
 use tfhe::core_crypto::prelude::*;
-use veilhash_engine::Parameters;
+use veilhash_keys::Parameters;
 
 use crate::measure::timed;
 

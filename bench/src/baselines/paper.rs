@@ -6,7 +6,7 @@
 use std::array::from_fn;
 
 use veilhash_circuit::Torus;
-use veilhash_circuit::drawing::{Margin, Round, RoutineBuilder, SliceBuilder, Sum, Value};
+use veilhash_circuit::drawing::{Margin, Round, RoutineBuilder, ShardBuilder, Sum, Value};
 
 use super::round::{Lanes, round};
 
@@ -30,20 +30,20 @@ enum Refreshed {
 type Lane = [Sum; 64];
 
 struct Schedule<'a> {
-    slice: &'a mut SliceBuilder,
+    shard: &'a mut ShardBuilder,
     refreshed: Refreshed,
 }
 
 fn draw(routine: &mut RoutineBuilder, state: &[Sum], refreshed: Refreshed) -> Vec<Value> {
-    routine.slice(state.to_vec(), |slice, bits| {
+    routine.shard(state.to_vec(), |shard, bits| {
         let lanes = from_fn(|lane| from_fn(|z| bits[64 * lane + z].clone()));
-        round(&mut Schedule { slice, refreshed }, &lanes).concat()
+        round(&mut Schedule { shard, refreshed }, &lanes).concat()
     })
 }
 
 impl Schedule<'_> {
     fn refresh_if(&mut self, is_due: bool, bit: Sum) -> Sum {
-        if is_due { self.slice.refresh(Torus::HALF, bit) } else { bit }
+        if is_due { self.shard.refresh(Torus::HALF, bit) } else { bit }
     }
 }
 
@@ -59,14 +59,14 @@ impl Lanes<Lane> for Schedule<'_> {
     }
 
     fn xor_for_chi(&mut self, one: &Lane, other: &Lane) -> Lane {
-        from_fn(|z| self.slice.refresh(QUARTER, &one[z] + &other[z]))
+        from_fn(|z| self.shard.refresh(QUARTER, &one[z] + &other[z]))
     }
 
     fn chi(&mut self, [a, b, c]: [&Lane; 3]) -> Lane {
         from_fn(|z| {
             // ¬b + c reaches 1/2 only if both are set.
             let both = &c[z] - &b[z] + QUARTER;
-            let [and, ..] = self.slice.threshold_at(Torus::HALF, both, Margin::Eighth);
+            let [and, ..] = self.shard.threshold_at(Torus::HALF, both, Margin::Eighth);
             self.refresh_if(self.refreshed != Refreshed::Theta, 2 * &a[z] + and)
         })
     }
@@ -76,7 +76,7 @@ impl Lanes<Lane> for Schedule<'_> {
 mod tests {
     use sha3::{Digest, Keccak256};
     use veilhash_circuit::{Algorithm, Circuit, Request};
-    use veilhash_engine::Parameters;
+    use veilhash_keys::Parameters;
 
     use super::SCHEDULES;
     use crate::case::BLOCK;

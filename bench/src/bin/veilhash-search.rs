@@ -10,7 +10,7 @@ use tfhe::core_crypto::prelude::{
     DecompositionBaseLog, DecompositionLevelCount, GlweDimension, LweDimension, PolynomialSize,
 };
 use veilhash_circuit::{Algorithm, Circuit, MAX_LOG2_GATE_FAILURE, Request};
-use veilhash_engine::Parameters;
+use veilhash_keys::Parameters;
 
 const DIMENSIONS: Range<usize> = 600..1000;
 const MAX_KEY_BYTES: usize = 200_000_000;

@@ -12,14 +12,14 @@
 //! | 3    | `X4 + 2·l3 + l0 + 1/16` | 1/16   | `l4 = o0`, `p34 = o2`, `p40 = o1 − o2 + o3` |
 
 use crate::Torus;
-use crate::netlist::{Margin, SliceBuilder, Sum};
+use crate::netlist::{Margin, ShardBuilder, Sum};
 
-pub(super) fn row(slice: &mut SliceBuilder, x: &[Sum; 5]) -> [Sum; 5] {
-    let l0 = slice.refresh(Torus::EIGHTH, x[0].clone());
-    let l2 = slice.refresh(Torus::EIGHTH, x[2].clone());
-    let [l1, p01, p12] = between(slice, &l0, &x[1], &l2);
-    let [l3, p23] = after(slice, &l2, &x[3]);
-    let [l4, p34, p40] = between(slice, &l3, &x[4], &l0);
+pub(super) fn row(shard: &mut ShardBuilder, x: &[Sum; 5]) -> [Sum; 5] {
+    let l0 = shard.refresh(Torus::EIGHTH, x[0].clone());
+    let l2 = shard.refresh(Torus::EIGHTH, x[2].clone());
+    let [l1, p01, p12] = between(shard, &l0, &x[1], &l2);
+    let [l3, p23] = after(shard, &l2, &x[3]);
+    let [l4, p34, p40] = between(shard, &l3, &x[4], &l0);
 
     // ¬b ∧ c = (c − b + (b ⊕ c)) / 2
     let (l, p) = ([l0, l1, l2, l3, l4], [p01, p12, p23, p34, p40]);
@@ -30,20 +30,20 @@ pub(super) fn row(slice: &mut SliceBuilder, x: &[Sum; 5]) -> [Sum; 5] {
 }
 
 /// `x` as a clean bit, and its XOR with the clean bit on its left.
-fn after(slice: &mut SliceBuilder, left: &Sum, x: &Sum) -> [Sum; 2] {
+fn after(shard: &mut ShardBuilder, left: &Sum, x: &Sum) -> [Sum; 2] {
     if let Some(x) = x.public() {
         return [&Sum::default(), left].map(|bit| xor_public(x, bit));
     }
-    let [o0, _, o2, _] = slice.threshold(x + 2 * left, Margin::Eighth);
+    let [o0, _, o2, _] = shard.threshold(x + 2 * left, Margin::Eighth);
     [o0, o2]
 }
 
 /// `x` as a clean bit, and its XORs with the clean bits on its left and on its right.
-fn between(slice: &mut SliceBuilder, left: &Sum, x: &Sum, right: &Sum) -> [Sum; 3] {
+fn between(shard: &mut ShardBuilder, left: &Sum, x: &Sum, right: &Sum) -> [Sum; 3] {
     if let Some(x) = x.public() {
         return [&Sum::default(), left, right].map(|bit| xor_public(x, bit));
     }
-    let [o0, o1, o2, o3] = slice.threshold(x + 2 * left + right, Margin::Sixteenth);
+    let [o0, o1, o2, o3] = shard.threshold(x + 2 * left + right, Margin::Sixteenth);
     let with_right = o1 - &o2 + o3;
     [o0, o2, with_right]
 }

@@ -1,6 +1,6 @@
 //! Keccak-f[1600] (FIPS 202, section 3) on bits at scale 1/2, where XOR is a sum.
 //!
-//! Only χ needs gates. A round is a stage, and four rows of χ are a slice.
+//! Only χ needs gates. A round is a stage, and four rows of χ are a shard.
 
 use std::array::from_fn;
 
@@ -12,8 +12,8 @@ pub(super) const STATE_BITS: usize = 1600;
 const LANE_BITS: usize = 64;
 const ROUNDS: usize = 24;
 
-/// Four rows make each layer of a slice a multiple of four gates, which can share a mask.
-const ROWS_PER_SLICE: usize = 4;
+/// Four rows make each layer of a shard a multiple of four gates, which can share a mask.
+const ROWS_PER_SHARD: usize = 4;
 
 /// ρ's rotation of the lane `[y][x]`.
 const ROTATIONS: [[usize; 5]; 5] = [
@@ -64,12 +64,12 @@ pub(crate) fn round(routine: &mut RoutineBuilder, a: &[Sum]) -> Vec<Value> {
     let pi = |x: usize, y: usize, z: usize| rho((x + 3 * y) % 5, x, z);
 
     let mut next = vec![Value::default(); STATE_BITS];
-    // A slice's rows lie far apart along the lane, so that θ never sums two of them.
-    let stride = LANE_BITS / ROWS_PER_SLICE;
+    // A shard's rows lie far apart along the lane, so that θ never sums two of them.
+    let stride = LANE_BITS / ROWS_PER_SHARD;
     for (y, first) in (0..5).flat_map(|y| (0..stride).map(move |first| (y, first))) {
         let bits = || (first..LANE_BITS).step_by(stride).flat_map(|z| (0..5).map(move |x| (x, z)));
-        let outputs = routine.slice(bits().map(|(x, z)| pi(x, y, z)).collect(), |slice, inputs| {
-            inputs.as_chunks().0.iter().flat_map(|row| chi::row(slice, row)).collect()
+        let outputs = routine.shard(bits().map(|(x, z)| pi(x, y, z)).collect(), |shard, inputs| {
+            inputs.as_chunks().0.iter().flat_map(|row| chi::row(shard, row)).collect()
         });
         bits().zip(outputs).for_each(|((x, z), bit)| next[at(x, y, z)] = bit);
     }

@@ -1,12 +1,12 @@
 //! What SHA-256 and SM3 share: padding, and a chain of compressions of 64-byte blocks.
 //!
-//! A block is one stage of one slice, so that its gates can be ordered across words and rounds.
+//! A block is one stage of one shard, so that its gates can be ordered across words and rounds.
 
 use super::word::{WORD_BITS, Word};
 use crate::Torus;
 use crate::convert::Reader;
 use crate::message::Byte;
-use crate::netlist::{Builder, SliceBuilder, Sum, Value};
+use crate::netlist::{Builder, ShardBuilder, Sum, Value};
 
 const BLOCK_BYTES: usize = 64;
 const STATE_WORDS: usize = 8;
@@ -14,9 +14,9 @@ const STATE_WORDS: usize = 8;
 pub(super) struct MerkleDamgard {
     pub initial_state: fn() -> [u32; STATE_WORDS],
     /// Extends a block's sixteen words to those that the rounds take.
-    pub expand: fn(&mut SliceBuilder, &[Word]) -> Vec<Word>,
+    pub expand: fn(&mut ShardBuilder, &[Word]) -> Vec<Word>,
     /// The next state, from the state and the expanded block.
-    pub compress: fn(&mut SliceBuilder, &[Word; STATE_WORDS], &[Word]) -> Vec<Word>,
+    pub compress: fn(&mut ShardBuilder, &[Word; STATE_WORDS], &[Word]) -> Vec<Word>,
 }
 
 impl MerkleDamgard {
@@ -31,7 +31,7 @@ impl MerkleDamgard {
             state = self.absorb(builder, state, block);
         }
         builder.call("parities", &swap_bytes(&state), |routine, bits| {
-            routine.slice(bits.to_vec(), |_, bits| bits.iter().map(|bit| 4 * bit).collect())
+            routine.shard(bits.to_vec(), |_, bits| bits.iter().map(|bit| 4 * bit).collect())
         })
     }
 
@@ -43,25 +43,25 @@ impl MerkleDamgard {
         } else {
             ("expand and compress", block)
         };
-        call(builder, name, &[state, block].concat(), |slice, words| {
+        call(builder, name, &[state, block].concat(), |shard, words| {
             let (state, block) = words.split_first_chunk().expect("the state comes first");
-            let expanded = if is_public { block.to_vec() } else { (self.expand)(slice, block) };
-            (self.compress)(slice, state, &expanded)
+            let expanded = if is_public { block.to_vec() } else { (self.expand)(shard, block) };
+            (self.compress)(shard, state, &expanded)
         })
     }
 }
 
-/// Appends a stage of one slice that maps words to words.
+/// Appends a stage of one shard that maps words to words.
 fn call(
     builder: &mut Builder,
     name: &str,
     bits: &[Value],
-    describe: impl FnOnce(&mut SliceBuilder, &[Word]) -> Vec<Word>,
+    describe: impl FnOnce(&mut ShardBuilder, &[Word]) -> Vec<Word>,
 ) -> Vec<Value> {
     builder.call(name, bits, |routine, bits| {
-        routine.slice(bits.to_vec(), |slice, bits: &[Sum]| {
+        routine.shard(bits.to_vec(), |shard, bits: &[Sum]| {
             let words: Vec<Word> = bits.as_chunks().0.iter().cloned().map(Word).collect();
-            describe(slice, &words).into_iter().flat_map(|word| word.0).collect()
+            describe(shard, &words).into_iter().flat_map(|word| word.0).collect()
         })
     })
 }

@@ -5,40 +5,40 @@
 
 use super::merkle_damgard::MerkleDamgard;
 use super::word::Word;
-use crate::netlist::SliceBuilder;
+use crate::netlist::ShardBuilder;
 
 const ROUNDS: usize = 64;
 
 pub(super) const SHA256: MerkleDamgard =
     MerkleDamgard { initial_state: || fractions_of_roots(2), expand, compress };
 
-fn expand(slice: &mut SliceBuilder, block: &[Word]) -> Vec<Word> {
+fn expand(shard: &mut ShardBuilder, block: &[Word]) -> Vec<Word> {
     let mut w = block.to_vec();
     for t in w.len()..ROUNDS {
         let (early, late) = (&w[t - 15], &w[t - 2]);
         let s0 =
-            slice.xor(&[&early.rotate_right(7), &early.rotate_right(18), &early.shift_right(3)]);
+            shard.xor(&[&early.rotate_right(7), &early.rotate_right(18), &early.shift_right(3)]);
         let s1 =
-            slice.xor(&[&late.rotate_right(17), &late.rotate_right(19), &late.shift_right(10)]);
-        let older = slice.add_three([&w[t - 16], &s0, &w[t - 7]]);
-        w.push(slice.add(&older, &s1));
+            shard.xor(&[&late.rotate_right(17), &late.rotate_right(19), &late.shift_right(10)]);
+        let older = shard.add_three([&w[t - 16], &s0, &w[t - 7]]);
+        w.push(shard.add(&older, &s1));
     }
     w
 }
 
-fn compress(slice: &mut SliceBuilder, state: &[Word; 8], w: &[Word]) -> Vec<Word> {
+fn compress(shard: &mut ShardBuilder, state: &[Word; 8], w: &[Word]) -> Vec<Word> {
     let mut working = state.clone();
     for (w, k) in w.iter().zip(fractions_of_roots::<ROUNDS>(3)) {
         let [a, b, c, d, e, f, g, h] = working;
-        let s0 = slice.xor(&[2, 13, 22].map(|by| a.rotate_right(by)).each_ref());
-        let s1 = slice.xor(&[6, 11, 25].map(|by| e.rotate_right(by)).each_ref());
-        let choice = slice.choose(&e, &f, &g);
-        let majority = slice.majority([&a, &b, &c]);
-        let older = slice.add_three([&h, &Word::constant(k), w]);
-        let t1 = slice.add_three([&older, &s1, &choice]);
-        working = [slice.add_three([&t1, &s0, &majority]), a, b, c, slice.add(&d, &t1), e, f, g];
+        let s0 = shard.xor(&[2, 13, 22].map(|by| a.rotate_right(by)).each_ref());
+        let s1 = shard.xor(&[6, 11, 25].map(|by| e.rotate_right(by)).each_ref());
+        let choice = shard.choose(&e, &f, &g);
+        let majority = shard.majority([&a, &b, &c]);
+        let older = shard.add_three([&h, &Word::constant(k), w]);
+        let t1 = shard.add_three([&older, &s1, &choice]);
+        working = [shard.add_three([&t1, &s0, &majority]), a, b, c, shard.add(&d, &t1), e, f, g];
     }
-    state.iter().zip(&working).map(|(before, after)| slice.add(before, after)).collect()
+    state.iter().zip(&working).map(|(before, after)| shard.add(before, after)).collect()
 }
 
 /// The first 32 fractional bits of the square or cube roots of the first primes.

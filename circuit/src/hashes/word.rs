@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use crate::Torus;
-use crate::netlist::{Margin, SliceBuilder, Sum};
+use crate::netlist::{Margin, ShardBuilder, Sum};
 
 pub(super) const WORD_BITS: usize = 32;
 
@@ -29,7 +29,7 @@ impl Word {
     }
 }
 
-impl SliceBuilder {
+impl ShardBuilder {
     /// Four times a clean bit is the bit at scale 1/2, where any XOR is a sum.
     pub(super) fn xor(&mut self, words: &[&Word]) -> Word {
         Word(from_fn(|bit| self.refresh(Torus::EIGHTH, 4 * column(words, bit))))

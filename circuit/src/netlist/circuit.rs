@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::routine::Routine;
-use super::{Arguments, Builder, Picks, Slice, Torus};
-use crate::{Algebra, Encoding, Reading, Request, RequestError, convert, hashes, run_slices};
+use super::{Arguments, Builder, Picks, Shard, Torus};
+use crate::{Algebra, Encoding, Reading, Request, RequestError, convert, hashes, run_shards};
 
 /// The stages that turn a message into its digest.
 ///
 /// The state between two stages is a list of values. It starts empty, and [`Circuit::outputs`]
-/// reads the digest from the last one. A stage that reads the message has one slice, and so has
+/// reads the digest from the last one. A stage that reads the message has one shard, and so has
 /// the last stage. A message that is wholly public needs no stage at all.
 #[derive(Debug)]
 pub struct Circuit {
@@ -86,7 +86,7 @@ pub struct MessageWire {
     pub encoding: Encoding,
 }
 
-/// Sums of the state, then independent slices, whose outputs join what is kept of the state.
+/// Sums of the state, then independent shards, whose outputs join what is kept of the state.
 #[derive(Debug)]
 pub struct Stage {
     pub(crate) routine: Arc<Routine>,
@@ -96,9 +96,9 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Its slices. They can run anywhere, in any order.
-    pub fn slices(&self) -> &[Slice] {
-        &self.routine.slices
+    /// Its shards. They can run anywhere, in any order.
+    pub fn shards(&self) -> &[Shard] {
+        &self.routine.shards
     }
 
     /// How many gates it has.
@@ -122,12 +122,12 @@ impl Stage {
         message: Vec<R::Value>,
     ) -> Result<Vec<R::Value>, R::Error> {
         let inputs = self.open(reading, &mut state, message);
-        let outputs = run_slices(reading, self.slices().iter().zip(inputs).collect())?;
+        let outputs = run_shards(reading, self.shards().iter().zip(inputs).collect())?;
         self.close(&mut state, outputs.into_iter().flatten().collect());
         Ok(state)
     }
 
-    /// Does the sums that precede the slices, and gives each slice's inputs. What no later stage
+    /// Does the sums that precede the shards, and gives each shard's inputs. What no later stage
     /// reads leaves the state.
     pub fn open<A: Algebra>(
         &self,
@@ -148,7 +148,7 @@ impl Stage {
         })
     }
 
-    /// Completes the state that [`Stage::open`] left, with the outputs of all slices in order.
+    /// Completes the state that [`Stage::open`] left, with the outputs of all shards in order.
     pub fn close<V: Default>(&self, state: &mut Vec<V>, mut outputs: Vec<V>) {
         state.extend(self.routine.results.iter().map(|&at| std::mem::take(&mut outputs[at])));
     }

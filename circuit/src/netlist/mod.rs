@@ -6,7 +6,7 @@ mod circuit;
 mod gate;
 mod routine;
 mod schedule;
-mod slice;
+mod shard;
 mod sum;
 mod torus;
 
@@ -16,6 +16,6 @@ pub use builder::Value;
 pub use circuit::{Circuit, MessageWire, Stage};
 pub use gate::{Gate, Margin, TAPS, Table};
 pub use routine::RoutineBuilder;
-pub use slice::{Slice, SliceBuilder};
+pub use shard::{Shard, ShardBuilder};
 pub use sum::Sum;
 pub use torus::Torus;

@@ -1,6 +1,6 @@
-//! A routine: sums of its arguments, then slices. Stages that do the same work share one.
+//! A routine: sums of its arguments, then shards. Stages that do the same work share one.
 
-use super::{Slice, SliceBuilder, Sum, Value};
+use super::{Shard, ShardBuilder, Sum, Value};
 
 /// Its registers are its arguments, followed by the shared sums.
 #[derive(Debug)]
@@ -8,10 +8,10 @@ pub(crate) struct Routine {
     /// The arguments that are read, by their place in the draft.
     pub arguments: Vec<usize>,
     pub shared: Vec<Sum>,
-    /// What goes into each slice.
+    /// What goes into each shard.
     pub feeds: Vec<Vec<Sum>>,
-    pub slices: Vec<Slice>,
-    /// For each result, its place among the slices' outputs.
+    pub shards: Vec<Shard>,
+    /// For each result, its place among the shards' outputs.
     pub results: Vec<usize>,
     pub bootstraps: u64,
 }
@@ -20,23 +20,23 @@ pub(crate) struct Routine {
 pub struct RoutineBuilder {
     arguments: usize,
     shared: Vec<Sum>,
-    slices: Vec<DraftSlice>,
+    shards: Vec<DraftShard>,
     outputs: usize,
 }
 
-struct DraftSlice {
+struct DraftShard {
     feed: Vec<Sum>,
-    gates: SliceBuilder,
+    gates: ShardBuilder,
     /// Each with its number among all the routine's outputs.
     outputs: Vec<(usize, Sum)>,
 }
 
 impl RoutineBuilder {
     pub(super) fn new(arguments: usize) -> Self {
-        Self { arguments, shared: Vec::new(), slices: Vec::new(), outputs: 0 }
+        Self { arguments, shared: Vec::new(), shards: Vec::new(), outputs: 0 }
     }
 
-    /// Has a sum of arguments computed once, however many slices it feeds.
+    /// Has a sum of arguments computed once, however many shards it feeds.
     pub fn share(&mut self, sum: Sum) -> Sum {
         if sum.public().is_some() {
             return sum;
@@ -45,16 +45,16 @@ impl RoutineBuilder {
         Sum::wire(self.arguments + self.shared.len() - 1)
     }
 
-    /// Adds the slice that `describe` draws over the values of `feed`, and gives its outputs.
-    pub fn slice(
+    /// Adds the shard that `describe` draws over the values of `feed`, and gives its outputs.
+    pub fn shard(
         &mut self,
         feed: Vec<Sum>,
-        describe: impl FnOnce(&mut SliceBuilder, &[Sum]) -> Vec<Sum>,
+        describe: impl FnOnce(&mut ShardBuilder, &[Sum]) -> Vec<Sum>,
     ) -> Vec<Value> {
         let inputs: Vec<Sum> = (feed.iter().enumerate())
             .map(|(input, sum)| sum.public().map_or_else(|| Sum::wire(input), Sum::from))
             .collect();
-        let mut gates = SliceBuilder::new(feed.len());
+        let mut gates = ShardBuilder::new(feed.len());
         let mut outputs = Vec::new();
         let values = (describe(&mut gates, &inputs).into_iter())
             .map(|output| match output.public() {
@@ -66,23 +66,23 @@ impl RoutineBuilder {
             })
             .collect();
         self.outputs += outputs.len();
-        self.slices.push(DraftSlice { feed, gates, outputs });
+        self.shards.push(DraftShard { feed, gates, outputs });
         values
     }
 
     /// The routine whose results are the given outputs, without what they do not need.
     pub(super) fn finish(&self, results: &[usize]) -> Routine {
         let wanted = Selection::new(self.outputs, results.iter().copied());
-        let (mut feeds, mut slices) = (Vec::<Vec<&Sum>>::new(), Vec::new());
-        for draft in &self.slices {
+        let (mut feeds, mut shards) = (Vec::<Vec<&Sum>>::new(), Vec::new());
+        for draft in &self.shards {
             let outputs: Vec<Sum> = (draft.outputs.iter())
                 .filter(|&&(output, _)| wanted.contains(output))
                 .map(|(_, sum)| sum.clone())
                 .collect();
             if !outputs.is_empty() {
-                let slice = draft.gates.finish(outputs);
-                feeds.push(slice.inputs.iter().map(|&input| &draft.feed[input]).collect());
-                slices.push(slice);
+                let shard = draft.gates.finish(outputs);
+                feeds.push(shard.inputs.iter().map(|&input| &draft.feed[input]).collect());
+                shards.push(shard);
             }
         }
 
@@ -102,8 +102,8 @@ impl RoutineBuilder {
                 .map(|feed| feed.iter().copied().map(renumbered).collect())
                 .collect(),
             results: results.iter().map(|&output| wanted.place(output)).collect(),
-            bootstraps: slices.iter().map(Slice::bootstraps).sum(),
-            slices,
+            bootstraps: shards.iter().map(Shard::bootstraps).sum(),
+            shards,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Orders a slice's gates into layers that keep a back end's batches full.
+//! Orders a shard's gates into layers that keep a back end's batches full.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

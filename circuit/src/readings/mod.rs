@@ -6,7 +6,7 @@ mod noise;
 pub(crate) use clear::Clear;
 pub use noise::{FailureBound, MAX_LOG2_GATE_FAILURE, NoiseError, NoiseModel};
 
-use crate::{Gate, Slice, TAPS, Torus};
+use crate::{Gate, Shard, TAPS, Torus};
 
 /// Values that can be summed.
 pub trait Algebra: Sync {
@@ -38,7 +38,7 @@ pub trait Reading: Algebra {
 
     /// Runs independent gates on their inputs, and gives their taps in order.
     ///
-    /// Each inner list is one layer of one slice. Only gates of the same list may influence each
+    /// Each inner list is one layer of one shard. Only gates of the same list may influence each
     /// other's noise, so that a result does not depend on what ran beside it.
     fn gates(
         &mut self,
@@ -46,28 +46,28 @@ pub trait Reading: Algebra {
     ) -> Result<Vec<Taps<Self::Value>>, Self::Error>;
 }
 
-/// Runs slices on their inputs, in step, so that their gates share batches. They may belong to
-/// different circuits. Gives each slice's outputs.
-pub fn run_slices<R: Reading>(
+/// Runs shards on their inputs, in step, so that their gates share batches. They may belong to
+/// different circuits. Gives each shard's outputs.
+pub fn run_shards<R: Reading>(
     reading: &mut R,
-    work: Vec<(&Slice, Vec<R::Value>)>,
+    work: Vec<(&Shard, Vec<R::Value>)>,
 ) -> Result<Vec<Vec<R::Value>>, R::Error> {
-    let mut running: Vec<(&Slice, Vec<R::Value>)> = (work.into_iter())
-        .map(|(slice, inputs)| {
-            let mut registers = vec![R::Value::default(); slice.registers];
-            slice.inputs.iter().zip(inputs).for_each(|(&at, input)| registers[at] = input);
-            (slice, registers)
+    let mut running: Vec<(&Shard, Vec<R::Value>)> = (work.into_iter())
+        .map(|(shard, inputs)| {
+            let mut registers = vec![R::Value::default(); shard.registers];
+            shard.inputs.iter().zip(inputs).for_each(|(&at, input)| registers[at] = input);
+            (shard, registers)
         })
         .collect();
 
-    for depth in 0..running.iter().map(|(slice, _)| slice.depth()).max().unwrap_or(0) {
-        let layers = reading.map(&running, |(slice, registers)| {
-            let gates = slice.layers.get(depth).into_iter().flat_map(|layer| &layer.gates);
+    for depth in 0..running.iter().map(|(shard, _)| shard.depth()).max().unwrap_or(0) {
+        let layers = reading.map(&running, |(shard, registers)| {
+            let gates = shard.layers.get(depth).into_iter().flat_map(|layer| &layer.gates);
             gates.map(|gate| (gate, gate.input.evaluate(reading, registers))).collect()
         });
         let mut taps = reading.gates(&layers)?.into_iter();
-        for (slice, registers) in &mut running {
-            let Some(layer) = slice.layers.get(depth) else { continue };
+        for (shard, registers) in &mut running {
+            let Some(layer) = shard.layers.get(depth) else { continue };
             layer.spent.iter().for_each(|&at| registers[at] = R::Value::default());
             for (gate, mut taps) in layer.gates.iter().zip(&mut taps) {
                 registers[gate.first_tap..][..TAPS].swap_with_slice(&mut taps);
@@ -75,7 +75,7 @@ pub fn run_slices<R: Reading>(
         }
     }
 
-    Ok(reading.map(&running, |(slice, registers)| {
-        slice.outputs.iter().map(|sum| sum.evaluate(reading, registers)).collect()
+    Ok(reading.map(&running, |(shard, registers)| {
+        shard.outputs.iter().map(|sum| sum.evaluate(reading, registers)).collect()
     }))
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use veilhash_engine::{FileKind, HEADER_LENGTH};
+use veilhash_keys::{FileKind, HEADER_LENGTH};
 
 /// Above every ciphertext that the service reads or writes.
 pub(super) const MAX_CIPHERTEXT_BYTES: u64 = 64 << 20;
@@ -19,7 +19,7 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
 pub(super) fn read_checked(
     path: &Path,
     limit: u64,
-    check: impl FnOnce(&[u8]) -> Result<(), veilhash_engine::Error>,
+    check: impl FnOnce(&[u8]) -> Result<(), veilhash_keys::Error>,
 ) -> Result<Vec<u8>> {
     let read = || {
         let source: Box<dyn Read> =

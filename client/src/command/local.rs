@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
-use veilhash_circuit::{Circuit, Slice};
-use veilhash_engine::{KeyKind, Plan};
+use veilhash_circuit::{Circuit, Shard};
+use veilhash_keys::{KeyKind, Plan};
 
 use super::arguments::DigestOptions;
 use super::files::{self, MAX_CIPHERTEXT_BYTES};
@@ -34,7 +34,7 @@ pub(super) fn plan(
     let parameters = setting.parameters(parameters, |_| true)?;
     let request = message.request(digest, parameters.kind);
     let Plan { circuit, failure } = Plan::new(&request, parameters)?;
-    let depth = |slices: &[Slice]| slices.iter().map(Slice::depth).max().unwrap_or(0);
+    let depth = |shards: &[Shard]| shards.iter().map(Shard::depth).max().unwrap_or(0);
     // Rounded up, so that they stay bounds.
     let tenths = |log2: f64| (10.0 * log2).ceil() / 10.0;
     let facts = json!({
@@ -42,7 +42,7 @@ pub(super) fn plan(
         "parameters": parameters.name,
         "message_bytes": request.message_length(),
         "bootstraps": circuit.bootstraps(),
-        "layers": circuit.stages().iter().map(|stage| depth(stage.slices())).sum::<usize>(),
+        "layers": circuit.stages().iter().map(|stage| depth(stage.shards())).sum::<usize>(),
         "log2_failure": tenths(failure.log2_total),
         "log2_failure_per_bootstrap": tenths(failure.log2_per_gate),
     });

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use veilhash_circuit::{self as circuit, Content, Encoding, MAX_MESSAGE_BYTES, Request};
-use veilhash_engine::KeyKind;
+use veilhash_keys::KeyKind;
 
 use super::arguments::{DigestOptions, MessageArguments};
 use super::files;

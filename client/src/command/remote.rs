@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use veilhash_engine::{KeyInfo, KeyKind, Shape};
+use veilhash_keys::{CiphertextShape, KeyInfo, KeyKind};
 use veilhash_runtime::Signals;
 
 use super::arguments::{DigestOptions, Format, JobOptions, ServerOptions, Submission};
@@ -199,10 +199,10 @@ impl PartReader<'_> {
     }
 
     fn file(&mut self, path: &Path) -> Result<Part> {
-        let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, Shape::check_header)?;
+        let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, CiphertextShape::check_header)?;
         if self.key.is_none() {
             self.key = Some(match KeyId::of_message(&file) {
-                Err(veilhash_engine::Error::WrongKind { .. }) => {
+                Err(veilhash_keys::Error::WrongKind { .. }) => {
                     bail!("a tfhe-rs value does not name its key; give --key ID")
                 }
                 id => id.with_context(|| path.display().to_string())?,

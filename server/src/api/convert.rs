@@ -4,12 +4,12 @@ use std::time::{Duration, SystemTime};
 
 use prost_types::Timestamp;
 use veilhash_circuit::{Algorithm, Layout};
-use veilhash_engine::{KeyId, ResultFormat};
+use veilhash_keys::{KeyId, ResultFormat};
 use veilhash_proto::v1 as api;
 
 use super::Refusal;
-use crate::scheduler::{JobId, WorkerState};
 use crate::store::{JobRecord, JobState, KeyRecord, WorkerRecord};
+use veilhash_scheduler::{JobId, WorkerState};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;

@@ -7,8 +7,8 @@ use tokio::sync::broadcast;
 use veilhash_proto::v1 as api;
 
 use super::{Call, Refusal, Replies, convert};
-use crate::scheduler::{JobId, WorkerState};
 use crate::store::{Ending, Holder, JobRecord, JobState, READ_BYTES, Role};
+use veilhash_scheduler::{JobId, WorkerState};
 
 /// How often a watch looks for progress, and for endings on other coordinators.
 const WATCH_PERIOD: Duration = Duration::from_millis(500);

@@ -1,6 +1,6 @@
 //! Describing, listing and deleting keys.
 
-use veilhash_engine::KeyId;
+use veilhash_keys::KeyId;
 use veilhash_proto::v1 as api;
 
 use super::{Call, Refusal, convert};

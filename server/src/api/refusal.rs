@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use bytesize::ByteSize;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
-use veilhash_engine::{KeyId, PlanError};
+use veilhash_keys::{KeyId, PlanError};
 
 use crate::intake::IntakeError;
-use crate::scheduler::JobId;
 use crate::store::{JobState, StoreError};
+use veilhash_scheduler::JobId;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
@@ -20,7 +20,7 @@ pub(crate) enum Refusal {
     #[error("{0}")]
     Plan(#[from] PlanError),
     #[error("part {0}: {1}")]
-    BadPart(usize, veilhash_engine::Error),
+    BadPart(usize, veilhash_keys::Error),
     #[error("the key is refused: {0}")]
     BadKey(String),
     #[error("the upload has id {actual}, not the {expected} that it named; upload it again")]
@@ -49,8 +49,8 @@ pub(crate) enum Refusal {
     Busy,
     #[error("nothing arrived for too long")]
     Idle,
-    #[error("the lease is not held")]
-    LeaseLost,
+    #[error("the ticket is not held")]
+    TicketRevoked,
     #[error("the coordinator is release {own}, and the worker {0}; they must match", own = crate::VERSION)]
     WrongRelease(String),
     #[error("{0}")]
@@ -89,7 +89,7 @@ impl Refusal {
             Self::QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
             Self::Busy => (Code::ResourceExhausted, "BUSY"),
             Self::Idle => (Code::DeadlineExceeded, "IDLE"),
-            Self::LeaseLost => (Code::Aborted, "LEASE_LOST"),
+            Self::TicketRevoked => (Code::Aborted, "TICKET_REVOKED"),
             Self::WrongRelease(_) => (Code::FailedPrecondition, "WRONG_RELEASE"),
             Self::Dismissed(_) => (Code::Unavailable, "DISMISSED"),
             Self::Store(StoreError::Damaged(_)) => (Code::DataLoss, "STORAGE_DAMAGED"),

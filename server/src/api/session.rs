@@ -7,15 +7,15 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tonic::{Status, Streaming};
 use veilhash_proto::worker as api;
-use veilhash_proto::worker::attend_request::Content as Said;
-use veilhash_proto::worker::attend_response::Content as Told;
+use veilhash_proto::worker::attend_request::Content as FromWorker;
+use veilhash_proto::worker::attend_response::Content as ToWorker;
 
 use super::access::next;
 use super::{Refusal, Token, WorkerApi};
 use crate::dispatch::Order;
 use crate::printable;
-use crate::scheduler::{Dismissal, Event, Task, Work, WorkerId, WorkerSpec, WorkerState};
 use crate::store::WorkerRecord;
+use veilhash_scheduler::{Dismissal, Event, Task, Work, WorkerId, WorkerSpec, WorkerState};
 
 /// How often a worker's token is checked again.
 const RECHECK: Duration = Duration::from_secs(2);
@@ -40,7 +40,7 @@ impl Session {
         replies: Replies,
     ) -> Result<(), Refusal> {
         let credential = api.access.worker(&token).await?;
-        let Some(api::AttendRequest { content: Some(Said::Hello(hello)) }) =
+        let Some(api::AttendRequest { content: Some(FromWorker::Hello(hello)) }) =
             next(&mut said).await?
         else {
             return Err(Refusal::invalid("a worker starts with its hello"));
@@ -93,7 +93,7 @@ impl Session {
     ) -> Result<(), Refusal> {
         let dispatcher = &self.api.dispatcher;
         let period = MAX_HEARTBEAT_PERIOD.min(dispatcher.timing.worker_timeout / 8);
-        self.tell(Told::Welcome(api::Welcome {
+        self.tell(ToWorker::Welcome(api::Welcome {
             heartbeat_milliseconds: period.as_millis() as u32,
         }));
         let revoked = async {
@@ -114,9 +114,9 @@ impl Session {
                 },
                 Some(order) = orders.recv() => match order {
                     Order::Assign(key, tasks) => {
-                        self.tell(Told::Assignment(api::Assignment { key, tasks: tasks.iter().map(|task| self.task(task)).collect() }));
+                        self.tell(ToWorker::Assignment(api::Assignment { key, tasks: tasks.iter().map(|task| self.task(task)).collect() }));
                     }
-                    Order::Revoke(lease) => self.tell(Told::Revoked(lease)),
+                    Order::Revoke(ticket) => self.tell(ToWorker::Revoked(ticket)),
                     Order::Leave(Dismissal::Drained) => return Ok(()),
                     Order::Leave(Dismissal::Unresponsive) => return Err(Refusal::Dismissed("it stopped responding")),
                 },
@@ -126,10 +126,10 @@ impl Session {
         }
     }
 
-    fn hear(&self, said: Option<Said>) {
+    fn hear(&self, said: Option<FromWorker>) {
         let (dispatcher, worker): (&Arc<_>, _) = (&self.api.dispatcher, self.id);
         match said {
-            Some(Said::Heartbeat(heartbeat)) => {
+            Some(FromWorker::Heartbeat(heartbeat)) => {
                 let speed = Some(heartbeat.gates_per_second)
                     .filter(|speed| speed.is_normal() && *speed > 0.0);
                 dispatcher.describe_worker(worker, |record| {
@@ -146,15 +146,17 @@ impl Session {
                     keys: heartbeat.keys,
                 });
             }
-            Some(Said::Failure(failure)) if dispatcher.task(worker, failure.lease).is_some() => {
-                dispatcher.handle(Event::Failed(failure.lease, printable(&failure.reason, 300)));
+            Some(FromWorker::Failure(failure))
+                if dispatcher.task(worker, failure.ticket).is_some() =>
+            {
+                dispatcher.handle(Event::Failed(failure.ticket, printable(&failure.reason, 300)));
             }
-            Some(Said::Drain(_)) => dispatcher.handle(Event::WorkerDraining(worker)),
+            Some(FromWorker::Drain(_)) => dispatcher.handle(Event::WorkerDraining(worker)),
             _ => {}
         }
     }
 
-    fn tell(&self, content: Told) {
+    fn tell(&self, content: ToWorker) {
         let _ = self.replies.send(Ok(api::AttendResponse { content: Some(content) }));
     }
 
@@ -162,12 +164,12 @@ impl Session {
         let range = |range: &Range<usize>| {
             Some(api::Range { start: range.start as u32, end: range.end as u32 })
         };
-        let (stages, slices) = match &task.work {
+        let (stages, shards) = match &task.work {
             Work::Stages(stages) => (range(stages), None),
-            Work::Slices { stage, slices } => (range(&(*stage..stage + 1)), range(slices)),
+            Work::Shards { stage, shards } => (range(&(*stage..stage + 1)), range(shards)),
             Work::LoadKey => (None, None),
         };
-        let lease = api::Lease { session: self.id.to_string(), number: task.lease };
-        api::Task { lease: Some(lease), job_id: task.job.to_string(), stages, slices }
+        let ticket = api::Ticket { session: self.id.to_string(), number: task.ticket };
+        api::Task { ticket: Some(ticket), job_id: task.job.to_string(), stages, shards }
     }
 }

@@ -6,14 +6,14 @@ use bytes::{Bytes, BytesMut};
 use prost::Message;
 use tonic::Streaming;
 use veilhash_circuit::{Content, MAX_PARTS, Part, Request, RequestError, SolidityType};
-use veilhash_engine::{KeyInfo, Parameters, PlanError, Shape};
+use veilhash_keys::{CiphertextShape, KeyInfo, Parameters, PlanError};
 use veilhash_proto::v1 as api;
 use veilhash_proto::v1::part::Value;
 
 use super::access::{Allowance, next};
 use super::{Call, Refusal, convert};
-use crate::scheduler::JobId;
 use crate::store::{Ending, Holder, JobState, NewJob, Role, Source, StoredSpec, Summary};
+use veilhash_scheduler::JobId;
 
 /// The most jobs in a batch.
 pub(super) const MAX_BATCH: usize = 1000;
@@ -179,7 +179,7 @@ impl Call {
     }
 
     /// What an earlier job's result will be, as a part.
-    async fn source(&self, id: JobId, key: &KeyInfo) -> Result<Shape, Refusal> {
+    async fn source(&self, id: JobId, key: &KeyInfo) -> Result<CiphertextShape, Refusal> {
         let earlier = self.job(id).await?;
         if earlier.key != key.id {
             return Err(Refusal::BadSource(format!(
@@ -190,7 +190,9 @@ impl Call {
         if matches!(earlier.state, JobState::Failed | JobState::Cancelled) {
             return Err(Refusal::BadSource(Ending::why_stranded(id, Some(&earlier))));
         }
-        Ok(Shape::of_result(&self.store().spec(id).await?.ok_or(Refusal::NoJob(id))?.request))
+        Ok(CiphertextShape::of_result(
+            &self.store().spec(id).await?.ok_or(Refusal::NoJob(id))?.request,
+        ))
     }
 }
 
@@ -198,7 +200,7 @@ async fn inspect(
     key: &KeyInfo,
     parameters: &'static Parameters,
     file: &Bytes,
-) -> Result<Shape, veilhash_engine::Error> {
+) -> Result<CiphertextShape, veilhash_keys::Error> {
     let (key, file) = (key.clone(), file.clone());
     crate::blocking(move || key.inspect(parameters, &file)).await
 }

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use tonic::Streaming;
-use veilhash_engine::{HEADER_LENGTH, KeyId, KeyInfo, KeyKind};
+use veilhash_keys::{HEADER_LENGTH, KeyId, KeyInfo, KeyKind};
 use veilhash_proto::v1 as api;
 
 use super::access::next;

@@ -1,4 +1,4 @@
-//! The workers' service: what a lease lets its holder read, and hand in.
+//! The workers' service: what a ticket lets its holder read, and hand in.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Streaming};
-use veilhash_engine::FileKind;
+use veilhash_keys::FileKind;
 use veilhash_proto::worker as api;
 use veilhash_proto::worker::worker_service_server::WorkerService;
 use veilhash_runtime::chunks;
@@ -17,8 +17,8 @@ use super::access::next;
 use super::session::Session;
 use super::{Access, Refusal, Replies, Reply, Token};
 use crate::dispatch::{ActiveJob, Dispatcher, Output};
-use crate::scheduler::{Event, Task, WorkerId};
 use crate::store::{Ending, StoreError};
+use veilhash_scheduler::{Event, Task, WorkerId};
 
 /// Above the two files of the longest digest.
 const MAX_FILE_BYTES: usize = 400 << 20;
@@ -49,7 +49,7 @@ impl WorkerService for WorkerApi {
         &self,
         request: Request<api::FetchKeyRequest>,
     ) -> Reply<Self::FetchKeyStream> {
-        let (_, _, job) = self.leased(request.into_inner().lease)?;
+        let (_, _, job) = self.ticketed(request.into_inner().ticket)?;
         self.dispatcher.metrics.key_cache_misses.inc();
         let (api, file) = (self.clone(), self.dispatcher.store.stream_blob(job.key.clone()));
         let replies = file.map_ok(|chunk| api::FetchKeyResponse { chunk }).or_else(move |error| {
@@ -63,8 +63,8 @@ impl WorkerService for WorkerApi {
         &self,
         request: Request<api::FetchInputRequest>,
     ) -> Reply<Self::FetchInputStream> {
-        let (_, task, job) = self.leased(request.into_inner().lease)?;
-        let wires = job.input_wires(&task.work).await.ok_or(Refusal::LeaseLost)?;
+        let (_, task, job) = self.ticketed(request.into_inner().ticket)?;
+        let wires = job.input_wires(&task.work).await.ok_or(Refusal::TicketRevoked)?;
         let parts = job.input_parts(&task.work);
         let dispatcher = Arc::clone(&self.dispatcher);
         dispatcher
@@ -99,7 +99,7 @@ impl WorkerService for WorkerApi {
     ) -> Reply<api::ReturnOutputResponse> {
         let mut stream = request.into_inner();
         let mut first = next(&mut stream).await?.unwrap_or_default();
-        let (worker, task, job) = self.leased(first.lease.take())?;
+        let (worker, task, job) = self.ticketed(first.ticket.take())?;
         let expected = job.output_length(&task.work);
         let output = receive(first, &mut stream, expected.unwrap_or(MAX_FILE_BYTES)).await?;
         let bytes = [&output.wires, &output.result, &output.full_digest]
@@ -114,12 +114,12 @@ impl WorkerService for WorkerApi {
         })
         .await;
         let Some(hash) = hash else {
-            self.dispatcher.handle(Event::Failed(task.lease, "a malformed output".to_owned()));
+            self.dispatcher.handle(Event::Failed(task.ticket, "a malformed output".to_owned()));
             return Err(Refusal::invalid("the output is malformed").into());
         };
-        match self.dispatcher.accept(worker, task.lease, output, hash) {
+        match self.dispatcher.accept(worker, task.ticket, output, hash) {
             true => Ok(Response::new(api::ReturnOutputResponse {})),
-            false => Err(Refusal::LeaseLost.into()),
+            false => Err(Refusal::TicketRevoked.into()),
         }
     }
 }
@@ -127,15 +127,15 @@ impl WorkerService for WorkerApi {
 impl WorkerApi {
     /// A session's id is a secret that only an admitted worker is told, and that ends with its
     /// token. So these calls go on while the database is down.
-    fn leased(
+    fn ticketed(
         &self,
-        lease: Option<api::Lease>,
+        ticket: Option<api::Ticket>,
     ) -> Result<(WorkerId, Task, Arc<ActiveJob>), Refusal> {
-        let held = lease.and_then(|lease| {
-            let worker = lease.session.parse().ok()?;
-            self.dispatcher.task(worker, lease.number).map(|(task, job)| (worker, task, job))
+        let held = ticket.and_then(|ticket| {
+            let worker = ticket.session.parse().ok()?;
+            self.dispatcher.task(worker, ticket.number).map(|(task, job)| (worker, task, job))
         });
-        held.ok_or(Refusal::LeaseLost)
+        held.ok_or(Refusal::TicketRevoked)
     }
 
     /// A key that is damaged is dropped, so that uploading it again mends it.

@@ -6,19 +6,19 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use veilhash_circuit::Circuit;
-use veilhash_engine::Wires;
+use veilhash_keys::Wires;
 
 use super::snapshot::Snapshot;
 use crate::lock;
-use crate::scheduler::{LeaseId, StageShape, Task, Work};
 use crate::store::{Blob, JobRecord};
+use veilhash_scheduler::{StageCost, Task, TicketId, Work};
 
 pub(crate) struct ActiveJob {
     pub record: JobRecord,
     /// The engine's description of it, for workers.
     pub description: Bytes,
     pub key: Blob,
-    pub stages: Arc<[StageShape]>,
+    pub stages: Arc<[StageCost]>,
     pub(super) parts: Vec<Blob>,
     pub(super) circuit: Arc<Circuit>,
     pub(super) wires: Wires,
@@ -32,7 +32,7 @@ pub(super) struct Progress {
     /// That of the workers whose outputs have come in.
     pub arithmetic: String,
     /// Those of the current step.
-    pub outputs: HashMap<LeaseId, Output>,
+    pub outputs: HashMap<TicketId, Output>,
 }
 
 /// What a task gives: wires, or if it finishes the job, its two files.
@@ -49,8 +49,8 @@ impl ActiveJob {
         let (snapshot, work) = (self.snapshot(), work.clone());
         crate::blocking(move || match work {
             Work::Stages(stages) if stages.start == snapshot.stage => Some(snapshot.state()),
-            Work::Slices { stage, slices } if stage == snapshot.stage => {
-                Some(snapshot.slice_inputs(slices))
+            Work::Shards { stage, shards } if stage == snapshot.stage => {
+                Some(snapshot.shard_inputs(shards))
             }
             _ => None,
         })
@@ -73,9 +73,9 @@ impl ActiveJob {
             Work::Stages(stages) => {
                 Some(self.wires.byte_length(self.circuit.state_len(stages.end)))
             }
-            Work::Slices { stage, slices } => {
-                let slices = &self.circuit.stages()[*stage].slices()[slices.clone()];
-                Some(self.wires.byte_length(slices.iter().map(|slice| slice.output_count()).sum()))
+            Work::Shards { stage, shards } => {
+                let shards = &self.circuit.stages()[*stage].shards()[shards.clone()];
+                Some(self.wires.byte_length(shards.iter().map(|shard| shard.output_count()).sum()))
             }
             Work::LoadKey => Some(0),
         }
@@ -89,28 +89,28 @@ impl ActiveJob {
         lock(&self.progress).arithmetic.clone()
     }
 
-    pub(super) fn hold_output(&self, lease: LeaseId, output: Output, arithmetic: &str) {
+    pub(super) fn hold_output(&self, ticket: TicketId, output: Output, arithmetic: &str) {
         let mut progress = lock(&self.progress);
-        progress.outputs.insert(lease, output);
+        progress.outputs.insert(ticket, output);
         arithmetic.clone_into(&mut progress.arithmetic);
     }
 
-    pub(super) fn take_output(&self, lease: LeaseId) -> Output {
+    pub(super) fn take_output(&self, ticket: TicketId) -> Output {
         lock(&self.progress)
             .outputs
-            .remove(&lease)
+            .remove(&ticket)
             .expect("the scheduler counts only outputs that are held")
     }
 
     /// Ends a step with the outputs of these tasks.
     pub(super) fn advance(&self, tasks: &[Task]) {
         let mut outputs: Vec<Bytes> =
-            tasks.iter().map(|task| self.take_output(task.lease).wires).collect();
+            tasks.iter().map(|task| self.take_output(task.ticket).wires).collect();
         let mut progress = lock(&self.progress);
         progress.outputs.clear();
         progress.snapshot = match &tasks[0].work {
             Work::Stages(stages) => progress.snapshot.after_stages(stages.end, outputs.remove(0)),
-            _ => Arc::clone(&progress.snapshot).after_slices(outputs),
+            _ => Arc::clone(&progress.snapshot).after_shards(outputs),
         };
     }
 }

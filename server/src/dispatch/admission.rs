@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use bytes::Bytes;
-use veilhash_engine::{Job, Wires};
+use veilhash_keys::{Job, Wires};
 
 use super::active_job::Progress;
 use super::snapshot::Snapshot;
 use super::{ActiveJob, Dispatcher};
 use crate::lock;
-use crate::scheduler::{Event, JobId, JobSpec, MAX_BATCH_JOBS, StageShape};
 use crate::store::{Blob, Ending, Holder, JobRecord, JobState, Role, StoreError, StoredSpec};
+use veilhash_scheduler::{Event, JobId, JobSpec, MAX_BATCH_JOBS, StageCost};
 
 /// Why a claimed job does not start.
 enum Setback {
@@ -181,7 +181,7 @@ impl Dispatcher {
         Ok(ActiveJob {
             description: Job::new(spec.request, spec.format, &hashes).encode().into(),
             key: store.blob(&Holder::new(&record.tenant, record.key), Role::Key).await?,
-            stages: StageShape::of(&circuit, wires),
+            stages: StageCost::of(&circuit, wires.byte_length(1)),
             progress: Mutex::new(Progress {
                 snapshot: Snapshot::new(Arc::clone(&circuit), wires, stage, state),
                 arithmetic: record.arithmetic.clone().unwrap_or_default(),

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use tokio::sync::{Notify, broadcast, mpsc};
 use tokio_util::sync::CancellationToken;
-use veilhash_engine::Catalogue;
+use veilhash_keys::Catalogue;
 
 pub(crate) use active_job::{ActiveJob, Output};
 
@@ -21,11 +21,11 @@ use crate::config::Timing;
 use crate::lock;
 use crate::metrics::Metrics;
 use crate::plans::Plans;
-use crate::scheduler::{
-    Action, Dismissal, Event, Failure, JobId, LeaseId, Scheduler, Settings, Task, WorkerId,
+use crate::store::{Ending, Store, WorkerRecord};
+use veilhash_scheduler::{
+    Action, Dismissal, Event, Failure, JobId, Scheduler, Settings, Task, TicketId, WorkerId,
     WorkerSpec,
 };
-use crate::store::{Ending, Store, WorkerRecord};
 
 /// One coordinator's running jobs and connected workers.
 pub(crate) struct Dispatcher {
@@ -64,7 +64,7 @@ struct Session {
 pub(crate) enum Order {
     /// Tasks, with their key's handle.
     Assign(String, Vec<Task>),
-    Revoke(LeaseId),
+    Revoke(TicketId),
     Leave(Dismissal),
 }
 
@@ -159,31 +159,31 @@ impl Dispatcher {
         lock(&self.state).sessions.entry(id).and_modify(|session| update(&mut session.record));
     }
 
-    /// The task of a lease that this worker still holds, and its job.
-    pub fn task(&self, worker: WorkerId, lease: LeaseId) -> Option<(Task, Arc<ActiveJob>)> {
+    /// The task of a ticket that this worker still holds, and its job.
+    pub fn task(&self, worker: WorkerId, ticket: TicketId) -> Option<(Task, Arc<ActiveJob>)> {
         let state = lock(&self.state);
-        let task = state.scheduler.task(worker, lease)?;
+        let task = state.scheduler.task(worker, ticket)?;
         Some((task.clone(), Arc::clone(state.jobs.get(&task.job)?)))
     }
 
-    /// Counts a well-formed output, and tells whether its lease was still held.
+    /// Counts a well-formed output, and tells whether its ticket was still held.
     pub fn accept(
         self: &Arc<Self>,
         worker: WorkerId,
-        lease: LeaseId,
+        ticket: TicketId,
         output: Output,
         hash: [u8; 32],
     ) -> bool {
         let mut state = lock(&self.state);
         let (Some(task), Some(session)) =
-            (state.scheduler.task(worker, lease), state.sessions.get(&worker))
+            (state.scheduler.task(worker, ticket), state.sessions.get(&worker))
         else {
             return false;
         };
         let job = &state.jobs[&task.job];
-        job.hold_output(lease, output, &session.record.arithmetic);
+        job.hold_output(ticket, output, &session.record.arithmetic);
         self.metrics.gates.inc_by(task.work.gates(&job.stages));
-        self.apply(&mut state, Event::Returned(lease, hash));
+        self.apply(&mut state, Event::Returned(ticket, hash));
         true
     }
 
@@ -203,14 +203,14 @@ impl Dispatcher {
                     self.metrics.assignments.inc();
                     order(worker, Order::Assign(state.jobs[&tasks[0].job].key.name.clone(), tasks));
                 }
-                Action::Revoke(worker, lease) => order(worker, Order::Revoke(lease)),
+                Action::Revoke(worker, ticket) => order(worker, Order::Revoke(ticket)),
                 Action::Dismiss(worker, why) => order(worker, Order::Leave(why)),
                 Action::Advance(id, tasks) => {
                     state.jobs[&id].advance(&tasks);
                     self.checkpoint_if_due(&state.jobs[&id]);
                 }
-                Action::Finish(id, lease) => {
-                    self.end(&state.jobs[&id], Ok(state.jobs[&id].take_output(lease)))
+                Action::Finish(id, ticket) => {
+                    self.end(&state.jobs[&id], Ok(state.jobs[&id].take_output(ticket)))
                 }
                 Action::Fail(id, failure) => {
                     let reason = match failure {

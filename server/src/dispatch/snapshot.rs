@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
 use veilhash_circuit::Circuit;
-use veilhash_engine::{Wire, Wires};
+use veilhash_keys::{Wire, Wires};
 
 /// Its sums are done when they are first needed, on a thread that may block. So a step ends, and
 /// the next is assigned, without waiting for them.
@@ -18,7 +18,7 @@ pub(super) struct Snapshot {
     opened: OnceLock<Opened>,
 }
 
-/// The next stage after its sums, for when its slices are shared out.
+/// The next stage after its sums, for when its shards are shared out.
 struct Opened {
     kept: Vec<Wire>,
     inputs: Vec<Vec<Wire>>,
@@ -36,8 +36,8 @@ impl Snapshot {
         Self::new(Arc::clone(&self.circuit), self.wires, stage, state)
     }
 
-    /// The snapshot after the next stage, whose slices gave these outputs, in order.
-    pub fn after_slices(self: Arc<Self>, outputs: Vec<Bytes>) -> Arc<Self> {
+    /// The snapshot after the next stage, whose shards gave these outputs, in order.
+    pub fn after_shards(self: Arc<Self>, outputs: Vec<Bytes>) -> Arc<Self> {
         let (circuit, wires, stage) = (Arc::clone(&self.circuit), self.wires, self.stage);
         let close = move || {
             let decode = |bytes: &Bytes| {
@@ -56,9 +56,9 @@ impl Snapshot {
         self.state.clone()
     }
 
-    /// The inputs of some of the next stage's slices. May block.
-    pub fn slice_inputs(&self, slices: Range<usize>) -> Bytes {
-        self.wires.encode(self.opened().inputs[slices].iter().flatten()).into()
+    /// The inputs of some of the next stage's shards. May block.
+    pub fn shard_inputs(&self, shards: Range<usize>) -> Bytes {
+        self.wires.encode(self.opened().inputs[shards].iter().flatten()).into()
     }
 
     fn lazy(

@@ -12,8 +12,8 @@ use tonic_health::server::HealthReporter;
 
 use super::{ActiveJob, Dispatcher};
 use crate::lock;
-use crate::scheduler::{Event, JobId, WorkerState};
 use crate::store::{Ending, Holder, JobState, StoreError, WorkerRecord};
+use veilhash_scheduler::{Event, JobId, WorkerState};
 
 /// The longest pause between two rounds of any chore.
 const PERIOD: Duration = Duration::from_secs(1);

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_as, query_scalar};
 use veilhash_circuit::{Algorithm, Request};
-use veilhash_engine::{KeyId, ResultFormat};
+use veilhash_keys::{KeyId, ResultFormat};
 
 use super::{Blob, Holder, Store, StoreError, blobs, from_json, to_json};
-use crate::scheduler::JobId;
+use veilhash_scheduler::JobId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum JobState {

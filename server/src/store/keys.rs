@@ -1,7 +1,7 @@
 //! Evaluation keys.
 
 use sqlx::{query, query_as, query_scalar};
-use veilhash_engine::{KeyId, KeyInfo};
+use veilhash_keys::{KeyId, KeyInfo};
 
 use super::{Blob, Holder, Store, StoreError, blobs, from_json, to_json};
 

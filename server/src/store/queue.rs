@@ -9,7 +9,7 @@ use sqlx::{query, query_as, query_scalar};
 
 use super::jobs::record;
 use super::{Blob, Holder, JobRecord, Role, Store, StoreError, blobs, from_json, to_json};
-use crate::scheduler::{JobId, WorkerState};
+use veilhash_scheduler::{JobId, WorkerState};
 
 /// What a coordinator tells the others of one of its workers.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use tfhe::prelude::*;
 use tfhe::{CompressedFheBool, CompressedFheUint8, FheBool, FheUint8};
 use veilhash::{KeyId, SolidityType};
 use veilhash_circuit::Circuit;
-use veilhash_engine::{
+use veilhash_keys::{
     BackendChoice, Evaluator, FileKind, KeyInfo, Parts, Progress, ResultFormat, Run,
 };
 use veilhash_proto::v1 as api;
@@ -27,7 +27,7 @@ struct Samples {
 static SAMPLES: LazyLock<Samples> = LazyLock::new(|| {
     let ((secret, native), (client, server)) = (SecretKey::generate(&toy::NATIVE), keys(config()));
     let server = file(&server);
-    let (_, prepared) = veilhash_engine::prepare_key(
+    let (_, prepared) = veilhash_keys::prepare_key(
         &server[..],
         server.len() as u64,
         KeyId::of(&server),
@@ -37,7 +37,7 @@ static SAMPLES: LazyLock<Samples> = LazyLock::new(|| {
     let evaluators = [&native, &prepared]
         .map(|key| Evaluator::load(key, toy::CATALOGUE, &BackendChoice::cpu()).unwrap());
 
-    let job = veilhash_engine::Job::new(
+    let job = veilhash_keys::Job::new(
         veilhash_circuit::Request::secret_bytes(Algorithm::Keccak256, 0),
         ResultFormat::Uint,
         &[],
@@ -102,7 +102,7 @@ proptest! {
         for evaluator in &SAMPLES.evaluators {
             let Ok(shape) = evaluator.info().inspect(evaluator.parameters(), &file) else { continue };
             let request = veilhash_circuit::Request { parts: vec![shape.part(None).unwrap()], ..veilhash_circuit::Request::secret_bytes(Algorithm::Keccak256, 0) };
-            let (job, parts) = (veilhash_engine::Job::new(request, ResultFormat::Uint, &[]), Parts::from([(0, file.clone())]));
+            let (job, parts) = (veilhash_keys::Job::new(request, ResultFormat::Uint, &[]), Parts::from([(0, file.clone())]));
             let circuit = circuit_of(&job.request);
             let mut runs = [Run { job: &job, circuit: &circuit, parts: &parts, stages: 0..circuit.stages().len().min(1), state: Vec::new() }];
             prop_assert_eq!(evaluator.advance(&mut runs, &Progress::default()), Ok(()));
@@ -135,7 +135,7 @@ proptest! {
 
     #[test]
     fn job_descriptions(bytes in prop::collection::vec(prop_oneof![8 => Just(0u8), 2 => 0..4u8, 1 => any::<u8>()], 0..120)) {
-        if let Ok(job) = veilhash_engine::Job::decode(&bytes) {
+        if let Ok(job) = veilhash_keys::Job::decode(&bytes) {
             prop_assert_eq!(Circuit::new(&job.request).is_ok(), job.request.check().is_ok());
         }
     }

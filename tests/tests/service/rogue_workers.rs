@@ -55,7 +55,7 @@ impl Rogue {
 
     async fn answer(&mut self, task: &api::Task, wires: usize) -> Result<(), tonic::Status> {
         let message = api::ReturnOutputRequest {
-            lease: task.lease.clone(),
+            ticket: task.ticket.clone(),
             wires: vec![0; wires].into(),
             ..Default::default()
         };
@@ -71,7 +71,7 @@ async fn a_malformed_or_duplicate_result() {
     let id = service.submit(&hash).await;
     let task = rogue.task().await;
     assert_refused(rogue.answer(&task, STATE - 4).await, "malformed");
-    assert_refused(rogue.answer(&task, STATE).await, "the lease is not held");
+    assert_refused(rogue.answer(&task, STATE).await, "the ticket is not held");
     drop(rogue);
     service.add_worker().await;
     service.assert_undisturbed(&hash, &id).await;

@@ -12,7 +12,7 @@ use tfhe::{
     ClientKey, CompressedCiphertextList, CompressedCiphertextListBuilder, CompressedServerKey,
     ConfigBuilder, FheUint32, FheUint32ConformanceParams, FheUint256,
 };
-use veilhash_circuit::{Content, Encoding, Part, SolidityType, run_slices};
+use veilhash_circuit::{Content, Encoding, Part, SolidityType, run_shards};
 
 use super::gates::{refreshing, switching_errors};
 use super::*;
@@ -123,8 +123,8 @@ fn a_folded_keys_noise_is_within_its_bounds() {
         ..Request::secret_bytes(Algorithm::Shake128, 32)
     };
     let circuit = Circuit::new(&request).unwrap();
-    let outputs = &circuit.stages().last().unwrap().slices()[0];
-    let blocks = run_slices(&mut gates, vec![(outputs, bits.clone())]).unwrap().concat();
+    let outputs = &circuit.stages().last().unwrap().shards()[0];
+    let blocks = run_shards(&mut gates, vec![(outputs, bits.clone())]).unwrap().concat();
 
     let switched =
         gates.keyswitch(&zeros.iter().collect::<Vec<_>>().chunks(1).collect::<Vec<_>>()).unwrap();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use veilhash_circuit::{Circuit, Stage, run_slices};
+use veilhash_circuit::{Circuit, Stage, run_shards};
 
 use crate::backend::{Backend, GateKeys};
 use crate::ciphertext::{Ciphertext, FullDigest};
@@ -82,7 +82,7 @@ impl Evaluator {
         self.size
     }
 
-    /// The encrypted reading, for running slices or stages directly.
+    /// The encrypted reading, for running shards or stages directly.
     pub fn gates<'a>(&'a self, progress: &'a Progress) -> Gates<'a> {
         Gates { parameters: self.parameters, backend: &*self.backend, progress }
     }
@@ -126,12 +126,12 @@ impl Evaluator {
                 let stage = &run.circuit.stages()[index];
                 let message =
                     machine.take_in(self.message(&self.gates(progress), run, stage)?)?;
-                work.extend(stage.slices().iter().zip(stage.open(&machine, state, message)));
+                work.extend(stage.shards().iter().zip(stage.open(&machine, state, message)));
                 open.push((stage, state));
             }
-            let mut outputs = run_slices(&mut machine, work)?.into_iter();
+            let mut outputs = run_shards(&mut machine, work)?.into_iter();
             for (stage, state) in open {
-                stage.close(state, outputs.by_ref().take(stage.slices().len()).flatten().collect());
+                stage.close(state, outputs.by_ref().take(stage.shards().len()).flatten().collect());
             }
         }
         for (run, state) in runs.iter_mut().zip(states) {

@@ -28,7 +28,7 @@ fn a_worker_frozen_then_answering_late() {
     assert_eq!(pool.send(Event::Tick), []);
     pool.now += Duration::from_millis(1);
     assert!(pool.send(Event::Tick).contains(&Action::Dismiss(id(1), Dismissal::Unresponsive)));
-    assert_eq!(pool.send(Event::Returned(late.lease, WRONG)), []);
+    assert_eq!(pool.send(Event::Returned(late.ticket, WRONG)), []);
     pool.run();
     pool.assert_computed(1);
 }
@@ -56,10 +56,10 @@ fn the_coordinator_killed_mid_job() {
 #[test]
 fn the_coordinator_killed_between_writing_a_blob_and_its_row() {
     // The result was never recorded, so the job comes back at its checkpoint, and the worker's
-    // lease from the earlier life means nothing.
+    // ticket from the earlier life means nothing.
     let mut restarted = Pool::with_workers(1);
     restarted.add(1, JobSpec { next_stage: 4, ..serial("a") });
-    assert!(restarted.scheduler.task(id(99), restarted.task(1).lease).is_none());
+    assert!(restarted.scheduler.task(id(99), restarted.task(1).ticket).is_none());
     assert!(matches!(restarted.answer(1, RIGHT)[..], [Action::Finish(..)]));
 }
 
@@ -92,7 +92,7 @@ fn a_duplicate_result() {
     pool.add(1, serial("a"));
     let first = pool.task(1);
     pool.answer(1, RIGHT);
-    assert_eq!(pool.send(Event::Returned(first.lease, WRONG)), []);
+    assert_eq!(pool.send(Event::Returned(first.ticket, WRONG)), []);
     pool.run();
     pool.assert_computed(1);
 }
@@ -101,7 +101,7 @@ fn a_duplicate_result() {
 fn a_malformed_result() {
     let mut pool = Pool::with_workers(2);
     pool.add(1, serial("a"));
-    pool.send(Event::Failed(pool.task(1).lease, "a malformed output".to_owned()));
+    pool.send(Event::Failed(pool.task(1).ticket, "a malformed output".to_owned()));
     assert_eq!((pool.tasks(1), pool.task(2).work), (vec![], Work::Stages(0..2)));
     pool.run();
     pool.assert_computed(1);
@@ -111,7 +111,7 @@ fn a_malformed_result() {
 fn a_task_that_kills_every_worker() {
     let mut pool = Pool::with_workers(5);
     pool.add(1, serial("a"));
-    while let Some(worker) = pool.scheduler.leases.values().next().map(|lease| lease.worker) {
+    while let Some(worker) = pool.scheduler.tickets.values().next().map(|ticket| ticket.worker) {
         pool.send(Event::WorkerLeft(worker));
     }
     assert!(matches!(pool.failure(), Some(Failure::Attempts { attempts: 3, .. })));
@@ -148,9 +148,9 @@ fn a_cancel_that_races_the_end() {
     pool.add(1, JobSpec { next_stage: 4, ..serial("a") });
     pool.add(2, serial("b"));
     let last = pool.task(1);
-    assert_eq!(pool.send(Event::JobRemoved(id(1)))[0], Action::Revoke(id(1), last.lease));
+    assert_eq!(pool.send(Event::JobRemoved(id(1)))[0], Action::Revoke(id(1), last.ticket));
     assert_eq!(pool.task(1).job, id(2), "the worker is free at once");
-    assert_eq!(pool.send(Event::Returned(last.lease, RIGHT)), []);
+    assert_eq!(pool.send(Event::Returned(last.ticket, RIGHT)), []);
 
     pool.run();
     assert_eq!((pool.send(Event::JobRemoved(id(2))), pool.finished()), (vec![], vec![2]));
@@ -172,7 +172,7 @@ fn a_damaged_stored_blob() {
     pool.add(1, serial("a"));
     let task = pool.task(1);
     pool.send(Event::JobRemoved(id(1)));
-    assert_eq!(pool.send(Event::Failed(task.lease, "the stored part is damaged".to_owned())), []);
+    assert_eq!(pool.send(Event::Failed(task.ticket, "the stored part is damaged".to_owned())), []);
     assert_eq!(pool.scheduler.worker_state(id(1)), Some(WorkerState::Idle));
 }
 
@@ -210,17 +210,17 @@ proptest! {
     fn every_job_ends_once_whatever_happens(events in prop::collection::vec((0..8u8, 1..6u128), 0..120)) {
         let (mut pool, mut jobs) = (Pool::with_workers(3), 0);
         for (kind, worker) in events {
-            let lease = pool.tasks(worker).first().map_or(0, |task| task.lease);
+            let ticket = pool.tasks(worker).first().map_or(0, |task| task.ticket);
             match kind {
                 0 if pool.scheduler.worker_state(id(worker)).is_none() => pool.join(worker, 200.0 * worker as f64),
                 1 => drop(pool.send(Event::WorkerLeft(id(worker)))),
                 2 => drop(pool.send(Event::WorkerDraining(id(worker)))),
-                3 => drop(pool.send(Event::Failed(lease, String::new()))),
+                3 => drop(pool.send(Event::Failed(ticket, String::new()))),
                 4 if jobs < 4 => {
                     jobs += 1;
                     pool.add(jobs, JobSpec { checked: worker == 1, ..job(["a", "b"][worker as usize % 2]) });
                 }
-                _ => drop(pool.send(Event::Returned(lease, RIGHT))),
+                _ => drop(pool.send(Event::Returned(ticket, RIGHT))),
             }
         }
         pool.join(10, 400.0);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::worker::Worker;
-use super::{JobId, JobSpec, LeaseId, StageShape, Task, Work};
+use super::{JobId, JobSpec, StageCost, Task, TicketId, Work};
 
 #[derive(Debug)]
 pub(super) struct Job {
@@ -17,8 +17,8 @@ pub(super) struct Job {
 #[derive(Debug)]
 pub(super) struct Piece {
     pub work: Work,
-    /// Each lease, with its worker's name.
-    pub running: Vec<(LeaseId, String)>,
+    /// Each ticket, with its worker's name.
+    pub running: Vec<(TicketId, String)>,
     pub votes: Vec<Vote>,
     pub attempts: u32,
     /// How many workers must agree.
@@ -28,7 +28,7 @@ pub(super) struct Piece {
 #[derive(Debug)]
 pub(super) struct Vote {
     pub worker: String,
-    pub lease: LeaseId,
+    pub ticket: TicketId,
     pub hash: [u8; 32],
 }
 
@@ -41,7 +41,7 @@ impl Job {
         self.spec.arithmetic.as_ref().is_none_or(|arithmetic| *arithmetic == worker.spec.arithmetic)
     }
 
-    pub fn stages_left(&self) -> &[StageShape] {
+    pub fn stages_left(&self) -> &[StageCost] {
         &self.spec.stages[self.spec.next_stage..]
     }
 
@@ -73,7 +73,7 @@ impl Job {
     /// If every piece is settled, ends the step and gives the tasks whose outputs count.
     pub fn complete_step(&mut self, id: JobId) -> Option<Vec<Task>> {
         let task = |piece: &Piece| {
-            Some(Task { lease: piece.winner()?.lease, job: id, work: piece.work.clone() })
+            Some(Task { ticket: piece.winner()?.ticket, job: id, work: piece.work.clone() })
         };
         let tasks: Vec<Task> = self.pieces.iter().map(task).collect::<Option<_>>()?;
         self.spec.next_stage = match tasks.first()?.work {
@@ -96,10 +96,10 @@ impl Job {
         self.gates_of(&Work::Stages(self.spec.next_stage..self.spec.stages.len()))
     }
 
-    /// `progress` gives the share of a lease's task that is done.
-    pub fn gates_done(&self, progress: impl Fn(&LeaseId) -> f64) -> u64 {
+    /// `progress` gives the share of a ticket's task that is done.
+    pub fn gates_done(&self, progress: impl Fn(&TicketId) -> f64) -> u64 {
         let of_piece = |piece: &Piece| {
-            let running: f64 = piece.running.iter().map(|(lease, _)| progress(lease)).sum();
+            let running: f64 = piece.running.iter().map(|(ticket, _)| progress(ticket)).sum();
             let share = (piece.agreeing() as f64 + running) / piece.quorum as f64;
             (self.gates_of(&piece.work) as f64 * share.min(1.0)) as u64
         };

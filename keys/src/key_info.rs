@@ -6,7 +6,9 @@ use veilhash_circuit::Request;
 use crate::ciphertext::Ciphertext;
 use crate::native::EvaluationKey;
 use crate::tfhe_rs::{self, MAX_RESULT_BYTES};
-use crate::{Catalogue, Error, FileKind, KeyId, KeyKind, Parameters, ResultFormat, Shape};
+use crate::{
+    Catalogue, CiphertextShape, Error, FileKind, KeyId, KeyKind, Parameters, ResultFormat,
+};
 
 /// The facts about an evaluation key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,8 +56,8 @@ impl KeyInfo {
     }
 
     /// Checks a ciphertext that a caller sent, and tells what it holds.
-    pub fn inspect(&self, parameters: &Parameters, file: &[u8]) -> Result<Shape, Error> {
-        Shape::check_header(file)?;
+    pub fn inspect(&self, parameters: &Parameters, file: &[u8]) -> Result<CiphertextShape, Error> {
+        CiphertextShape::check_header(file)?;
         Ok(Ciphertext::open(file, self, parameters)?.shape())
     }
 

@@ -3,26 +3,26 @@
 use std::ops::Range;
 
 use super::worker::Worker;
-use super::{Settings, StageShape, WorkerId};
+use super::{Settings, StageCost, WorkerId};
 
 /// The coordinator's own work on a stage that is shared out, as a rate: the sums, and the copying.
 const COORDINATOR_BYTES_PER_SECOND: f64 = 400e6;
 
-/// Each helper's slices, if that ends the stage sooner than `alone` would end it by itself.
+/// Each helper's shards, if that ends the stage sooner than `alone` would end it by itself.
 ///
-/// Each slice in turn goes to the helper that would be done with it first. So another helper never
+/// Each shard in turn goes to the helper that would be done with it first. So another helper never
 /// makes the stage longer, and one that is too slow gets nothing.
 pub(super) fn shares(
-    stage: &StageShape,
+    stage: &StageCost,
     alone: &Worker,
     helpers: &[(WorkerId, &Worker)],
     settings: &Settings,
 ) -> Option<Vec<(WorkerId, Range<usize>)>> {
-    if stage.slices < 2 || helpers.len() < 2 {
+    if stage.shards < 2 || helpers.len() < 2 {
         return None;
     }
     let (mut counts, mut seconds) = (vec![0; helpers.len()], 0.0);
-    for _ in 0..stage.slices {
+    for _ in 0..stage.shards {
         let done = |helper: usize| helpers[helper].1.seconds_for(stage, counts[helper] + 1);
         let first = (0..helpers.len()).min_by(|&one, &other| done(one).total_cmp(&done(other)))?;
         seconds = done(first);
@@ -30,7 +30,7 @@ pub(super) fn shares(
     }
     let moving = stage.bytes as f64
         * (settings.link_bytes_per_second.recip() + COORDINATOR_BYTES_PER_SECOND.recip());
-    if seconds + moving >= alone.seconds_for(stage, stage.slices) {
+    if seconds + moving >= alone.seconds_for(stage, stage.shards) {
         return None;
     }
 

@@ -25,7 +25,7 @@ mod tfhe_rs;
 mod wire;
 
 pub use backend::{BackendChoice, Card, CardError, InstructionSet};
-pub use ciphertext::Shape;
+pub use ciphertext::CiphertextShape;
 pub use error::Error;
 pub use evaluator::{Evaluator, Outcome, Parts, Run};
 pub use file::{FileKind, HEADER_LENGTH, KeyId};

@@ -1,6 +1,6 @@
 //! The check at start-up: every kernel, on a small known batch, beside the processor.
 
-use veilhash_circuit::{Algorithm, Circuit, Encoding, Request, Slice, run_slices};
+use veilhash_circuit::{Algorithm, Circuit, Encoding, Request, Shard, run_shards};
 
 use super::{Card, CardError, CardKey};
 use crate::backend::cpu::Cpu;
@@ -27,10 +27,10 @@ pub(super) fn check(card: &Card, parameters: &Parameters) -> Result<(), Error> {
     let circuit = Circuit::new(&request).expect("the request is valid");
     let (round, outputs) = (&circuit.stages()[2], &circuit.stages()[circuit.stages().len() - 1]);
     let count = (card.multiprocessors() * shape.slots).div_ceil(8);
-    let slices: Vec<&Slice> =
-        round.slices().iter().cycle().take(count).chain(outputs.slices()).collect();
+    let shards: Vec<&Shard> =
+        round.shards().iter().cycle().take(count).chain(outputs.shards()).collect();
     let on_cpu = Gates { parameters: shape, backend: &cpu, progress };
-    let mut agrees = run(on_card.gates(progress), shape, &slices)? == run(on_cpu, shape, &slices)?;
+    let mut agrees = run(on_card.gates(progress), shape, &shards)? == run(on_cpu, shape, &shards)?;
 
     if keys.steps(RotationKey::Unpacking) > 0 {
         let size = shape.ring().polynomial_size.0;
@@ -48,13 +48,13 @@ pub(super) fn check(card: &Card, parameters: &Parameters) -> Result<(), Error> {
 fn run(
     mut machine: impl Machine,
     shape: &Parameters,
-    slices: &[&Slice],
+    shards: &[&Shard],
 ) -> Result<Vec<Wire>, Error> {
     let mut work = Vec::new();
-    for (index, &slice) in slices.iter().enumerate() {
+    for (index, &shard) in shards.iter().enumerate() {
         let wire = |input| Arbitrary::words((index, input), shape.wire_dimension().0 + 1);
-        work.push((slice, machine.take_in((0..slice.input_count()).map(wire).collect())?));
+        work.push((shard, machine.take_in((0..shard.input_count()).map(wire).collect())?));
     }
-    let outputs = run_slices(&mut machine, work)?;
+    let outputs = run_shards(&mut machine, work)?;
     machine.give_out(outputs.concat())
 }

@@ -5,8 +5,8 @@ mod policy;
 
 use super::*;
 
-const ROUND: StageShape = StageShape { gates: 1600, slices: 80, depth: 3, bytes: 26_000_000 };
-const OUTPUTS: StageShape = StageShape { gates: 0, slices: 1, depth: 0, bytes: 0 };
+const ROUND: StageCost = StageCost { gates: 1600, shards: 80, depth: 3, bytes: 26_000_000 };
+const OUTPUTS: StageCost = StageCost { gates: 0, shards: 1, depth: 0, bytes: 0 };
 const STAGES: usize = 6;
 const TIMEOUT: Duration = Duration::from_secs(15);
 const RIGHT: [u8; 32] = [1; 32];
@@ -39,7 +39,7 @@ fn job(tenant: &str) -> JobSpec {
 
 /// A job that cannot be shared out.
 fn serial(tenant: &str) -> JobSpec {
-    JobSpec { stages: [StageShape { slices: 1, ..ROUND }; STAGES].into(), ..job(tenant) }
+    JobSpec { stages: [StageCost { shards: 1, ..ROUND }; STAGES].into(), ..job(tenant) }
 }
 
 impl Pool {
@@ -82,10 +82,10 @@ impl Pool {
 
     fn tasks(&self, worker: u128) -> Vec<Task> {
         self.scheduler
-            .leases
+            .tickets
             .values()
-            .filter(|lease| lease.worker == id(worker))
-            .map(|lease| lease.task.clone())
+            .filter(|ticket| ticket.worker == id(worker))
+            .map(|ticket| ticket.task.clone())
             .collect()
     }
 
@@ -96,13 +96,13 @@ impl Pool {
     }
 
     fn answer(&mut self, worker: u128, hash: [u8; 32]) -> Vec<Action> {
-        self.send(Event::Returned(self.task(worker).lease, hash))
+        self.send(Event::Returned(self.task(worker).ticket, hash))
     }
 
     /// Answers every task rightly until there is none.
     fn run(&mut self) {
-        while let Some(&lease) = self.scheduler.leases.keys().next() {
-            self.send(Event::Returned(lease, RIGHT));
+        while let Some(&ticket) = self.scheduler.tickets.keys().next() {
+            self.send(Event::Returned(ticket, RIGHT));
         }
     }
 
@@ -133,26 +133,26 @@ impl Pool {
                     continue;
                 }
                 Action::Advance(of, tasks) if *of == id(job) => tasks.iter().collect(),
-                Action::Finish(of, lease) if *of == id(job) => {
-                    granted.iter().copied().filter(|task| task.lease == *lease).collect()
+                Action::Finish(of, ticket) if *of == id(job) => {
+                    granted.iter().copied().filter(|task| task.ticket == *ticket).collect()
                 }
                 _ => continue,
             };
-            let mut slice = 0;
+            let mut shard = 0;
             for task in counted {
                 match &task.work {
                     Work::Stages(stages) => {
                         assert_eq!(std::mem::replace(&mut next, stages.end), stages.start)
                     }
-                    Work::Slices { stage, slices } => assert_eq!(
-                        (*stage, std::mem::replace(&mut slice, slices.end)),
-                        (next, slices.start)
+                    Work::Shards { stage, shards } => assert_eq!(
+                        (*stage, std::mem::replace(&mut shard, shards.end)),
+                        (next, shards.start)
                     ),
                     Work::LoadKey => panic!("loading a key is no step"),
                 }
             }
-            if slice > 0 {
-                assert_eq!(slice, ROUND.slices);
+            if shard > 0 {
+                assert_eq!(shard, ROUND.shards);
                 next += 1;
             }
         }

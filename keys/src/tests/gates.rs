@@ -1,4 +1,4 @@
-use veilhash_circuit::{Content, Encoding, MAX_LOG2_GATE_FAILURE, Part, SolidityType, run_slices};
+use veilhash_circuit::{Content, Encoding, MAX_LOG2_GATE_FAILURE, Part, SolidityType, run_shards};
 
 use super::*;
 
@@ -11,8 +11,8 @@ pub(super) fn chi_on_every_row(fixture: &Fixture, evaluator: &Evaluator) {
     let circuit = Circuit::new(&Request::secret_bytes(Algorithm::Keccak256, 135)).unwrap();
     let inputs = fixture.parities(&bytes);
     let work =
-        circuit.stages()[5].slices().iter().zip(inputs.chunks(20).map(<[Wire]>::to_vec)).collect();
-    let outputs = run_slices(&mut evaluator.gates(&Progress::default()), work).unwrap().concat();
+        circuit.stages()[5].shards().iter().zip(inputs.chunks(20).map(<[Wire]>::to_vec)).collect();
+    let outputs = run_shards(&mut evaluator.gates(&Progress::default()), work).unwrap().concat();
 
     assert_eq!(outputs.len(), 160);
     for (index, output) in outputs.iter().enumerate() {
@@ -72,10 +72,10 @@ fn a_batch_of_one_gate_works() {
     };
     let circuit = Circuit::new(&request).unwrap();
     let comparison = &circuit.stages()[circuit.stages().len() - 2];
-    assert_eq!((comparison.bootstraps(), comparison.slices()[0].depth()), (8 + 2 + 1, 3));
+    assert_eq!((comparison.bootstraps(), comparison.shards()[0].depth()), (8 + 2 + 1, 3));
     for (byte, is_zero) in [(0, 1), (0x80, 0)] {
-        let work = vec![(&comparison.slices()[0], FAST.parities(&[byte]))];
-        let outputs = run_slices(&mut FAST.evaluator.gates(&Progress::default()), work).unwrap();
+        let work = vec![(&comparison.shards()[0], FAST.parities(&[byte]))];
+        let outputs = run_shards(&mut FAST.evaluator.gates(&Progress::default()), work).unwrap();
         assert_eq!(FAST.secret.phase(&outputs[0][0]).round_to(Torus::HALF), is_zero);
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::job::Job;
 use super::worker::Worker;
-use super::{Action, JobId, Lease, Scheduler, Task, Work, WorkerId, split};
+use super::{Action, JobId, Scheduler, Task, Ticket, Work, WorkerId, split};
 
 /// About how long a worker takes to fetch and expand a key.
 const KEY_LOAD_SECONDS: f64 = 3.0;
@@ -13,7 +13,7 @@ const KEY_LOAD_SECONDS: f64 = 3.0;
 const MAX_LOADING: usize = 2;
 
 /// The most jobs in one assignment.
-pub(crate) const MAX_BATCH_JOBS: usize = 8;
+pub const MAX_BATCH_JOBS: usize = 8;
 
 /// How many times its width a layer must be to keep a worker at full speed.
 const FULL_LAYER: u64 = 8;
@@ -36,7 +36,7 @@ impl Scheduler {
     }
 
     fn idle(&self) -> impl Iterator<Item = Candidate<'_>> {
-        self.in_service().filter(|(_, worker)| worker.leases.is_empty())
+        self.in_service().filter(|(_, worker)| worker.tickets.is_empty())
     }
 
     /// The least served tenant's best job that an idle worker can take, and how many such there are.
@@ -135,7 +135,7 @@ impl Scheduler {
             .and_then(|shape| split::shares(shape, worker, &ready, &self.settings))
         {
             let works =
-                || shares.iter().map(|(_, slices)| Work::Slices { stage, slices: slices.clone() });
+                || shares.iter().map(|(_, shards)| Work::Shards { stage, shards: shards.clone() });
             self.job_mut(id).start_step(works());
             shares
                 .iter()
@@ -160,7 +160,7 @@ impl Scheduler {
         let (start, mut seconds) = (job.spec.next_stage, 0.0);
         let taken = job.stages_left().iter().enumerate().take_while(|&(index, stage)| {
             let is_first_with_gates = seconds == 0.0;
-            seconds += worker.seconds_for(stage, stage.slices);
+            seconds += worker.seconds_for(stage, stage.shards);
             let fits = is_first_with_gates
                 || stage.gates == 0
                 || seconds <= self.settings.task_time.as_secs_f64();
@@ -224,21 +224,21 @@ impl Scheduler {
         let lacks_key = |worker: &Worker| {
             !worker.keys.contains(&job.spec.key) && !job.failed_on.contains(&worker.spec.name)
         };
-        let is_free = |worker: &Worker| worker.leases.is_empty() && lacks_key(worker);
+        let is_free = |worker: &Worker| worker.tickets.is_empty() && lacks_key(worker);
         let stage = job
             .stages_left()
             .iter()
-            .find(|stage| stage.slices > 1)
+            .find(|stage| stage.shards > 1)
             .filter(|_| !job.spec.checked)?;
         let is_on_job = |worker: &Worker| {
             job.pieces
                 .iter()
                 .flat_map(|piece| &piece.running)
-                .any(|(lease, _)| worker.leases.contains(lease))
+                .any(|(ticket, _)| worker.tickets.contains(ticket))
         };
         let helpers: Vec<Candidate<'_>> = (self.in_service())
             .filter(|(_, worker)| {
-                job.accepts(worker) && (worker.leases.is_empty() || is_on_job(worker))
+                job.accepts(worker) && (worker.tickets.is_empty() || is_on_job(worker))
             })
             .collect();
         let (_, fastest) = fastest(helpers.iter().copied())?;
@@ -249,29 +249,29 @@ impl Scheduler {
 
     /// The workers that are only loading a key, each with the job that it is for.
     fn loading(&self) -> impl Iterator<Item = (JobId, Candidate<'_>)> {
-        (self.leases.values().filter(|lease| lease.task.work == Work::LoadKey))
-            .map(|lease| (lease.task.job, (lease.worker, &self.workers[&lease.worker])))
+        (self.tickets.values().filter(|ticket| ticket.task.work == Work::LoadKey))
+            .map(|ticket| (ticket.task.job, (ticket.worker, &self.workers[&ticket.worker])))
     }
 
     fn grant(&mut self, id: WorkerId, works: Vec<(JobId, Work)>) {
         let spec = self.workers[&id].spec.clone();
         let mut tasks = Vec::new();
         for (job_id, work) in works {
-            let lease = self.next_lease;
-            self.next_lease += 1;
+            let ticket = self.next_ticket;
+            self.next_ticket += 1;
             let job = self.job_mut(job_id);
             job.spec.arithmetic = Some(spec.arithmetic.clone());
             job.piece(&work)
                 .into_iter()
-                .for_each(|piece| piece.running.push((lease, spec.name.clone())));
+                .for_each(|piece| piece.running.push((ticket, spec.name.clone())));
             let (tenant, gates) = (job.spec.tenant.clone(), job.gates_of(&work));
             *self.served.entry(tenant).or_default() += gates;
-            let task = Task { lease, job: job_id, work };
-            self.leases.insert(lease, Lease { worker: id, task: task.clone() });
+            let task = Task { ticket, job: job_id, work };
+            self.tickets.insert(ticket, Ticket { worker: id, task: task.clone() });
             tasks.push(task);
         }
         self.workers.entry(id).and_modify(|worker| {
-            worker.leases = tasks.iter().map(|task| task.lease).collect();
+            worker.tickets = tasks.iter().map(|task| task.ticket).collect();
             (worker.progress, worker.progressed) = (0.0, self.now);
         });
         self.actions.push(Action::Assign(id, tasks));

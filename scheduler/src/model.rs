@@ -1,12 +1,12 @@
 //! What the scheduler is told, and what it answers.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use uuid::Uuid;
-use veilhash_circuit::{Circuit, Slice};
-use veilhash_engine::Wires;
+use veilhash_circuit::{Circuit, Shard};
 
 /// Names a job. Earlier jobs have lower ids.
 pub type JobId = Uuid;
@@ -15,7 +15,7 @@ pub type JobId = Uuid;
 pub type WorkerId = Uuid;
 
 /// Names one run of a task.
-pub type LeaseId = u64;
+pub type TicketId = u64;
 
 /// The scheduler's constants.
 #[derive(Clone, Copy, Debug)]
@@ -31,28 +31,28 @@ pub struct Settings {
 
 /// All that the scheduler knows of a stage.
 #[derive(Clone, Copy, Debug)]
-pub struct StageShape {
+pub struct StageCost {
     /// Its bootstraps.
     pub gates: u64,
-    /// Its independent slices.
-    pub slices: usize,
-    /// The layers of gates in its deepest slice.
+    /// Its independent shards.
+    pub shards: usize,
+    /// The layers of gates in its deepest shard.
     pub depth: u64,
-    /// The bytes that go to its slices and come back.
+    /// The bytes that go to its shards and come back.
     pub bytes: u64,
 }
 
-impl StageShape {
-    /// The shapes of a circuit's stages.
-    pub fn of(circuit: &Circuit, wires: Wires) -> Arc<[Self]> {
+impl StageCost {
+    /// The costs of a circuit's stages, where one wire takes `wire_bytes`.
+    pub fn of(circuit: &Circuit, wire_bytes: usize) -> Arc<[Self]> {
         let moved =
-            |slice: &Slice| wires.byte_length(slice.input_count() + slice.output_count()) as u64;
+            |shard: &Shard| (wire_bytes * (shard.input_count() + shard.output_count())) as u64;
         (circuit.stages().iter())
             .map(|stage| Self {
                 gates: stage.bootstraps(),
-                slices: stage.slices().len(),
-                depth: stage.slices().iter().map(Slice::depth).max().unwrap_or(0) as u64,
-                bytes: stage.slices().iter().map(moved).sum(),
+                shards: stage.shards().len(),
+                depth: stage.shards().iter().map(Shard::depth).max().unwrap_or(0) as u64,
+                bytes: stage.shards().iter().map(moved).sum(),
             })
             .collect()
     }
@@ -68,7 +68,7 @@ pub struct JobSpec {
     /// Among a tenant's jobs, lower classes go first.
     pub size_class: u32,
     /// Its circuit.
-    pub stages: Arc<[StageShape]>,
+    pub stages: Arc<[StageCost]>,
     /// How many of the stages are done.
     pub next_stage: usize,
     /// How often its next task has failed already.
@@ -97,12 +97,12 @@ pub struct WorkerSpec {
 pub enum Work {
     /// Whole stages. If they reach the circuit's end, the job's files too.
     Stages(Range<usize>),
-    /// Some slices of one stage, whose sums the coordinator does.
-    Slices {
+    /// Some shards of one stage, whose sums the coordinator does.
+    Shards {
         /// The stage.
         stage: usize,
-        /// The slices.
-        slices: Range<usize>,
+        /// The shards.
+        shards: Range<usize>,
     },
     /// Only to load the job's key, so that the worker can help with later stages.
     LoadKey,
@@ -110,22 +110,22 @@ pub enum Work {
 
 impl Work {
     /// Its bootstraps, in a circuit of these stages.
-    pub fn gates(&self, shapes: &[StageShape]) -> u64 {
+    pub fn gates(&self, shapes: &[StageCost]) -> u64 {
         match self {
             Self::Stages(stages) => shapes[stages.clone()].iter().map(|stage| stage.gates).sum(),
-            Self::Slices { stage, slices } => {
-                shapes[*stage].gates * slices.len() as u64 / shapes[*stage].slices as u64
+            Self::Shards { stage, shards } => {
+                shapes[*stage].gates * shards.len() as u64 / shapes[*stage].shards as u64
             }
             Self::LoadKey => 0,
         }
     }
 }
 
-/// Work under a lease.
+/// Work under a ticket.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
-    /// The lease.
-    pub lease: LeaseId,
+    /// The ticket.
+    pub ticket: TicketId,
     /// The job.
     pub job: JobId,
     /// The work.
@@ -148,10 +148,12 @@ pub enum Event {
     WorkerDraining(WorkerId),
     /// A worker's connection ended.
     WorkerLeft(WorkerId),
+    /// These are now the names of all workers that must be given no tasks.
+    SetAside(HashSet<String>),
     /// A task gave a well-formed output with this hash.
-    Returned(LeaseId, [u8; 32]),
+    Returned(TicketId, [u8; 32]),
     /// A task failed, for this reason.
-    Failed(LeaseId, String),
+    Failed(TicketId, String),
     /// Time has passed.
     Tick,
 }
@@ -162,11 +164,11 @@ pub enum Action {
     /// Give a worker tasks under one key.
     Assign(WorkerId, Vec<Task>),
     /// Tell a worker to drop a task.
-    Revoke(WorkerId, LeaseId),
+    Revoke(WorkerId, TicketId),
     /// Make a job's next state from the outputs of these tasks, in order.
     Advance(JobId, Vec<Task>),
-    /// Store a job's result, which is this lease's output. The scheduler has forgotten the job.
-    Finish(JobId, LeaseId),
+    /// Store a job's result, which is this ticket's output. The scheduler has forgotten the job.
+    Finish(JobId, TicketId),
     /// Record a job's failure. The scheduler has forgotten the job.
     Fail(JobId, Failure),
     /// Note that a job's task will run again, for this reason.

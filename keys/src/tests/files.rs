@@ -66,7 +66,10 @@ fn a_wrong_key_kind_or_version_is_an_error() {
         KeyInfo::kind_of_upload(&secret.to_file()),
         Err(Error::WrongKind { actual: FileKind::SecretKey, .. })
     ));
-    assert!(matches!(Shape::check_header(&secret.to_file()), Err(Error::WrongKind { .. })));
+    assert!(matches!(
+        CiphertextShape::check_header(&secret.to_file()),
+        Err(Error::WrongKind { .. })
+    ));
     assert_eq!(secret.decrypt(b"hello"), Err(Error::UnknownFile));
 
     let mut later = digest.clone();

@@ -2,7 +2,7 @@
 //! has no sockets, storage or clock.
 //!
 //! A job advances in *steps*. A step is one piece of whole stages, or several pieces that share out
-//! one stage's slices. A piece may run more than once, under a new lease each time, and counts once.
+//! one stage's shards. A piece may run more than once, under a new ticket each time, and counts once.
 
 mod assign;
 mod job;
@@ -15,10 +15,10 @@ mod worker;
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-pub(crate) use assign::MAX_BATCH_JOBS;
+pub use assign::MAX_BATCH_JOBS;
 use job::{Job, Vote};
 pub use model::{
-    Action, Dismissal, Event, Failure, JobId, JobSpec, LeaseId, Settings, StageShape, Task, Work,
+    Action, Dismissal, Event, Failure, JobId, JobSpec, Settings, StageCost, Task, TicketId, Work,
     WorkerId, WorkerSpec, WorkerState,
 };
 use worker::Worker;
@@ -36,8 +36,8 @@ pub struct Scheduler {
     now: Duration,
     jobs: BTreeMap<JobId, Job>,
     workers: BTreeMap<WorkerId, Worker>,
-    leases: BTreeMap<LeaseId, Lease>,
-    next_lease: LeaseId,
+    tickets: BTreeMap<TicketId, Ticket>,
+    next_ticket: TicketId,
     /// The gates handed out for each tenant that has jobs. The one with the fewest goes next.
     served: BTreeMap<String, u64>,
     /// The names of workers that were outvoted.
@@ -46,7 +46,7 @@ pub struct Scheduler {
 }
 
 #[derive(Debug)]
-struct Lease {
+struct Ticket {
     worker: WorkerId,
     task: Task,
 }
@@ -59,8 +59,8 @@ impl Scheduler {
             now: Duration::ZERO,
             jobs: BTreeMap::new(),
             workers: BTreeMap::new(),
-            leases: BTreeMap::new(),
-            next_lease: 1,
+            tickets: BTreeMap::new(),
+            next_ticket: 1,
             served: BTreeMap::new(),
             set_aside: HashSet::new(),
             actions: Vec::new(),
@@ -68,7 +68,7 @@ impl Scheduler {
     }
 
     /// Takes an event at time `now`, and gives what is to be done, in order. Events about jobs,
-    /// workers or leases that it does not know are late, and ignored.
+    /// workers or tickets that it does not know are late, and ignored.
     pub fn handle(&mut self, now: Duration, event: Event) -> Vec<Action> {
         self.now = now;
         match event {
@@ -89,9 +89,13 @@ impl Scheduler {
                 self.workers.entry(id).and_modify(|worker| worker.draining = true);
             }
             Event::WorkerLeft(id) => self.lose_worker(id, "was lost"),
-            Event::Returned(lease, hash) => self.count_output(lease, hash),
-            Event::Failed(lease, reason) => {
-                self.count_failure(lease, &format!("reported: {reason}"))
+            Event::SetAside(names) => {
+                self.revoke(|worker, _| names.contains(&worker.spec.name));
+                self.set_aside = names;
+            }
+            Event::Returned(ticket, hash) => self.count_output(ticket, hash),
+            Event::Failed(ticket, reason) => {
+                self.count_failure(ticket, &format!("reported: {reason}"))
             }
             Event::Tick => self.dismiss_unresponsive(),
         }
@@ -101,9 +105,12 @@ impl Scheduler {
         std::mem::take(&mut self.actions)
     }
 
-    /// The task of a lease, if that worker still holds it.
-    pub fn task(&self, worker: WorkerId, lease: LeaseId) -> Option<&Task> {
-        self.leases.get(&lease).filter(|lease| lease.worker == worker).map(|lease| &lease.task)
+    /// The task of a ticket, if that worker still holds it.
+    pub fn task(&self, worker: WorkerId, ticket: TicketId) -> Option<&Task> {
+        self.tickets
+            .get(&ticket)
+            .filter(|ticket| ticket.worker == worker)
+            .map(|ticket| &ticket.task)
     }
 
     /// A job as it now stands.
@@ -113,7 +120,7 @@ impl Scheduler {
 
     /// How many of a job's gates are done, those of running tasks included.
     pub fn gates_done(&self, id: JobId) -> Option<u64> {
-        let progress = |lease: &LeaseId| self.workers[&self.leases[lease].worker].progress;
+        let progress = |ticket: &TicketId| self.workers[&self.tickets[ticket].worker].progress;
         self.jobs.get(&id).map(|job| job.gates_done(progress))
     }
 
@@ -122,7 +129,7 @@ impl Scheduler {
         self.workers.get(&id).map(|worker| match worker {
             _ if self.set_aside.contains(&worker.spec.name) => WorkerState::SetAside,
             Worker { draining: true, .. } => WorkerState::Draining,
-            _ if worker.leases.is_empty() => WorkerState::Idle,
+            _ if worker.tickets.is_empty() => WorkerState::Idle,
             _ => WorkerState::Busy,
         })
     }
@@ -166,7 +173,7 @@ impl Scheduler {
         if !self.jobs.values().any(|other| other.spec.tenant == job.spec.tenant) {
             self.served.remove(&job.spec.tenant);
         }
-        self.revoke(|_, lease| lease.task.job == id);
+        self.revoke(|_, ticket| ticket.task.job == id);
     }
 
     fn fail_job(&mut self, id: JobId, failure: Failure) {
@@ -174,43 +181,44 @@ impl Scheduler {
         self.actions.push(Action::Fail(id, failure));
     }
 
-    /// Takes leases back, with no mark against their jobs.
-    fn revoke(&mut self, which: impl Fn(&Worker, &Lease) -> bool) {
-        let held = self.leases.values().filter(|lease| which(&self.workers[&lease.worker], lease));
-        for (worker, lease) in
-            held.map(|lease| (lease.worker, lease.task.lease)).collect::<Vec<_>>()
+    /// Takes tickets back, with no mark against their jobs.
+    fn revoke(&mut self, which: impl Fn(&Worker, &Ticket) -> bool) {
+        let held =
+            self.tickets.values().filter(|ticket| which(&self.workers[&ticket.worker], ticket));
+        for (worker, ticket) in
+            held.map(|ticket| (ticket.worker, ticket.task.ticket)).collect::<Vec<_>>()
         {
-            self.end_lease(lease);
-            self.actions.push(Action::Revoke(worker, lease));
+            self.end_ticket(ticket);
+            self.actions.push(Action::Revoke(worker, ticket));
         }
     }
 
-    /// Gives the task and its worker, if the lease was still held.
-    fn end_lease(&mut self, id: LeaseId) -> Option<(Task, &mut Worker)> {
-        let Lease { worker, task } = self.leases.remove(&id)?;
+    /// Gives the task and its worker, if the ticket was still held.
+    fn end_ticket(&mut self, id: TicketId) -> Option<(Task, &mut Worker)> {
+        let Ticket { worker, task } = self.tickets.remove(&id)?;
         if let Some(piece) = self.jobs.get_mut(&task.job).and_then(|job| job.piece(&task.work)) {
-            piece.running.retain(|&(lease, _)| lease != id);
+            piece.running.retain(|&(ticket, _)| ticket != id);
         }
         let worker = self.workers.get_mut(&worker)?;
-        worker.leases.retain(|&lease| lease != id);
+        worker.tickets.retain(|&ticket| ticket != id);
         Some((task, worker))
     }
 
-    fn count_output(&mut self, lease: LeaseId, hash: [u8; 32]) {
+    fn count_output(&mut self, ticket: TicketId, hash: [u8; 32]) {
         let Some(key) =
-            self.leases.get(&lease).map(|lease| self.jobs[&lease.task.job].spec.key.clone())
+            self.tickets.get(&ticket).map(|ticket| self.jobs[&ticket.task.job].spec.key.clone())
         else {
             return;
         };
-        let Some((task, worker)) = self.end_lease(lease) else { return };
+        let Some((task, worker)) = self.end_ticket(ticket) else { return };
         worker.keys.insert(key);
-        let (id, vote) = (task.job, Vote { worker: worker.spec.name.clone(), lease, hash });
+        let (id, vote) = (task.job, Vote { worker: worker.spec.name.clone(), ticket, hash });
         let Some(job) = self.jobs.get_mut(&id) else { return };
         let outvoted = job.vote(&task.work, vote);
         match job.complete_step(id) {
             Some(tasks) if job.is_finished_by(&tasks[0].work) => {
                 self.remove_job(id);
-                self.actions.push(Action::Finish(id, tasks[0].lease));
+                self.actions.push(Action::Finish(id, tasks[0].ticket));
             }
             Some(tasks) => self.actions.push(Action::Advance(id, tasks)),
             None => {}
@@ -222,8 +230,8 @@ impl Scheduler {
         }
     }
 
-    fn count_failure(&mut self, lease: LeaseId, what_happened: &str) {
-        let Some((task, worker)) = self.end_lease(lease) else { return };
+    fn count_failure(&mut self, ticket: TicketId, what_happened: &str) {
+        let Some((task, worker)) = self.end_ticket(ticket) else { return };
         let name = worker.spec.name.clone();
         let Some(job) = self.jobs.get_mut(&task.job) else { return };
         let reason = format!("worker {name} {what_happened}");
@@ -239,8 +247,9 @@ impl Scheduler {
     }
 
     fn lose_worker(&mut self, id: WorkerId, what_happened: &str) {
-        for lease in self.workers.get(&id).map(|worker| worker.leases.clone()).unwrap_or_default() {
-            self.count_failure(lease, what_happened);
+        for ticket in self.workers.get(&id).map(|worker| worker.tickets.clone()).unwrap_or_default()
+        {
+            self.count_failure(ticket, what_happened);
         }
         self.workers.remove(&id);
     }
@@ -249,12 +258,12 @@ impl Scheduler {
         let (now, timeout) = (self.now, self.settings.worker_timeout);
         self.dismiss(Dismissal::Unresponsive, |worker| {
             now > worker.heard + timeout
-                || (!worker.leases.is_empty() && now > worker.progressed + STALL_TIMEOUT)
+                || (!worker.tickets.is_empty() && now > worker.progressed + STALL_TIMEOUT)
         });
     }
 
     fn dismiss_drained(&mut self) {
-        self.dismiss(Dismissal::Drained, |worker| worker.draining && worker.leases.is_empty());
+        self.dismiss(Dismissal::Drained, |worker| worker.draining && worker.tickets.is_empty());
     }
 
     fn dismiss(&mut self, why: Dismissal, which: impl Fn(&Worker) -> bool) {

@@ -1,4 +1,4 @@
-//! A slice: gates that depend on the slice's own inputs alone.
+//! A shard: gates that depend on the shard's own inputs alone.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use super::{Gate, Margin, Sum, TAPS, Table, Torus, schedule};
 ///
 /// Its registers are its inputs, followed by [`TAPS`] for each gate that was drafted.
 #[derive(Debug)]
-pub struct Slice {
+pub struct Shard {
     /// The registers that are read, among those of the inputs.
     pub(crate) inputs: Vec<usize>,
     pub(crate) registers: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Layer {
     pub spent: Vec<usize>,
 }
 
-impl Slice {
+impl Shard {
     /// How many values go in.
     pub fn input_count(&self) -> usize {
         self.inputs.len()
@@ -46,14 +46,14 @@ impl Slice {
     }
 }
 
-/// Drafts a slice. A gate on a public input is folded, and a repeated gate is shared.
-pub struct SliceBuilder {
+/// Drafts a shard. A gate on a public input is folded, and a repeated gate is shared.
+pub struct ShardBuilder {
     inputs: usize,
     gates: Vec<Gate>,
     first_taps: HashMap<(Sum, Table, Margin), usize>,
 }
 
-impl SliceBuilder {
+impl ShardBuilder {
     pub(super) fn new(inputs: usize) -> Self {
         Self { inputs, gates: Vec::new(), first_taps: HashMap::new() }
     }
@@ -107,8 +107,8 @@ impl SliceBuilder {
         bit
     }
 
-    /// The slice that computes `outputs`, without the gates, taps and inputs that they do not need.
-    pub(super) fn finish(&self, outputs: Vec<Sum>) -> Slice {
+    /// The shard that computes `outputs`, without the gates, taps and inputs that they do not need.
+    pub(super) fn finish(&self, outputs: Vec<Sum>) -> Shard {
         let registers = self.inputs + TAPS * self.gates.len();
         let mut live = vec![false; registers];
         outputs.iter().flat_map(Sum::wires).for_each(|wire| live[wire] = true);
@@ -125,11 +125,11 @@ impl SliceBuilder {
 
         let inputs = (0..self.inputs).filter(|&input| live[input]).collect();
         let layers = with_spent_registers(schedule::layers(gates, registers), &outputs, registers);
-        Slice { inputs, registers, layers, outputs }
+        Shard { inputs, registers, layers, outputs }
     }
 }
 
-/// Marks each register's last use, so that a deep slice holds few ciphertexts at a time.
+/// Marks each register's last use, so that a deep shard holds few ciphertexts at a time.
 fn with_spent_registers(layers: Vec<Vec<Gate>>, outputs: &[Sum], registers: usize) -> Vec<Layer> {
     let mut read_later = vec![false; registers];
     outputs.iter().flat_map(Sum::wires).for_each(|wire| read_later[wire] = true);

@@ -9,14 +9,14 @@ use crate::{Error, FileKind, Gates, KeyId, KeyInfo, KeyKind, Parameters, Wire};
 
 /// What a ciphertext holds, as far as that is public.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub struct CiphertextShape {
     length: usize,
     encoding: Encoding,
     /// The type that it has unless the caller names another.
     natural: SolidityType,
 }
 
-impl Shape {
+impl CiphertextShape {
     /// Refuses a file that is not a ciphertext that a caller may send, by its header alone. A secret
     /// key never passes.
     pub fn check_header(header: &[u8]) -> Result<(), Error> {
@@ -85,7 +85,7 @@ impl Ciphertext {
         }
     }
 
-    pub fn shape(&self) -> Shape {
+    pub fn shape(&self) -> CiphertextShape {
         let (length, encoding, natural) = match self {
             Self::Message(message) => (message.length(), Encoding::Bits, SolidityType::Bytes),
             Self::Digest(wires, encoding) => {
@@ -93,12 +93,12 @@ impl Ciphertext {
             }
             Self::Integer(integer) => (integer.length(), Encoding::Blocks, integer.kind),
         };
-        Shape { length, encoding, natural }
+        CiphertextShape { length, encoding, natural }
     }
 
     /// Refuses a ciphertext that is not what the request says that it is.
     pub fn check(&self, part: &Part) -> Result<(), Error> {
-        let Shape { length, encoding, .. } = self.shape();
+        let CiphertextShape { length, encoding, .. } = self.shape();
         match part.content == (Content::Secret { length, encoding }) {
             true => Ok(()),
             false => Err(Error::WrongSize {

@@ -21,7 +21,7 @@ fn idle_workers_share_a_round_by_their_speeds() {
     pool.add(1, job("a"));
     assert_eq!(
         [pool.task(2).work, pool.task(1).work],
-        [0..60, 60..80].map(|slices| Work::Slices { stage: 0, slices })
+        [0..60, 60..80].map(|shards| Work::Shards { stage: 0, shards })
     );
     pool.run();
     pool.assert_computed(1);
@@ -32,7 +32,7 @@ fn a_worker_faster_than_the_link_gets_the_whole_permutation() {
     let mut pool = with_the_key(8);
     pool.join(9, 100_000.0);
     pool.add(1, job("a"));
-    assert_eq!((pool.task(9).work, pool.scheduler.leases.len()), (Work::Stages(0..STAGES), 1));
+    assert_eq!((pool.task(9).work, pool.scheduler.tickets.len()), (Work::Stages(0..STAGES), 1));
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn an_idle_worker_loads_the_key_and_then_helps() {
     assert_eq!([pool.task(1).work, pool.task(2).work], [Work::Stages(0..1), Work::LoadKey]);
     pool.answer(2, RIGHT);
     pool.answer(1, RIGHT);
-    assert!(matches!(pool.task(2).work, Work::Slices { stage: 1, .. }));
+    assert!(matches!(pool.task(2).work, Work::Shards { stage: 1, .. }));
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_short_job_does_not_wait_behind_a_long_one() {
 #[test]
 fn narrow_jobs_of_one_key_share_a_batch_and_retry_alone() {
     let narrow = |tenant| JobSpec {
-        stages: [StageShape { gates: 22_784, slices: 1, depth: 1900, bytes: 0 }; STAGES].into(),
+        stages: [StageCost { gates: 22_784, shards: 1, depth: 1900, bytes: 0 }; STAGES].into(),
         ..job(tenant)
     };
     let mut pool = Pool::with_workers(1);

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{LeaseId, StageShape, WorkerSpec};
+use super::{StageCost, TicketId, WorkerSpec};
 
 #[derive(Debug)]
 pub(super) struct Worker {
     pub spec: WorkerSpec,
     /// Its assignment. It is idle if there is none.
-    pub leases: Vec<LeaseId>,
+    pub tickets: Vec<TicketId>,
     /// The share of its assignment that is done.
     pub progress: f64,
     pub keys: HashSet<String>,
@@ -22,7 +22,7 @@ impl Worker {
     pub fn new(spec: WorkerSpec, now: Duration) -> Self {
         Self {
             spec,
-            leases: Vec::new(),
+            tickets: Vec::new(),
             progress: 0.0,
             keys: HashSet::new(),
             draining: false,
@@ -45,10 +45,10 @@ impl Worker {
         (self.heard, self.keys) = (now, keys.into_iter().collect());
     }
 
-    /// How long it takes over `slices` of a stage's slices. A layer narrower than the worker takes
+    /// How long it takes over `shards` of a stage's shards. A layer narrower than the worker takes
     /// as long as one that fills it.
-    pub fn seconds_for(&self, stage: &StageShape, slices: usize) -> f64 {
-        let gates = stage.gates as f64 * slices as f64 / stage.slices as f64;
+    pub fn seconds_for(&self, stage: &StageCost, shards: usize) -> f64 {
+        let gates = stage.gates as f64 * shards as f64 / stage.shards as f64;
         gates.max((stage.depth * self.spec.width) as f64) / self.spec.gates_per_second
     }
 }
