@@ -239,7 +239,7 @@ async fn upload(mut stub: Stub, id: KeyId, file: Bytes) -> Result<(), Error> {
         .into_inner()
         .received_bytes;
     let offset = if received <= size { received } else { 0 };
-    let first = api::UploadKeyRequest { key_id, size, offset, chunk: Bytes::new() };
+    let first = api::UploadKeyRequest { key_id, size, offset, ..Default::default() };
     let rest = chunks(file.slice(offset as usize..))
         .map(|chunk| api::UploadKeyRequest { chunk, ..Default::default() });
     stub.upload_key(stream::iter(std::iter::once(first).chain(rest).collect::<Vec<_>>())).await?;

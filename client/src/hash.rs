@@ -142,6 +142,6 @@ impl Part {
     }
 
     fn of(source: Source) -> Self {
-        Self(api::Part { r#type: String::new(), value: Some(source) })
+        Self(api::Part { value: Some(source), ..Default::default() })
     }
 }

@@ -78,6 +78,7 @@ pub(super) fn key(record: KeyRecord) -> api::Key {
         compresses: record.info.compresses,
         rerandomizes: record.info.rerandomizes,
         create_time: Some(time(record.created, Duration::ZERO)),
+        accepted_tags: Vec::new(),
     }
 }
 
@@ -110,6 +111,17 @@ pub(super) fn job(record: JobRecord, retention: Duration) -> api::Job {
         create_time: Some(time(record.created, Duration::ZERO)),
         end_time: record.ended.map(|ended| time(ended, Duration::ZERO)),
         expire_time: record.ended.map(|ended| time(ended, retention)),
+        result: summary.result.map(|result| api::ResultShape {
+            is_boolean: result.is_boolean,
+            length: result.length as u32,
+            format: match result.format {
+                None => api::ResultFormat::Unspecified,
+                Some(ResultFormat::Uint) => api::ResultFormat::Uint,
+                Some(ResultFormat::List) => api::ResultFormat::List,
+                Some(ResultFormat::Halves) => api::ResultFormat::Halves,
+            }
+            .into(),
+        }),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Following, stopping and deleting jobs, and fetching their results.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 use tokio::sync::broadcast;
@@ -12,6 +12,9 @@ use veilhash_scheduler::{JobId, WorkerState};
 
 /// How often a watch looks for progress, and for endings on other coordinators.
 const WATCH_PERIOD: Duration = Duration::from_millis(500);
+
+/// How often a watch repeats a job that has not changed. Proxies cut a call that is silent for 60 s.
+const WATCH_KEEPALIVE: Duration = Duration::from_secs(10);
 
 impl Call {
     pub async fn get_job(
@@ -156,6 +159,7 @@ impl Call {
         last: &api::Job,
         endings: &mut broadcast::Receiver<JobId>,
     ) -> Result<Option<api::Job>, Refusal> {
+        let since = Instant::now();
         while last.end_time.is_none() {
             let ends_here = async { while endings.recv().await.is_ok_and(|ended| ended != id) {} };
             tokio::select! {
@@ -164,7 +168,7 @@ impl Call {
             }
             self.shared.access.tenant(&self.token).await?;
             let job = self.describe(self.job(id).await?).await?;
-            if job != *last {
+            if job != *last || since.elapsed() >= WATCH_KEEPALIVE {
                 return Ok(Some(job));
             }
         }

@@ -19,6 +19,7 @@ use veilhash_scheduler::JobId;
 pub(super) const MAX_BATCH: usize = 1000;
 
 const MAX_NAME_LENGTH: usize = 128;
+const MAX_MAC_LENGTH: usize = 64;
 
 /// A message of either submitting call.
 pub(super) enum Submitted {
@@ -159,20 +160,22 @@ impl Call {
             convert::format(spec.format)?,
         );
         key.check_format(parameters, &request, format).map_err(Refusal::invalid)?;
+        let stored = StoredSpec { request, format, sources };
         let job = NewJob {
             id: JobId::now_v7(),
             request_id: spec.request_id.clone(),
             fingerprint,
             key: key.id,
             summary: Summary {
-                algorithm: request.algorithm,
+                algorithm: stored.request.algorithm,
                 bootstraps: cost.bootstraps,
                 log2_failure: cost.failure.log2_total,
                 rerandomized: key.rerandomizes,
+                result: Some(stored.result_shape()),
             },
             checked: spec.checked,
             arithmetic: spec.arithmetic.clone(),
-            spec: StoredSpec { request, format, sources },
+            spec: stored,
             parts: Vec::new(),
         };
         Ok((job, files))
@@ -261,8 +264,16 @@ fn fingerprint(spec: &api::JobSpec) -> Result<String, Refusal> {
     }
     let mut hashed = spec.clone();
     for part in &mut hashed.parts {
+        if part.value_mac.len() > MAX_MAC_LENGTH {
+            return Err(Refusal::Invalid(format!(
+                "a value's MAC has at most {MAX_MAC_LENGTH} bytes"
+            )));
+        }
         if let Some(Value::Ciphertext(file)) = &mut part.value {
-            *file = Bytes::copy_from_slice(blake3::hash(file).as_bytes());
+            *file = match part.value_mac.is_empty() {
+                true => Bytes::copy_from_slice(blake3::hash(file).as_bytes()),
+                false => Bytes::new(),
+            };
         }
     }
     Ok(blake3::hash(&hashed.encode_to_vec()).to_string())

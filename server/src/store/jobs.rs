@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_as, query_scalar};
-use veilhash_circuit::{Algorithm, Request};
+use veilhash_circuit::{Algorithm, Encoding, Request};
 use veilhash_keys::{KeyId, ResultFormat};
 
 use super::{Blob, Holder, Store, StoreError, blobs, from_json, to_json};
@@ -56,6 +56,28 @@ pub(crate) struct Summary {
     pub bootstraps: u64,
     pub log2_failure: f64,
     pub rerandomized: bool,
+    pub result: Option<ResultShape>,
+}
+
+/// What a job's result holds, for a client to check the file against.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ResultShape {
+    pub is_boolean: bool,
+    /// In bytes. Zero for a boolean.
+    pub length: usize,
+    /// None under a native key.
+    pub format: Option<ResultFormat>,
+}
+
+impl StoredSpec {
+    pub fn result_shape(&self) -> ResultShape {
+        let is_boolean = self.request.equals.is_some();
+        ResultShape {
+            is_boolean,
+            length: if is_boolean { 0 } else { self.request.result_length() },
+            format: (self.request.output == Encoding::Blocks).then_some(self.format),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

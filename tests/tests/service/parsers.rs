@@ -188,7 +188,10 @@ async fn job_specs() {
             specs.new_tree(&mut runner).unwrap().current();
         let spec = api::JobSpec {
             key_id: service.key.id().to_string(),
-            parts: parts.into_iter().map(|(r#type, value)| api::Part { r#type, value }).collect(),
+            parts: parts
+                .into_iter()
+                .map(|(r#type, value)| api::Part { r#type, value, ..Default::default() })
+                .collect(),
             algorithm: algorithm as i32,
             layout: layout as i32,
             slice: slice.map(|(start, end)| api::ByteRange { start, end }),

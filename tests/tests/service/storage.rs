@@ -71,8 +71,8 @@ async fn an_interrupted_upload_resumes_and_is_checked_against_its_id() {
         stream::iter([api::UploadKeyRequest {
             key_id: id.to_string(),
             size: file.len() as u64,
-            offset: 0,
             chunk: bytes.to_vec().into(),
+            ..Default::default()
         }])
     };
     assert_refused(
