@@ -2,7 +2,7 @@
 //!
 //! A [`Request`] compiles to a [`Circuit`]: a sequence of [`Stage`]s, each made of independent
 //! [`Shard`]s. The clear evaluation, the noise accounting and the encrypted run are [`Reading`]s
-//! of that one description. This crate does no cryptography and no I/O.
+//! of that one description. This crate handles no key and does no I/O.
 //!
 //! ```
 //! use veilhash_circuit::{Algorithm, Circuit, Request};

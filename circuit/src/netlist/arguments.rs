@@ -3,10 +3,12 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
+use serde::Serialize;
+
 use super::{MessageWire, Torus, Value};
 use crate::Algebra;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub(crate) enum Arguments {
     Message(Vec<MessageWire>),
     State(Picks),
@@ -14,13 +16,13 @@ pub(crate) enum Arguments {
 
 /// Values picked from the state. Their public offsets stand apart, so that stages which differ
 /// only in round constants or public bytes are seen to be alike.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub(crate) struct Picks {
     pub runs: Vec<Run>,
     offsets: Vec<(usize, Torus)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) enum Run {
     /// Consecutive places in the state.
     Places(Range<usize>),

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use super::routine::Routine;
 use super::{Arguments, Builder, Picks, Shard, Torus};
 use crate::{Algebra, Encoding, Reading, Request, RequestError, convert, hashes, run_shards};
@@ -13,10 +15,10 @@ use crate::{Algebra, Encoding, Reading, Request, RequestError, convert, hashes, 
 /// the last stage. A message that is wholly public needs no stage at all.
 #[derive(Debug)]
 pub struct Circuit {
-    stages: Vec<Stage>,
+    pub(super) stages: Vec<Stage>,
     /// The outputs that are public. The last state fills the gaps.
-    outputs: Vec<Option<Torus>>,
-    output_encoding: Encoding,
+    pub(super) outputs: Vec<Option<Torus>>,
+    pub(super) output_encoding: Encoding,
 }
 
 impl Circuit {
@@ -76,7 +78,7 @@ impl Circuit {
 }
 
 /// One wire of an encrypted part. A part's wires go byte by byte, low bits first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct MessageWire {
     /// The part's place in the request.
     pub part: usize,

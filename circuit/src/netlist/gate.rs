@@ -1,12 +1,14 @@
 //! A gate: one keyswitch, one modulus switch and one blind rotation.
 
+use serde::Serialize;
+
 use super::{Sum, Torus};
 
 /// How many taps a gate has. Tap `j` is its table at `input + j/8`.
 pub const TAPS: usize = 4;
 
 /// A step function: its values on the first four eighths of the torus, negated on the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Table(pub [Torus; 4]);
 
 impl Table {
@@ -22,7 +24,7 @@ impl Table {
 }
 
 /// How far noise may move a gate's input before a tap that is in use changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[expect(missing_docs, reason = "each is that share of the torus")]
 pub enum Margin {
     Quarter,
@@ -41,7 +43,7 @@ impl Margin {
 }
 
 /// One bootstrap.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Gate {
     /// The function that the blind rotation applies.
     pub table: Table,

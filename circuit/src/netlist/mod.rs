@@ -3,6 +3,7 @@
 mod arguments;
 mod builder;
 mod circuit;
+mod fingerprint;
 mod gate;
 mod routine;
 mod schedule;

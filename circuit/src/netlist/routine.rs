@@ -1,9 +1,11 @@
 //! A routine: sums of its arguments, then shards. Stages that do the same work share one.
 
+use serde::Serialize;
+
 use super::{Shard, ShardBuilder, Sum, Value};
 
 /// Its registers are its arguments, followed by the shared sums.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub(crate) struct Routine {
     /// The arguments that are read, by their place in the draft.
     pub arguments: Vec<usize>,

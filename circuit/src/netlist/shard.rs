@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use serde::Serialize;
+
 use super::{Gate, Margin, Sum, TAPS, Table, Torus, schedule};
 
 /// The smallest piece of work that can go to a worker.
 ///
 /// Its registers are its inputs, followed by [`TAPS`] for each gate that was drafted.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub struct Shard {
     /// The registers that are read, among those of the inputs.
     pub(crate) inputs: Vec<usize>,
@@ -17,7 +19,7 @@ pub struct Shard {
 }
 
 /// Gates that do not depend on each other.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub(crate) struct Layer {
     pub gates: Vec<Gate>,
     /// The registers that nothing reads after this layer.

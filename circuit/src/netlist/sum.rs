@@ -2,11 +2,13 @@
 
 use std::ops::{Add, Mul, Sub};
 
+use serde::Serialize;
+
 use super::Torus;
 use crate::Algebra;
 
 /// `constant + Σ factor · wire`, where a wire is an index into the registers at hand.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Sum {
     constant: Torus,
     /// Sorted by wire, and free of zero factors, so that equal sums compare equal.
