@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use veilhash_keys::{BackendChoice, Card, Catalogue, Evaluator, Progress};
+use veilhash_gates::{BackendChoice, Card, Evaluator, Progress};
+use veilhash_keys::Catalogue;
 
 use crate::case::Case;
 use crate::measure::{COMPACT, FAST, heading};

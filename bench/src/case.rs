@@ -10,9 +10,8 @@ use tfhe::prelude::{FheDecrypt, FheEncrypt};
 use tfhe::safe_serialization::safe_deserialize;
 use veilhash::Hash;
 use veilhash_circuit::{Algorithm, Content, Encoding, Part, Request, SolidityType};
-use veilhash_keys::{
-    BackendChoice, Catalogue, Evaluator, KeyId, Plaintext, Progress, SecretKey, prepare_key,
-};
+use veilhash_gates::{BackendChoice, Evaluator, Progress};
+use veilhash_keys::{Catalogue, KeyId, Plaintext, SecretKey, prepare_key};
 use veilhash_tests::serialized;
 
 use crate::measure::{Native, Sample, TFHE_RS, stage_seconds, timed};

@@ -1,7 +1,8 @@
 //! One gate on one thread, beside the `tfhe` crate's at the same parameters.
 
 use anyhow::Result;
-use veilhash_keys::{BackendChoice, InstructionSet, Parameters};
+use veilhash_gates::{BackendChoice, InstructionSet};
+use veilhash_keys::Parameters;
 
 use crate::baselines;
 use crate::case::Case;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use veilhash_circuit::Circuit;
-use veilhash_keys::BackendChoice;
+use veilhash_gates::BackendChoice;
 
 use crate::baselines::{self, paper};
 use crate::case::Case;

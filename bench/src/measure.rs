@@ -6,10 +6,8 @@ use std::time::Instant;
 use anyhow::Result;
 use tfhe::{ClientKey, CompressedServerKey, ConfigBuilder};
 use veilhash_circuit::{Algorithm, Circuit, Request};
-use veilhash_keys::{
-    BackendChoice, Catalogue, Evaluator, Job, Parameters, Parts, Progress, ResultFormat, Run,
-    SecretKey,
-};
+use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress, Run};
+use veilhash_keys::{Catalogue, Job, Parameters, ResultFormat, SecretKey};
 
 /// A native key, and its evaluation key's file.
 pub type Native = (SecretKey, Vec<u8>);

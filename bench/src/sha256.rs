@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use veilhash_circuit::Algorithm;
-use veilhash_keys::{Evaluator, Progress};
+use veilhash_gates::{Evaluator, Progress};
 
 use crate::measure::{COMPACT, FAST, Sample, gate_seconds, heading, load, on_threads, timed};
 use crate::{baselines, case};
@@ -57,7 +57,7 @@ pub fn table() -> Result<()> {
 fn batched_gate_seconds(key: &Evaluator, sample: &Sample) -> f64 {
     let progress = Progress::default();
     let mut runs = [(); 8]
-        .map(|()| veilhash_keys::Run { stages: 0..sample.circuit.stages().len(), ..sample.run() });
+        .map(|()| veilhash_gates::Run { stages: 0..sample.circuit.stages().len(), ..sample.run() });
     let (_cancelled, seconds) = std::thread::scope(|scope| {
         scope.spawn(|| {
             std::thread::sleep(WINDOW);

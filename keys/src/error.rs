@@ -1,10 +1,10 @@
-//! What can be wrong with a key, a ciphertext or a run.
+//! What can be wrong with a key or a ciphertext.
 
 use veilhash_circuit::SolidityType;
 
-use crate::{CardError, FileKind, KeyId};
+use crate::{FileKind, KeyId};
 
-/// What can be wrong with a key, a ciphertext or a run.
+/// What can be wrong with a key or a ciphertext.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it all")]
 pub enum Error {
@@ -48,12 +48,6 @@ pub enum Error {
     UnfitPublicKey(&'static str),
     #[error("the result cannot take this format: {0}")]
     UnfitFormat(&'static str),
-    #[error("part {0} was not supplied")]
-    MissingPart(usize),
-    #[error(transparent)]
-    Card(#[from] CardError),
-    #[error("the run was cancelled")]
-    Cancelled,
 }
 
 impl Error {

@@ -3,13 +3,11 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
-use std::str::FromStr;
 
 use bincode::Options;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::native::Message;
 
 const MAGIC: &[u8; 8] = b"VEILHASH";
 const VERSION: u16 = 1;
@@ -17,42 +15,6 @@ const CHECKSUM_LENGTH: usize = blake3::OUT_LEN;
 
 /// A file's first bytes, which are enough for [`FileKind::of`].
 pub const HEADER_LENGTH: usize = 256;
-
-/// A key's name: the BLAKE3 hash of its evaluation key's file.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct KeyId(pub [u8; 32]);
-
-impl KeyId {
-    /// The id of the key in this file.
-    pub fn of(file: &[u8]) -> Self {
-        Self(blake3::hash(file).into())
-    }
-
-    /// The id of the key that a native message was encrypted under.
-    pub fn of_message(file: &[u8]) -> Result<Self, Error> {
-        FileKind::Message.open(file).map(|message: Message| message.key)
-    }
-}
-
-impl fmt::Display for KeyId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&blake3::Hash::from_bytes(self.0).to_hex())
-    }
-}
-
-impl fmt::Debug for KeyId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, formatter)
-    }
-}
-
-impl FromStr for KeyId {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        blake3::Hash::from_hex(text).map(|hash| Self(hash.into())).map_err(|_| Error::BadKeyId)
-    }
-}
 
 /// What a file holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,7 +49,7 @@ impl FileKind {
     /// What a file says that it holds, going by its first [`HEADER_LENGTH`] bytes.
     pub fn of(file: &[u8]) -> Result<Self, Error> {
         let Some(rest) = file.strip_prefix(MAGIC) else {
-            return crate::tfhe_rs::type_name(file).map(Self::TfheRs).ok_or(Error::UnknownFile);
+            return tfhe_type_name(file).map(Self::TfheRs).ok_or(Error::UnknownFile);
         };
         let known = KINDS.into_iter().find(|(_, tag, _)| rest.starts_with(*tag));
         known.map(|(kind, ..)| kind).ok_or(Error::Damaged)
@@ -104,6 +66,11 @@ impl FileKind {
     /// Whether a file of ours is of this kind, and matches its checksum.
     pub fn is_whole(self, file: &[u8]) -> bool {
         self.contents(file).is_ok()
+    }
+
+    /// Whether it is one of these types of the `tfhe` crate.
+    pub(crate) fn is_tfhe_type(&self, names: &[&str]) -> bool {
+        matches!(self, Self::TfheRs(name) if names.contains(&name.as_str()))
     }
 
     /// Puts `contents` into a file of this kind.
@@ -158,6 +125,25 @@ impl fmt::Display for FileKind {
             _ => formatter.write_str(self.description()),
         }
     }
+}
+
+/// The module that the `tfhe` crate names before each of its high-level types.
+pub(crate) const TFHE_MODULE: &str = "high_level_api::";
+
+/// What `safe_serialize` writes first.
+#[derive(Deserialize)]
+struct TfheHeader<'a> {
+    _header_version: &'a str,
+    _versioning: (u32, &'a str),
+    name: &'a str,
+}
+
+/// The type that a safe-serialised file says it holds.
+pub(crate) fn tfhe_type_name(file: &[u8]) -> Option<String> {
+    let start = &file[..file.len().min(HEADER_LENGTH)];
+    let TfheHeader { name, .. } = encoding().allow_trailing_bytes().deserialize(start).ok()?;
+    let is_path = name.contains("::") && name.bytes().all(|byte| byte.is_ascii_graphic());
+    is_path.then(|| name.trim_start_matches(TFHE_MODULE).to_owned())
 }
 
 /// A long run of bytes in a file, which is read in place.

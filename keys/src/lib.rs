@@ -1,39 +1,43 @@
-//! Keys, ciphertext formats, and the back ends that run a circuit's gates.
+//! Parameter sets, keys and ciphertexts, and the files that hold them. This crate evaluates nothing.
 //!
-//! - A client holds a [`SecretKey`].
-//! - A coordinator takes keys in with [`KeyInfo`], checks jobs with [`Plan`], and can do a stage's
-//!   sums with [`Wires`]. It never bootstraps.
-//! - A worker loads an [`Evaluator`] on the [`BackendChoice`] that it has.
+//! - A client holds a [`SecretKey`], with which it encrypts and decrypts.
+//! - A coordinator keeps a [`KeyInfo`] for each uploaded key, checks ciphertexts against it, and
+//!   checks requests with [`Plan`]. It can add wires with [`Wires`], which takes no key.
+//! - An engine opens a key through [`evaluation`].
 //!
-//! A result's bytes depend on the key's file, the [`Job`], its parts and the back end's
-//! [arithmetic](BackendChoice::arithmetic), and on nothing else.
+//! The modules form layers, and each imports only from its own layer and those before it:
+//!
+//! 1. `error`, `key_id` and `file`: what can go wrong, and the envelope of every file.
+//! 2. `parameters`, `noise` and `catalogue`: the parameter sets.
+//! 3. `wire`, `job`, `key_info`, `shape` and `gate_keys`: what all kinds of key have in common.
+//! 4. `kinds`: a folder for each kind of key, behind one interface.
+//! 5. `ciphertext`, `checks` and `evaluation`: what coordinators and engines do with any key.
 
-mod backend;
+mod catalogue;
+mod checks;
 mod ciphertext;
 mod error;
-mod evaluator;
+pub mod evaluation;
 mod file;
-mod gates;
+mod gate_keys;
 mod job;
+mod key_id;
 mod key_info;
-mod native;
+mod kinds;
 mod noise;
 mod parameters;
+mod shape;
 #[cfg(test)]
 mod tests;
-mod tfhe_rs;
 mod wire;
 
-pub use backend::{BackendChoice, Card, CardError, InstructionSet};
-pub use ciphertext::CiphertextShape;
+pub use catalogue::Catalogue;
 pub use error::Error;
-pub use evaluator::{Evaluator, Outcome, Parts, Run};
-pub use file::{FileKind, HEADER_LENGTH, KeyId};
-pub use gates::{Gates, Progress};
+pub use file::{FileKind, HEADER_LENGTH};
 pub use job::{Job, Plan, PlanError, ResultFormat};
+pub use key_id::KeyId;
 pub use key_info::KeyInfo;
-pub use native::{Plaintext, SecretKey};
-pub use noise::Noise;
-pub use parameters::{Catalogue, KeyKind, Parameters};
-pub use tfhe_rs::prepare_key;
+pub use kinds::{Plaintext, SecretKey, prepare_key};
+pub use parameters::{KeyKind, Noise, Parameters};
+pub use shape::CiphertextShape;
 pub use wire::{Wire, Wires};

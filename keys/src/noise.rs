@@ -1,14 +1,13 @@
 //! The noise of a parameter set, from the `tfhe` crate's security curve and variance formulas.
 
+use tfhe::core_crypto::commons::noise_formulas::centered_mean_shifted_modulus_switch::centered_binary_shifted_modulus_switch_additive_variance;
 use tfhe::core_crypto::commons::noise_formulas::{
-    centered_mean_shifted_modulus_switch::centered_binary_shifted_modulus_switch_additive_variance,
     lwe_keyswitch, lwe_programmable_bootstrap, secure_noise,
 };
 use tfhe::core_crypto::prelude::{DynamicDistribution, LweDimension};
 use veilhash_circuit::NoiseModel;
 
-use crate::Parameters;
-use crate::parameters::{ROTATION_BASE_LOG, ROTATION_LEVELS};
+use crate::parameters::{Noise, Parameters, ROTATION_BASE_LOG, ROTATION_LEVELS};
 
 /// Keys are made, and messages encrypted, modulo 2⁶⁴.
 const KEY_MODULUS: f64 = (1u128 << 64) as f64;
@@ -33,17 +32,6 @@ const ROTATION_IN_QUIET_ONES: f64 = 2.1;
 
 /// The share of that which re-randomising may add.
 pub(crate) const RERANDOMIZATION_SHARE: f64 = 0.1 / BLOCK_IN_BOOTSTRAPS;
-
-/// The noise in a set's keys, and what it comes to.
-#[derive(Clone, Copy, Debug)]
-pub struct Noise {
-    /// Under the LWE key.
-    pub lwe: DynamicDistribution<u64>,
-    /// Under the GLWE key.
-    pub glwe: DynamicDistribution<u64>,
-    /// On the wires.
-    pub model: NoiseModel,
-}
 
 /// The least Gaussian noise that gives 132 bits of security.
 pub fn secure_gaussian(parameters: &Parameters) -> Noise {

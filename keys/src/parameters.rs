@@ -1,20 +1,19 @@
-//! Parameter sets. `docs/parameters.md` derives the shipped ones.
+//! What a parameter set is, and the sizes that follow from it.
 
 use tfhe::core_crypto::prelude::{
-    DecompositionBaseLog, DecompositionLevelCount, GlweDimension, LweDimension, PolynomialSize,
+    DecompositionBaseLog, DecompositionLevelCount, DynamicDistribution, GlweDimension,
+    LweDimension, PolynomialSize,
 };
-use tfhe::shortint::parameters::{
-    COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128, CompressionParameters,
-};
-use veilhash_circuit::{Encoding, NoiseModel};
+use tfhe::shortint::parameters::CompressionParameters;
+use veilhash_circuit::NoiseModel;
 
-use crate::Error;
-use crate::backend::KEYSWITCH_BAND;
-use crate::noise::{self, Noise};
+/// The rows in a band, which is the piece of a keyswitch key that is stored and loaded at a time.
+pub const KEYSWITCH_BAND: usize = 128;
 
 /// Blind rotations round their accumulator to one digit of this many bits.
-pub(crate) const ROTATION_BASE_LOG: DecompositionBaseLog = DecompositionBaseLog(23);
-pub(crate) const ROTATION_LEVELS: DecompositionLevelCount = DecompositionLevelCount(1);
+pub const ROTATION_BASE_LOG: DecompositionBaseLog = DecompositionBaseLog(23);
+/// The digits of a blind rotation.
+pub const ROTATION_LEVELS: DecompositionLevelCount = DecompositionLevelCount(1);
 
 /// Who makes a key, which decides the form of its ciphertexts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,16 +22,6 @@ pub enum KeyKind {
     Native,
     /// A server key of the `tfhe` crate's high-level API.
     TfheRs,
-}
-
-impl KeyKind {
-    /// How results carry their bytes.
-    pub fn output_encoding(self) -> Encoding {
-        match self {
-            Self::Native => Encoding::Parities,
-            Self::TfheRs => Encoding::Blocks,
-        }
-    }
 }
 
 /// The shape of a key. Files name their set, so a released set never changes.
@@ -58,83 +47,26 @@ pub struct Parameters {
     pub zero_coefficients: usize,
     /// Whether the LWE key is the start of the GLWE key: shared randomness.
     pub shared_randomness: bool,
+    /// Whether keys are made over [`Self::ring`], and folded to this shape when they are loaded.
+    pub is_folded: bool,
     /// The compression that a `tfhe-rs` key may come with.
     pub compression: Option<CompressionParameters>,
     /// The noise that goes with the rest.
     pub noise: fn(&Self) -> Noise,
 }
 
-/// The parameter sets that a program accepts.
+/// The noise in a set's keys, and what it comes to.
 #[derive(Clone, Copy, Debug)]
-pub struct Catalogue(pub &'static [Parameters]);
-
-impl Catalogue {
-    /// The sets that ship, all on the `tfhe` crate's 132-bit security curve.
-    pub const SECURE: Self =
-        Self(&[Parameters::FAST, Parameters::COMPACT, Parameters::SHARED, Parameters::TFHE_RS]);
-
-    /// The set of that name.
-    pub fn find(self, name: &str) -> Result<&'static Parameters, Error> {
-        (self.0.iter().find(|parameters| parameters.name == name))
-            .ok_or_else(|| Error::UnknownParameters(name.to_owned()))
-    }
-
-    /// The set of that name, if it is for native keys.
-    pub fn find_native(self, name: &str) -> Result<&'static Parameters, Error> {
-        (self.find(name).ok().filter(|parameters| parameters.kind == KeyKind::Native))
-            .ok_or_else(|| Error::UnknownParameters(name.to_owned()))
-    }
+pub struct Noise {
+    /// Under the LWE key.
+    pub lwe: DynamicDistribution<u64>,
+    /// Under the GLWE key.
+    pub glwe: DynamicDistribution<u64>,
+    /// On the wires.
+    pub model: NoiseModel,
 }
 
 impl Parameters {
-    /// The default: four gates a blind rotation.
-    pub const FAST: Self = Self {
-        name: "fast",
-        kind: KeyKind::Native,
-        lwe_dimension: LweDimension(843),
-        glwe_dimension: GlweDimension(4),
-        polynomial_size: PolynomialSize(512),
-        slots: 4,
-        keyswitch_base_log: DecompositionBaseLog(3),
-        keyswitch_levels: DecompositionLevelCount(5),
-        zero_coefficients: 0,
-        shared_randomness: false,
-        compression: None,
-        noise: noise::secure_gaussian,
-    };
-
-    /// One gate a blind rotation, for an evaluation key under 20 MB.
-    pub const COMPACT: Self = Self {
-        name: "compact",
-        lwe_dimension: LweDimension(756),
-        slots: 1,
-        keyswitch_base_log: DecompositionBaseLog(2),
-        keyswitch_levels: DecompositionLevelCount(7),
-        ..Self::FAST
-    };
-
-    /// [`Self::COMPACT`] with a partial key and shared randomness, which are newer assumptions.
-    pub const SHARED: Self = Self {
-        name: "shared",
-        lwe_dimension: LweDimension(741),
-        zero_coefficients: 16,
-        shared_randomness: true,
-        ..Self::COMPACT
-    };
-
-    /// The `tfhe` crate's default, `PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128`. Its keys are
-    /// made over [`Self::ring`], and folded to this shape when they are loaded.
-    pub const TFHE_RS: Self = Self {
-        name: "tfhe-rs",
-        kind: KeyKind::TfheRs,
-        lwe_dimension: LweDimension(918),
-        keyswitch_base_log: DecompositionBaseLog(4),
-        keyswitch_levels: DecompositionLevelCount(4),
-        compression: Some(COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128),
-        noise: noise::secure_tuniform,
-        ..Self::COMPACT
-    };
-
     /// The shape in which the `tfhe` crate holds such a key: one polynomial of `k·N` coefficients.
     pub fn ring(&self) -> Self {
         let polynomial_size = PolynomialSize(self.wire_dimension().0);
@@ -163,34 +95,28 @@ impl Parameters {
         shared..self.wire_dimension().0 - self.zero_coefficients
     }
 
-    /// About the size of a native evaluation key's file, which holds its ciphertexts' bodies.
-    pub fn key_bytes(&self) -> usize {
-        let bootstrap = self.lwe_dimension.0 * self.polynomials() * self.polynomial_size.0;
-        (bootstrap + self.slots * self.keyswitch_rows()) * self.slots * size_of::<u64>()
-    }
-
     /// The words of a keyswitched ciphertext: its mask, and a body for each slot.
-    pub(crate) fn switched_size(&self) -> usize {
+    pub fn switched_size(&self) -> usize {
         self.lwe_dimension.0 + self.slots
     }
 
     /// The rows of one slot's keyswitch key.
-    pub(crate) fn keyswitch_rows(&self) -> usize {
+    pub fn keyswitch_rows(&self) -> usize {
         self.switched_coefficients().len() * self.keyswitch_levels.0
     }
 
     /// How many bands those rows come in.
-    pub(crate) fn keyswitch_bands(&self) -> usize {
+    pub fn keyswitch_bands(&self) -> usize {
         self.keyswitch_rows().div_ceil(KEYSWITCH_BAND)
     }
 
     /// The rows of one band.
-    pub(crate) fn keyswitch_band(&self, band: usize) -> std::ops::Range<usize> {
+    pub fn keyswitch_band(&self, band: usize) -> std::ops::Range<usize> {
         band * KEYSWITCH_BAND..self.keyswitch_rows().min((band + 1) * KEYSWITCH_BAND)
     }
 
     /// The words of one step of a bootstrap key.
-    pub(crate) fn step_size(&self) -> usize {
+    pub fn step_size(&self) -> usize {
         self.polynomials().pow(2) * self.polynomial_size.0
     }
 }

@@ -7,7 +7,7 @@ use tfhe::core_crypto::prelude::{
 };
 use veilhash_circuit::{Algebra, Torus};
 
-use crate::{Error, KeyKind, Parameters};
+use crate::{Error, Parameters};
 
 /// A mask of `k·N` words, then a body.
 pub type Wire = Vec<u32>;
@@ -76,13 +76,13 @@ impl Algebra for Wires {
 }
 
 /// One coefficient of a GLWE ciphertext, as a wire.
-pub(crate) fn extract(parameters: &Parameters, glwe: &[u32], coefficient: usize) -> Wire {
+pub fn extract(parameters: &Parameters, glwe: &[u32], coefficient: usize) -> Wire {
     let native = CiphertextModulus::new_native();
     let mut wire = LweCiphertext::new(0, parameters.wire_dimension().to_lwe_size(), native);
     let glwe = GlweCiphertext::from_container(glwe, parameters.polynomial_size, native);
     extract_lwe_sample_from_glwe_ciphertext(&glwe, &mut wire, MonomialDegree(coefficient));
     let wire = wire.into_container();
-    if parameters.kind == KeyKind::Native {
+    if !parameters.is_folded {
         return wire;
     }
     // A folded key's coefficients go back to their places in the ring.
@@ -91,11 +91,11 @@ pub(crate) fn extract(parameters: &Parameters, glwe: &[u32], coefficient: usize)
 }
 
 /// The nearest point modulo 2³².
-pub(crate) fn narrow(word: u64) -> u32 {
+pub fn narrow(word: u64) -> u32 {
     (word.wrapping_add(1 << 31) >> 32) as u32
 }
 
 /// The same point modulo 2⁶⁴.
-pub(crate) fn widen(word: u32) -> u64 {
+pub fn widen(word: u32) -> u64 {
     u64::from(word) << 32
 }

@@ -45,6 +45,7 @@ pub const TFHE_RS: Parameters = Parameters {
     kind: KeyKind::TfheRs,
     slots: 1,
     keyswitch_base_log: DecompositionBaseLog(7),
+    is_folded: true,
     compression: Some(COMPRESSION),
     ..NATIVE
 };

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use futures::stream;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
-use veilhash_keys::{Evaluator, Parts};
+use veilhash_gates::{Evaluator, Parts};
 use veilhash_proto::worker as api;
 use veilhash_proto::worker::attend_request::Content as FromWorker;
 use veilhash_runtime::{chunks, describe};

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use veilhash_keys::{BackendChoice, Card, Catalogue};
+use veilhash_gates::{BackendChoice, Card};
+use veilhash_keys::Catalogue;
 
 /// What the operator asks for.
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytesize::ByteSize;
 use veilhash_circuit::{Circuit, Request};
-use veilhash_keys::Evaluator;
+use veilhash_gates::Evaluator;
 
 const CIRCUITS: u64 = 16;
 

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use veilhash_circuit::{Circuit, Shard, Stage, run_shards};
-use veilhash_keys::{Evaluator, Job, Outcome, Parts, Progress, Run, Wires};
+use veilhash_gates::{Evaluator, Parts, Progress, Run};
+use veilhash_keys::evaluation::ResultFiles;
+use veilhash_keys::{Job, Wires};
 use veilhash_proto::worker as api;
 
 use crate::cache::Caches;
@@ -77,7 +79,7 @@ pub(crate) fn compute(
         if run.stages.end < run.circuit.stages().len() {
             return Ok(Output { wires: wires.encode(&run.state), ..Output::default() });
         }
-        let Outcome { result, full_digest } =
+        let ResultFiles { result, full_digest } =
             key.finish(run.job, run.circuit, run.state, &meter.progress)?;
         Ok(Output { wires: Vec::new(), result, full_digest })
     };

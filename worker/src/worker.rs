@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
-use veilhash_keys::{BackendChoice, Catalogue};
+use veilhash_gates::BackendChoice;
+use veilhash_keys::Catalogue;
 use veilhash_runtime::{Coordinators, describe};
 
 use crate::cache::Caches;

@@ -23,7 +23,7 @@ fn main() -> anyhow::Result<()> {
     for shipped in [Parameters::FAST, Parameters::COMPACT, Parameters::SHARED] {
         let mut found: Vec<(Parameters, f64)> =
             shapes(shipped).into_par_iter().filter_map(|shape| smallest(shape, &circuit)).collect();
-        found.retain(|(parameters, _)| parameters.key_bytes() <= MAX_KEY_BYTES);
+        found.retain(|(parameters, _)| key_bytes(parameters) <= MAX_KEY_BYTES);
         found.sort_by(|(one, _), (other, _)| cost(one).total_cmp(&cost(other)));
         for (set, log2_failure) in found.iter().take(SHOWN) {
             println!(
@@ -36,7 +36,7 @@ fn main() -> anyhow::Result<()> {
                 set.keyswitch_base_log.0,
                 set.keyswitch_levels.0,
                 set.zero_coefficients,
-                set.key_bytes() as f64 / 1e6,
+                key_bytes(set) as f64 / 1e6,
                 cost(set) / 1e3,
             );
         }
@@ -91,4 +91,10 @@ fn cost(set: &Parameters) -> f64 {
     let rotation = n * rows * points * (transforms + product) / 4.0 / slots;
     let digits = (set.switched_coefficients().len() * set.keyswitch_levels.0) as f64;
     rotation + 2.0 * digits * (n + slots) / 8.0
+}
+
+/// About the size of an evaluation key's file, which holds its ciphertexts' bodies.
+fn key_bytes(set: &Parameters) -> usize {
+    let bootstrap = set.lwe_dimension.0 * set.polynomials() * set.polynomial_size.0;
+    (bootstrap + set.slots * set.keyswitch_rows()) * set.slots * size_of::<u64>()
 }

@@ -10,9 +10,8 @@ use tfhe::prelude::*;
 use tfhe::{CompressedFheBool, CompressedFheUint8, FheBool, FheUint8};
 use veilhash::{KeyId, SolidityType};
 use veilhash_circuit::Circuit;
-use veilhash_keys::{
-    BackendChoice, Evaluator, FileKind, KeyInfo, Parts, Progress, ResultFormat, Run,
-};
+use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress, Run};
+use veilhash_keys::{FileKind, KeyInfo, ResultFormat};
 use veilhash_proto::v1 as api;
 
 use crate::support::*;

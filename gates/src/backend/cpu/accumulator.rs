@@ -1,0 +1,287 @@
+//! An accumulator in each lane, and the two passes that make a step of a blind rotation.
+//!
+//! A step is `d ← round(d + (X^a − 1) · (key ⊡ d))`. The monomial is applied to the spectrum, so an
+//! accumulator stays in floating point from the first step to the last, and is worked on in place.
+//!
+//! A polynomial is a matrix of sixteen *sixteenths*. The FFT's two outer levels run down its
+//! columns, back and forth around the rounding. The inner levels run along a sixteenth, forth and
+//! back around the product. Either way, the work at hand fits the first cache.
+
+use bytemuck::Zeroable;
+use pulp::{Simd, WithSimd};
+use veilhash_keys::evaluation::ROTATION_BASE_LOG;
+
+use super::fft::{self, Complex, Number, Point, Twiddles, quarter};
+use super::monomials::Monomials;
+use super::pages::prefetch;
+
+/// An expression for each quarter. Unlike a closure or a loop, it is sure to be spelled out inline.
+#[rustfmt::skip]
+macro_rules! four {
+    (|$q:ident| $each:expr) => {
+        [{ let $q = 0; $each }, { let $q = 1; $each }, { let $q = 2; $each }, { let $q = 3; $each }]
+    };
+}
+
+/// How many bytes ahead of the product the key is fetched.
+const KEY_LOOKAHEAD: usize = 4096;
+
+/// The columns that the outer levels take at a time.
+const STRIP: usize = 8;
+
+/// The same sixteenth of every polynomial.
+#[derive(Zeroable)]
+#[zeroable(bound = "")]
+struct Sixteenth<S: Simd, const LENGTH: usize, const ROWS: usize> {
+    rows: [[Point<S>; LENGTH]; ROWS],
+    /// Makes a strip's sixteen runs fall into different sets of the cache.
+    _padding: [Point<S>; STRIP],
+}
+
+/// `ROWS` polynomials of `16 · LENGTH` points. `pulp`'s vectors are not aligned by themselves, and
+/// one that straddles two cache lines takes twice as long.
+#[derive(Zeroable)]
+#[zeroable(bound = "")]
+#[repr(C, align(64))]
+pub(super) struct Accumulator<S: Simd, const LENGTH: usize, const ROWS: usize>(
+    [Sixteenth<S, LENGTH, ROWS>; 16],
+);
+
+/// What can be done to an accumulator.
+pub(super) enum Pass<'a, S: Simd, const LENGTH: usize> {
+    /// From coefficients to their digits.
+    Start,
+    /// From digits `d` to `d + (X^a − 1) · (key ⊡ d)`, or without monomials to `key ⊡ d`.
+    Multiply(&'a [Number], Option<&'a Monomials<S, LENGTH>>),
+    /// From a product to its digits.
+    Round,
+    /// From a product to its coefficients.
+    Finish,
+}
+
+/// A pass, as a kernel. The registers hold `COLUMNS` of a product's sums.
+pub(super) struct Kernel<'a, S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
+{
+    pub simd: S,
+    pub twiddles: &'a Twiddles,
+    pub accumulator: &'a mut Accumulator<S, LENGTH, ROWS>,
+    pub pass: Pass<'a, S, LENGTH>,
+}
+
+impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize> WithSimd
+    for Kernel<'_, S, LENGTH, ROWS, COLUMNS>
+{
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<Same: Simd>(self, _: Same) {
+        let Self { simd, twiddles, accumulator, pass } = self;
+        match pass {
+            Pass::Start => accumulator.outer::<false, true>(simd, twiddles),
+            Pass::Multiply(key, monomials) => {
+                accumulator.inner::<COLUMNS>(simd, twiddles, key, monomials);
+            }
+            Pass::Round => accumulator.outer::<true, true>(simd, twiddles),
+            Pass::Finish => accumulator.outer::<true, false>(simd, twiddles),
+        }
+    }
+}
+
+impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROWS> {
+    /// Joining multiplies by `M`, so coefficients are in units of `1/M`.
+    const GAIN: f64 = (16 * LENGTH) as f64;
+
+    /// Sets a lane's coefficients, one polynomial after another.
+    #[inline(always)]
+    pub fn write(&mut self, lane: usize, words: &[u32]) {
+        let value = |word: u32| f64::from(word.cast_signed()) * (Self::GAIN / (1u64 << 32) as f64);
+        for (index, Sixteenth { rows, .. }) in self.0.iter_mut().enumerate() {
+            for (points, [low, high]) in rows.iter_mut().zip(Self::halves(words)) {
+                for ((point, &low), &high) in points.iter_mut().zip(&low[index]).zip(&high[index]) {
+                    let [re, im] = fft::lanes::<S>(point);
+                    (re[lane], im[lane]) = (value(low), value(high));
+                }
+            }
+        }
+    }
+
+    /// Adds a lane's coefficients to `words`, as far as those go, after [`Pass::Finish`].
+    #[inline(always)]
+    pub fn add_to(&mut self, lane: usize, words: &mut [u32]) {
+        let polynomials: &mut [[[[u32; LENGTH]; 16]; 2]] =
+            words.as_chunks_mut().0.as_chunks_mut().0.as_chunks_mut().0;
+        for (index, Sixteenth { rows, .. }) in self.0.iter_mut().enumerate() {
+            for (points, [low, high]) in rows.iter_mut().zip(&mut *polynomials) {
+                for ((point, low), high) in
+                    points.iter_mut().zip(&mut low[index]).zip(&mut high[index])
+                {
+                    let [re, im] = fft::lanes::<S>(point);
+                    *low = low.wrapping_add(re[lane].to_bits() as u32);
+                    *high = high.wrapping_add(im[lane].to_bits() as u32);
+                }
+            }
+        }
+    }
+
+    fn halves(words: &[u32]) -> &[[[[u32; LENGTH]; 16]; 2]] {
+        words.as_chunks().0.as_chunks().0.as_chunks().0
+    }
+
+    /// The outer levels: with `JOIN`, back to coefficients; with `SPLIT`, on to their digits'
+    /// spectra, and otherwise to words.
+    #[inline(always)]
+    fn outer<const JOIN: bool, const SPLIT: bool>(&mut self, simd: S, twiddles: &Twiddles) {
+        for row in 0..ROWS {
+            for strip in 0..LENGTH / STRIP {
+                let columns = || strip * STRIP..(strip + 1) * STRIP;
+                if JOIN {
+                    for block in 0..4 {
+                        let w = twiddles.of(simd, quarter(0, block));
+                        for at in columns() {
+                            let points = four!(|q| self.0[4 * block + q].rows[row][at]);
+                            let points = fft::join(simd, points, &w);
+                            four!(|q| self.0[4 * block + q].rows[row][at] = points[q]);
+                        }
+                    }
+                }
+                let w = twiddles.of(simd, 0);
+                for run in 0..4 {
+                    for at in columns() {
+                        let points = four!(|q| self.0[4 * q + run].rows[row][at]);
+                        let points = if JOIN { fft::join(simd, points, &w) } else { points };
+                        let points = match SPLIT {
+                            true => fft::split(simd, four!(|q| Self::digits(simd, points[q])), &w),
+                            false => four!(|q| Self::fractions(simd, points[q], 32)),
+                        };
+                        four!(|q| self.0[4 * q + run].rows[row][at] = points[q]);
+                    }
+                }
+                if SPLIT {
+                    for block in 0..4 {
+                        let w = twiddles.of(simd, quarter(0, block));
+                        for at in columns() {
+                            let points = four!(|q| self.0[4 * block + q].rows[row][at]);
+                            let points = fft::split(simd, points, &w);
+                            four!(|q| self.0[4 * block + q].rows[row][at] = points[q]);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// The inner levels, around the product with one step of a key.
+    #[inline(always)]
+    fn inner<const COLUMNS: usize>(
+        &mut self,
+        simd: S,
+        twiddles: &Twiddles,
+        key: &[Number],
+        monomials: Option<&Monomials<S, LENGTH>>,
+    ) {
+        let matrices: &[[[[Number; ROWS]; ROWS]; LENGTH]] =
+            key.as_chunks().0.as_chunks().0.as_chunks().0;
+        for (index, (Sixteenth { rows, .. }, matrices)) in
+            self.0.iter_mut().zip(matrices).enumerate()
+        {
+            let block = quarter(quarter(0, 0), index);
+            let sixteens = if LENGTH == 64 { quarter(block, 0) } else { block };
+            if LENGTH == 64 {
+                Self::level::<64, false>(simd, twiddles, block, rows);
+            }
+            Self::level::<16, false>(simd, twiddles, sixteens, rows);
+            Self::level::<4, false>(simd, twiddles, quarter(sixteens, 0), rows);
+            for (at, matrix) in matrices.iter().enumerate() {
+                let products = Self::product::<COLUMNS>(simd, rows, at, matrix);
+                if let Some(monomials) = monomials {
+                    let factor = monomials.less_one(simd, index, at);
+                    for (row, product) in rows.iter_mut().zip(products) {
+                        row[at] = fft::multiply_add(simd, factor, product, row[at]);
+                    }
+                } else {
+                    rows.iter_mut().zip(products).for_each(|(row, product)| row[at] = product);
+                }
+            }
+            Self::level::<4, true>(simd, twiddles, quarter(sixteens, 0), rows);
+            Self::level::<16, true>(simd, twiddles, sixteens, rows);
+            if LENGTH == 64 {
+                Self::level::<64, true>(simd, twiddles, block, rows);
+            }
+        }
+    }
+
+    /// Splits or joins every block of `BLOCK` points.
+    #[inline(always)]
+    fn level<const BLOCK: usize, const JOIN: bool>(
+        simd: S,
+        twiddles: &Twiddles,
+        first_block: usize,
+        rows: &mut [[Point<S>; LENGTH]; ROWS],
+    ) {
+        for block in 0..LENGTH / BLOCK {
+            let w = twiddles.of(simd, first_block + block);
+            for row in &mut *rows {
+                for at in block * BLOCK..block * BLOCK + BLOCK / 4 {
+                    let points = four!(|q| row[at + q * BLOCK / 4]);
+                    let points = match JOIN {
+                        true => fft::join(simd, points, &w),
+                        false => fft::split(simd, points, &w),
+                    };
+                    four!(|q| row[at + q * BLOCK / 4] = points[q]);
+                }
+            }
+        }
+    }
+
+    /// At one frequency, the row of digits times the key's matrix.
+    #[inline(always)]
+    fn product<const COLUMNS: usize>(
+        simd: S,
+        digits: &[[Point<S>; LENGTH]; ROWS],
+        at: usize,
+        matrix: &[[Number; ROWS]; ROWS],
+    ) -> [Point<S>; ROWS] {
+        let mut products = [Point::<S>::zeroed(); ROWS];
+        for (part, sums) in products.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
+            for row in 0..ROWS {
+                if part == 0 {
+                    prefetch(&matrix[row], KEY_LOOKAHEAD, size_of::<[Number; ROWS]>());
+                }
+                for (column, sum) in sums.iter_mut().enumerate() {
+                    let entry = fft::splat(simd, matrix[row][part * COLUMNS + column]);
+                    *sum = fft::multiply_add(simd, entry, digits[row][at], *sum);
+                }
+            }
+        }
+        products
+    }
+
+    /// Coefficients modulo 1, rounded to digits, in `[−1/2, 1/2]`.
+    #[inline(always)]
+    fn digits(simd: S, point: Point<S>) -> Point<S> {
+        let Complex { re, im } = Self::fractions(simd, point, ROTATION_BASE_LOG.0);
+        let scale = simd.splat_f64s(Self::GAIN.recip());
+        let offset = simd.splat_f64s(-rounder(ROTATION_BASE_LOG.0));
+        Complex {
+            re: simd.mul_add_f64s(re, scale, offset),
+            im: simd.mul_add_f64s(im, scale, offset),
+        }
+    }
+
+    /// Coefficients modulo 1, each plus a [`rounder`], which leaves `bits` of it in the low bits.
+    /// A product is a sum of at most 2¹² terms below 2²³, far below the 2⁵¹ where this would fail.
+    #[inline(always)]
+    fn fractions(simd: S, Complex { re, im }: Point<S>, bits: usize) -> Point<S> {
+        let up = simd.splat_f64s(Self::GAIN * rounder(0));
+        let down = simd.splat_f64s(Self::GAIN * (rounder(0) + rounder(bits)));
+        Complex {
+            re: simd.sub_f64s(re, simd.sub_f64s(simd.add_f64s(re, up), down)),
+            im: simd.sub_f64s(im, simd.sub_f64s(simd.add_f64s(im, up), down)),
+        }
+    }
+}
+
+/// The number which, added to a small one, rounds it to a multiple of `2^−bits`.
+const fn rounder(bits: usize) -> f64 {
+    1.5 * (1u64 << (52 - bits)) as f64
+}

@@ -1,0 +1,75 @@
+//! The vectorised back end.
+//!
+//! Each lane of a vector carries another ciphertext, and lanes never meet. Every ciphertext thus
+//! goes through the same scalar operations in the same order, and the bytes cannot depend on the
+//! width of the vectors, on the batch or on the threads.
+
+mod accumulator;
+mod fft;
+mod instruction_set;
+mod keyswitch;
+mod monomials;
+mod pages;
+mod rotation;
+mod spectrum;
+#[cfg(test)]
+mod tests;
+
+pub(super) use fft::{Number, Twiddles};
+pub use instruction_set::InstructionSet;
+use keyswitch::KeyswitchKey;
+use rotation::Rotate;
+use spectrum::Spectra;
+pub(super) use spectrum::transform;
+use veilhash_keys::evaluation::{GateKeys, RotationKey};
+use veilhash_keys::{Parameters, Wire};
+
+use super::{Backend, Glwe, Rotation};
+use crate::Error;
+
+pub(super) struct Cpu {
+    instructions: InstructionSet,
+    keyswitch: KeyswitchKey,
+    /// In the order of [`RotationKey::ALL`].
+    rotations: [Spectra; 4],
+}
+
+impl Cpu {
+    pub fn new(instructions: InstructionSet, parameters: &Parameters, keys: &dyn GateKeys) -> Self {
+        Self {
+            instructions,
+            keyswitch: KeyswitchKey::new(parameters, keys),
+            rotations: RotationKey::ALL
+                .map(|key| Spectra::new(instructions, parameters, keys, key)),
+        }
+    }
+
+    fn task<'a>(
+        &'a self,
+        key: RotationKey,
+        is_quiet: bool,
+        rotations: &'a [Rotation],
+    ) -> Rotate<'a> {
+        let [key, merge] = [key, RotationKey::Merge].map(|key| &self.rotations[key as usize]);
+        Rotate { key, merge, is_quiet, rotations }
+    }
+}
+
+impl Backend for Cpu {
+    fn lanes(&self) -> usize {
+        self.instructions.lanes()
+    }
+
+    fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
+        Ok(self.keyswitch.apply(self.instructions, packs))
+    }
+
+    fn rotate(
+        &self,
+        key: RotationKey,
+        is_quiet: bool,
+        rotations: &[Rotation],
+    ) -> Result<Vec<Vec<Glwe>>, Error> {
+        Ok(self.instructions.run(self.task(key, is_quiet, rotations)))
+    }
+}

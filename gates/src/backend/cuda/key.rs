@@ -1,0 +1,180 @@
+//! A key in a card's memory, laid out as the kernels read it.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use cudarc::driver::{CudaSlice, CudaStream, DeviceRepr};
+use rayon::prelude::*;
+use veilhash_keys::evaluation::{GateKeys, KEYSWITCH_BAND, RotationKey};
+use veilhash_keys::{Parameters, Wire};
+
+use super::Card;
+use super::compile::{Shape, THREADS};
+use super::steps::{SLAB, Sizes};
+use crate::backend::cpu::{Number, Twiddles, transform};
+use crate::backend::{Backend, Glwe, Rotation};
+use crate::{Error, InstructionSet};
+
+/// How many pieces of a key are prepared side by side before they go to the card.
+const PIECES_AT_A_TIME: usize = 32;
+
+pub(crate) struct CardKey {
+    pub(super) card: Card,
+    pub(super) parameters: Parameters,
+    pub(super) sizes: Sizes,
+    /// `[slab][limb][column][row]`.
+    pub(super) keyswitch: CudaSlice<u8>,
+    /// In the order of [`RotationKey::ALL`].
+    rotations: Vec<Option<Spectra>>,
+}
+
+/// A key in the Fourier domain, and the tables of its transform.
+pub(super) struct Spectra {
+    pub shape: Shape,
+    pub steps: usize,
+    /// `[step][row][column][tail][thread]`.
+    pub points: CudaSlice<Number>,
+    pub roots: CudaSlice<Number>,
+    pub blocks: CudaSlice<[Number; 3]>,
+    pub frequencies: CudaSlice<u32>,
+}
+
+impl CardKey {
+    pub(crate) fn new(
+        card: &Card,
+        parameters: &Parameters,
+        keys: &dyn GateKeys,
+    ) -> Result<Self, Error> {
+        assert!(parameters.keyswitch_base_log.0 < 8, "a card's digits are signed bytes");
+        let (stream, sizes, bands) =
+            (card.stream(), Sizes::of(parameters), parameters.keyswitch_bands());
+        let band_length = KEYSWITCH_BAND * sizes.columns as usize * size_of::<u32>();
+        let keyswitch =
+            upload_pieces(stream, parameters.slots * bands, band_length, |index, limbs| {
+                let band = keys.keyswitch_band(index / bands, index % bands);
+                split_into_limbs(&band, parameters.switched_size(), sizes.columns as usize, limbs);
+            })?;
+        let spectra = |key: RotationKey| {
+            let is_present = keys.steps(key) > 0;
+            is_present.then(|| Spectra::new(stream, &key.shape(parameters), keys, key)).transpose()
+        };
+        let rotations = RotationKey::ALL.into_iter().map(spectra).collect::<Result<_, _>>()?;
+        Ok(Self { card: card.clone(), parameters: *parameters, sizes, keyswitch, rotations })
+    }
+
+    pub(super) fn spectra(&self, key: RotationKey) -> &Spectra {
+        self.rotations[key as usize].as_ref().expect("values that need a missing key were refused")
+    }
+}
+
+impl Spectra {
+    /// The processor does the transforms, so both have the same key to the last bit.
+    fn new(
+        stream: &Arc<CudaStream>,
+        parameters: &Parameters,
+        keys: &dyn GateKeys,
+        key: RotationKey,
+    ) -> Result<Self, Error> {
+        let (shape, steps) = (Shape::of(parameters), keys.steps(key));
+        let (twiddles, entries) = (Twiddles::new(shape.points), shape.rows.pow(2));
+        let (length, tail) = (shape.points / 16, shape.points / THREADS);
+        let points = upload_pieces(stream, steps, entries * shape.points, |step, by_thread| {
+            let mut by_frequency = vec![Number::default(); by_thread.len()];
+            transform(
+                InstructionSet::detect(),
+                &twiddles,
+                &keys.step(key, step),
+                &mut by_frequency,
+            );
+            for (index, point) in by_thread.iter_mut().enumerate() {
+                let (entry, at, thread) =
+                    (index / shape.points, index / THREADS % tail, index % THREADS);
+                let frequency = thread % 16 * length + thread / 16 * tail + at;
+                *point = by_frequency[frequency * entries + entry];
+            }
+        })?;
+        let frequencies: Vec<u32> = twiddles.frequencies.iter().map(|&e| e as u32).collect();
+        Ok(Self {
+            shape,
+            steps,
+            points,
+            roots: stream.clone_htod(&twiddles.roots)?,
+            blocks: stream.clone_htod(&twiddles.blocks)?,
+            frequencies: stream.clone_htod(&frequencies)?,
+        })
+    }
+}
+
+/// The steps of a gate one at a time, from the host's memory and back.
+impl Backend for CardKey {
+    fn lanes(&self) -> usize {
+        self.card.multiprocessors() * Shape::of(&self.parameters).wide()
+    }
+
+    fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
+        let mut words = Vec::new();
+        for (pack, count) in packs.iter().zip(1..) {
+            pack.iter().for_each(|wire| words.extend_from_slice(wire));
+            words.resize(count * self.parameters.slots * self.wire_length(), 0);
+        }
+        let products =
+            self.download(&self.multiply_digits(&self.card.stream().clone_htod(&words)?)?)?;
+        let unpadded = |row: &[u32]| row[..self.parameters.switched_size()].to_vec();
+        Ok(products.chunks(self.sizes.columns as usize).map(unpadded).collect())
+    }
+
+    fn rotate(
+        &self,
+        key: RotationKey,
+        is_quiet: bool,
+        rotations: &[Rotation],
+    ) -> Result<Vec<Vec<Glwe>>, Error> {
+        let (mut masks, mut words) = (Vec::new(), Vec::new());
+        for Rotation { mask, accumulator } in rotations {
+            masks.extend(mask.iter().map(|&exponent| exponent as u32));
+            words.extend_from_slice(accumulator);
+        }
+        let stream = self.card.stream();
+        let (masks, words) = (stream.clone_htod(&masks)?, stream.clone_htod(&words)?);
+        let glwes = self.download(&self.rotate_and_merge(key, is_quiet, &masks, words)?)?;
+        let slots = |words: &[u32]| {
+            words.chunks(words.len() / self.parameters.slots).map(<[u32]>::to_vec).collect()
+        };
+        Ok(glwes.chunks(glwes.len() / rotations.len()).map(slots).collect())
+    }
+
+    fn on_card(&self) -> Option<&CardKey> {
+        Some(self)
+    }
+}
+
+/// Rows of `width` words as slabs of `[limb][column][row]`.
+fn split_into_limbs(words: &[u32], width: usize, columns: usize, limbs: &mut [u8]) {
+    for (words, slab) in words.chunks(SLAB * width).zip(limbs.chunks_mut(4 * columns * SLAB)) {
+        for (row, words) in words.chunks(width).enumerate() {
+            for (column, word) in words.iter().enumerate() {
+                for (limb, byte) in word.to_le_bytes().into_iter().enumerate() {
+                    slab[(limb * columns + column) * SLAB + row] = byte;
+                }
+            }
+        }
+    }
+}
+
+/// `count` pieces of `length` elements, which `fill` is handed as zeros.
+fn upload_pieces<T: Pod + DeviceRepr + Send>(
+    stream: &Arc<CudaStream>,
+    count: usize,
+    length: usize,
+    fill: impl Fn(usize, &mut [T]) + Sync,
+) -> Result<CudaSlice<T>, Error> {
+    #[expect(unsafe_code)]
+    // SAFETY: every element is written before the memory is returned.
+    let mut memory = unsafe { stream.alloc(count * length) }?;
+    for first in (0..count).step_by(PIECES_AT_A_TIME) {
+        let mut pieces = bytemuck::zeroed_vec(PIECES_AT_A_TIME.min(count - first) * length);
+        pieces.par_chunks_mut(length).enumerate().for_each(|(at, piece)| fill(first + at, piece));
+        stream.memcpy_htod(&pieces, &mut memory.slice_mut(first * length..))?;
+    }
+    Ok(memory)
+}

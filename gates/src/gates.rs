@@ -1,0 +1,251 @@
+//! Gates on a back end: packing, batching, threads, and the cheap steps around the costly ones.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use rayon::prelude::*;
+use tfhe::core_crypto::prelude::{
+    CiphertextModulus, LweCiphertext, ModulusSwitchedLweCiphertext,
+    lwe_ciphertext_centered_binary_modulus_switch,
+};
+use veilhash_circuit::{Algebra, Gate, Reading, TAPS, Taps, Torus};
+use veilhash_keys::evaluation::{Engine, Lookup, RotationKey, extract};
+use veilhash_keys::{Parameters, Wire, Wires};
+
+use crate::Error;
+use crate::backend::{Backend, Glwe, Rotation};
+
+/// The most packs that a thread takes at once. More would read the keys less often, but their
+/// accumulators would leave the cache, and cancelling would wait longer.
+const MAX_BATCH: usize = 80;
+
+/// A run's progress, and the switch that stops it. Other threads may use both while it runs.
+#[derive(Debug, Default)]
+pub struct Progress {
+    gates: AtomicU64,
+    cancelled: AtomicBool,
+}
+
+impl Progress {
+    /// The gates that have run.
+    pub fn gates(&self) -> u64 {
+        self.gates.load(Ordering::Relaxed)
+    }
+
+    /// Refuses to go on with a run that was cancelled.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub(crate) fn count(&self, gates: usize) {
+        self.gates.fetch_add(gates as u64, Ordering::Relaxed);
+    }
+
+    /// Makes the run end with [`Error::Cancelled`] after its current batches.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+}
+
+/// An encrypted reading, which keeps wires in a form of its own.
+pub(crate) trait Machine: Reading<Error = Error> {
+    fn take_in(&self, wires: Vec<Wire>) -> Result<Vec<Self::Value>, Error>;
+
+    fn give_out(&self, values: Vec<Self::Value>) -> Result<Vec<Wire>, Error>;
+}
+
+/// Gates that share a blind rotation, with their inputs.
+pub(crate) type Pack<'a, V> = &'a [(&'a Gate, V)];
+
+/// Cuts layers into packs, and hands them to `run` in runs that are all quiet or all not.
+pub(crate) fn in_packs<V>(
+    layers: &[Vec<(&Gate, V)>],
+    slots: usize,
+    run: impl Fn(&[Pack<'_, V>], bool) -> Result<Vec<Taps<V>>, Error>,
+) -> Result<Vec<Taps<V>>, Error> {
+    let packs: Vec<_> = layers.iter().flat_map(|layer| layer.chunks(slots)).collect();
+    let is_quiet = |pack: Pack<'_, V>| pack.iter().any(|(gate, _)| gate.is_quiet);
+    let mut taps = Vec::new();
+    for alike in packs.chunk_by(|one, next| is_quiet(one) == is_quiet(next)) {
+        taps.extend(run(alike, is_quiet(alike[0]))?);
+    }
+    Ok(taps)
+}
+
+/// The encrypted reading of a circuit. It runs on the current `rayon` pool.
+pub struct Gates<'a> {
+    pub(crate) parameters: &'a Parameters,
+    pub(crate) backend: &'a dyn Backend,
+    pub(crate) progress: &'a Progress,
+}
+
+impl Gates<'_> {
+    /// Each pack as one mask and a body for each slot, under the LWE keys.
+    pub(crate) fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
+        let (shared, n) =
+            (self.parameters.switched_coefficients().start, self.parameters.lwe_dimension.0);
+        let mut switched = self.backend.keyswitch(packs)?;
+        for (switched, pack) in switched.iter_mut().zip(packs) {
+            let (mask, bodies) = switched.split_at_mut(n);
+            let wire_bodies = pack.iter().filter_map(|wire| wire.last());
+            for (sum, word) in
+                mask.iter_mut().zip(&pack[0][..shared]).chain(bodies.iter_mut().zip(wire_bodies))
+            {
+                *sum = sum.wrapping_add(*word);
+            }
+        }
+        Ok(switched)
+    }
+
+    /// Shares `packs` out evenly among the threads, in whole vectors.
+    fn in_batches<T: Sync, U: Send>(
+        &self,
+        packs: &[T],
+        work: impl Fn(&[T]) -> Result<Vec<U>, Error> + Sync,
+    ) -> Result<Vec<U>, Error> {
+        let lanes = self.backend.lanes();
+        let vectors = packs.len().div_ceil(lanes);
+        let batches = packs
+            .len()
+            .div_ceil(MAX_BATCH)
+            .next_multiple_of(rayon::current_num_threads())
+            .min(vectors);
+        let boundary = |batch: usize| (batch * vectors / batches * lanes).min(packs.len());
+        let outputs: Result<Vec<Vec<U>>, Error> = (0..batches)
+            .into_par_iter()
+            .with_max_len(1)
+            .map(|batch| {
+                self.progress.check()?;
+                work(&packs[boundary(batch)..boundary(batch + 1)])
+            })
+            .collect();
+        Ok(outputs?.into_iter().flatten().collect())
+    }
+
+    fn bootstrap(
+        &self,
+        packs: &[Pack<'_, Wire>],
+        is_quiet: bool,
+    ) -> Result<Vec<Taps<Wire>>, Error> {
+        let inputs: Vec<Vec<&Wire>> =
+            packs.iter().map(|pack| pack.iter().map(|(_, input)| input).collect()).collect();
+        let switched = self.keyswitch(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+        let rotations: Vec<Rotation> = packs
+            .iter()
+            .zip(&switched)
+            .map(|(pack, switched)| self.rotation(pack, switched))
+            .collect();
+        let accumulators = self.backend.rotate(RotationKey::Bootstrap, is_quiet, &rotations)?;
+
+        let gates =
+            packs.iter().zip(&accumulators).flat_map(|(pack, slots)| pack.iter().zip(slots));
+        let taps: Vec<Taps<Wire>> = gates
+            .map(|((gate, _), accumulator)| {
+                std::array::from_fn(|tap| {
+                    if gate.taps[tap] { self.tap(accumulator, tap) } else { Wire::new() }
+                })
+            })
+            .collect();
+        self.progress.count(taps.len());
+        Ok(taps)
+    }
+
+    /// The centred modulus switch of a keyswitched pack: its mask, and its bodies.
+    ///
+    /// It rounds a phase down, so coefficient `j` of a table stands for all of `[j/2N, (j+1)/2N)`.
+    pub(crate) fn switch_modulus(&self, switched: &[u32]) -> (Vec<usize>, Vec<usize>) {
+        let (mask, bodies) = switched.split_at(self.parameters.lwe_dimension.0);
+        let modulus = self.parameters.polynomial_size.to_blind_rotation_input_modulus_log();
+        let switch = |body: u32| {
+            let lwe = LweCiphertext::from_container(
+                [mask, &[body]].concat(),
+                CiphertextModulus::new_native(),
+            );
+            lwe_ciphertext_centered_binary_modulus_switch::<u32, usize, _>(lwe, modulus)
+        };
+        (switch(0).mask().collect(), bodies.iter().map(|&body| switch(body).body()).collect())
+    }
+
+    fn rotation(&self, pack: Pack<'_, Wire>, switched: &[u32]) -> Rotation {
+        let (mask, starts) = self.switch_modulus(switched);
+        let tables = starts.into_iter().zip(pack.iter().map(|(gate, _)| &gate.table.0[..]));
+        Rotation { mask, accumulator: accumulator(self.parameters, tables) }
+    }
+
+    fn tap(&self, accumulator: &Glwe, tap: usize) -> Wire {
+        extract(self.parameters, accumulator, tap * self.parameters.polynomial_size.0 / TAPS)
+    }
+}
+
+impl Engine for Gates<'_> {
+    type Error = Error;
+
+    fn keyswitch_wires(&self, wires: &[Wire]) -> Result<Vec<Vec<u32>>, Error> {
+        let wires: Vec<&Wire> = wires.iter().collect();
+        let packs: Vec<&[&Wire]> = wires.chunks(self.parameters.slots).collect();
+        self.in_batches(&packs, |batch| self.keyswitch(batch))
+    }
+
+    /// Quiet blind rotations on their own, one to a pack.
+    fn look_up(&self, key: RotationKey, lookups: &[&Lookup]) -> Result<Vec<Wire>, Error> {
+        let shape = key.shape(self.parameters);
+        self.in_batches(lookups, |batch| {
+            let rotation = |Lookup { mask, body, table }: &&Lookup| Rotation {
+                mask: mask.clone(),
+                accumulator: accumulator(&shape, [(*body, &table[..])]),
+            };
+            let rotations: Vec<Rotation> = batch.iter().map(rotation).collect();
+            let rotated = self.backend.rotate(key, true, &rotations)?;
+            Ok(rotated.iter().map(|slots| extract(&shape, &slots[0], 0)).collect())
+        })
+    }
+}
+
+impl Algebra for Gates<'_> {
+    type Value = Wire;
+
+    fn sum<'a>(&self, constant: Torus, terms: impl Iterator<Item = (i32, &'a Wire)>) -> Wire {
+        Wires::new(self.parameters).sum(constant, terms)
+    }
+
+    fn map<T: Sync, U: Send>(&self, items: &[T], work: impl Fn(&T) -> U + Sync + Send) -> Vec<U> {
+        Wires::new(self.parameters).map(items, work)
+    }
+}
+
+impl Reading for Gates<'_> {
+    type Error = Error;
+
+    fn gates(&mut self, layers: &[Vec<(&Gate, Wire)>]) -> Result<Vec<Taps<Wire>>, Error> {
+        in_packs(layers, self.parameters.slots, |packs, is_quiet| {
+            self.in_batches(packs, |batch| self.bootstrap(batch, is_quiet))
+        })
+    }
+}
+
+impl Machine for Gates<'_> {
+    fn take_in(&self, wires: Vec<Wire>) -> Result<Vec<Wire>, Error> {
+        Ok(wires)
+    }
+
+    fn give_out(&self, wires: Vec<Wire>) -> Result<Vec<Wire>, Error> {
+        Ok(wires)
+    }
+}
+
+/// A mask of zeros, and as each slot's body its table, as a polynomial times `X^−start`.
+fn accumulator<'a>(
+    shape: &Parameters,
+    tables: impl IntoIterator<Item = (usize, &'a [Torus])>,
+) -> Vec<u32> {
+    let size = shape.polynomial_size.0;
+    let mut words = vec![0; shape.wire_dimension().0];
+    for (start, table) in tables {
+        let (size_log, step_log) = (size.ilog2(), (size / table.len()).ilog2());
+        words.extend((start..start + size).map(|at| {
+            let value = table[(at >> step_log) & (table.len() - 1)];
+            if (at >> size_log) % 2 == 0 { value.0 } else { (-value).0 }
+        }));
+    }
+    words.resize(shape.polynomials() * size, 0);
+    words
+}

@@ -1,0 +1,35 @@
+//! The shipped parameters on a card, real or emulated. `tests/scripts/cuda.sh` runs these.
+
+use super::gates::{chi_on_every_row, refreshing, tap_noise};
+use super::*;
+
+static CARD: LazyLock<BackendChoice> =
+    LazyLock::new(|| BackendChoice::Cuda(Card::all(Catalogue::SECURE).unwrap().remove(0).unwrap()));
+
+fn on_the_card(fixture: &Fixture) -> Evaluator {
+    Evaluator::load(&fixture.file, Catalogue::SECURE, &CARD).unwrap()
+}
+
+#[test]
+#[ignore = "needs a card or its emulator"]
+fn chi_is_right_on_all_32_rows() {
+    chi_on_every_row(&FAST, &on_the_card(&FAST));
+}
+
+#[test]
+#[ignore = "needs a card or its emulator"]
+fn a_stage_that_stays_on_the_card_gives_the_processors_bytes() {
+    for fixture in [&FAST, &COMPACT, &SHARED] {
+        let (request, _) = refreshing(1);
+        let digest = sealed("fulldg", &(fixture.secret.id(), fixture.parities(&[0xb4])));
+        let run = |evaluator| first_stage(evaluator, request.clone(), digest.clone());
+        assert!(run(&on_the_card(fixture)) == run(&fixture.evaluator));
+    }
+}
+
+#[test]
+#[ignore = "needs a card or its emulator"]
+fn a_taps_noise_is_within_its_bound() {
+    let ratio = tap_noise(&FAST, &on_the_card(&FAST));
+    assert!((0.4..1.2).contains(&ratio), "{ratio}");
+}

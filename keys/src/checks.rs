@@ -1,0 +1,47 @@
+//! The checks that come before a job runs: of uploaded keys, of ciphertexts and of result formats.
+
+use veilhash_circuit::Request;
+
+use crate::{
+    CiphertextShape, Error, FileKind, KeyInfo, KeyKind, Parameters, ResultFormat, ciphertext,
+};
+
+impl KeyInfo {
+    /// Refuses a file that is not a key that may be uploaded, by its header alone. A secret key
+    /// never passes.
+    pub fn kind_of_upload(header: &[u8]) -> Result<KeyKind, Error> {
+        let actual = FileKind::of(header)?;
+        KeyKind::find(|rules| rules.is_upload(&actual)).ok_or(Error::WrongKind {
+            expected: "an evaluation key, or a tfhe-rs CompressedServerKey, ServerKey or CompressedXofKeySet",
+            actual,
+        })
+    }
+
+    /// Checks a ciphertext that a caller sent, and tells what it holds.
+    pub fn inspect(&self, parameters: &Parameters, file: &[u8]) -> Result<CiphertextShape, Error> {
+        CiphertextShape::check_header(file)?;
+        Ok(ciphertext::open(file, self, parameters)?.shape())
+    }
+
+    /// Refuses a format that the request's result cannot take under this key.
+    pub fn check_format(
+        &self,
+        parameters: &Parameters,
+        request: &Request,
+        format: ResultFormat,
+    ) -> Result<(), Error> {
+        parameters.kind.rules().check_format(self, request.result_length(), format)
+    }
+}
+
+impl CiphertextShape {
+    /// Refuses a file that is not a ciphertext that a caller may send, by its header alone. A secret
+    /// key never passes.
+    pub fn check_header(header: &[u8]) -> Result<(), Error> {
+        let actual = FileKind::of(header)?;
+        KeyKind::find(|rules| rules.is_input(&actual)).map(drop).ok_or(Error::WrongKind {
+            expected: "an encrypted message, or a tfhe-rs boolean, integer or compressed list",
+            actual,
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! What every kind of key provides.
+
+use veilhash_circuit::Encoding;
+
+use crate::gate_keys::{GateKeys, Lookup, RotationKey};
+use crate::{
+    Catalogue, CiphertextShape, Error, FileKind, Job, KeyInfo, Parameters, ResultFormat, Wire,
+};
+
+/// The files that one kind of key works with, and how they are opened.
+pub(crate) trait KindRules {
+    /// How callers' ciphertexts carry their bytes.
+    fn input_encoding(&self) -> Encoding;
+
+    /// How results carry their bytes.
+    fn output_encoding(&self) -> Encoding;
+
+    /// Whether callers upload keys of this kind in such a file.
+    fn is_upload(&self, file: &FileKind) -> bool;
+
+    /// Whether callers send ciphertexts of this kind in such a file.
+    fn is_input(&self, file: &FileKind) -> bool;
+
+    /// The kind of file that workers load the key from.
+    fn stored_key(&self) -> FileKind;
+
+    /// Opens a file of the kind [`Self::stored_key`].
+    fn open_key<'a>(&self, file: &'a [u8], catalogue: Catalogue) -> Result<OpenedKey<'a>, Error>;
+
+    /// Opens a caller's ciphertext, and checks that it fits the key.
+    fn open_input(
+        &self,
+        file: &[u8],
+        key: &KeyInfo,
+        parameters: &Parameters,
+    ) -> Result<Box<dyn Input>, Error>;
+
+    /// Refuses a format that a result of `length` bytes cannot take under the key.
+    fn check_format(&self, key: &KeyInfo, length: usize, format: ResultFormat)
+    -> Result<(), Error>;
+}
+
+/// Everything in a stored key's file.
+pub(crate) struct OpenedKey<'a> {
+    pub parameters: &'static Parameters,
+    pub info: KeyInfo,
+    pub gate_keys: Box<dyn GateKeys + 'a>,
+    pub converter: Box<dyn Converter>,
+}
+
+/// An encrypted part of a message that has been checked against a key.
+pub(crate) trait Input {
+    /// What is public about it.
+    fn shape(&self) -> CiphertextShape;
+
+    /// Its wires at `indices`, which count from the start of the part.
+    fn select(&self, parameters: &Parameters, indices: &[usize]) -> Selection<'_>;
+}
+
+/// Some wires of an [`Input`].
+pub(crate) enum Selection<'a> {
+    /// The wires themselves.
+    Wires(Vec<Wire>),
+    /// The blind rotation that gives each wire. `None` stands for a wire that holds zero.
+    Lookups(RotationKey, Vec<Option<&'a Lookup>>),
+}
+
+/// What a loaded key does to wires as they enter and leave a job.
+pub(crate) trait Converter: Send + Sync {
+    /// About how many bytes of memory it holds.
+    fn size(&self) -> usize {
+        0
+    }
+
+    /// Adds an encryption of zero to each wire, if the key has the means. `indices` are the wires'
+    /// places in the part that `seed` belongs to, and a job reads no place twice.
+    fn rerandomize(
+        &self,
+        _wires: &mut [Wire],
+        _indices: &[usize],
+        _seed: [u8; 32],
+    ) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Whether [`Self::write`] takes keyswitched packs of the output wires, instead of the wires.
+    fn wants_keyswitched(&self) -> bool {
+        false
+    }
+
+    /// The file of a result whose format has been checked.
+    fn write(&self, key: &KeyInfo, job: &Job, outputs: &[Vec<u32>]) -> Result<Vec<u8>, Error>;
+}

@@ -1,0 +1,66 @@
+//! An encrypted result: its bits at scale 1/2, keyswitched and rounded to 16 bits.
+
+use serde::{Deserialize, Serialize};
+use veilhash_circuit::{Encoding, Torus};
+
+use super::secret::{Plaintext, Secret, phase};
+use crate::kinds::interface::Converter;
+use crate::{Error, FileKind, Job, KeyId, KeyInfo, Parameters};
+
+/// The contents of a digest's file.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Digest {
+    key: KeyId,
+    /// Whether it is a comparison's one byte.
+    boolean: bool,
+    /// For each pack of bits, a mask and its bodies.
+    words: Vec<u16>,
+}
+
+/// Writes results as digests' files.
+pub(super) struct DigestWriter;
+
+impl Converter for DigestWriter {
+    fn wants_keyswitched(&self) -> bool {
+        true
+    }
+
+    fn write(&self, key: &KeyInfo, job: &Job, packs: &[Vec<u32>]) -> Result<Vec<u8>, Error> {
+        let round = |word: &u32| (word.wrapping_add(1 << 15) >> 16) as u16;
+        let words = packs.iter().flatten().map(round).collect();
+        let boolean = job.request.equals.is_some();
+        Ok(FileKind::Digest.seal(&Digest { key: key.id, boolean, words }))
+    }
+}
+
+impl Digest {
+    pub(super) fn decrypt(
+        file: &[u8],
+        parameters: &Parameters,
+        key: KeyId,
+        secrets: &[Secret],
+    ) -> Result<Plaintext, Error> {
+        let digest: Self = FileKind::Digest.open(file)?;
+        Error::check_key(key, digest.key)?;
+        if !digest.words.len().is_multiple_of(8 / parameters.slots * parameters.switched_size()) {
+            return Err(Error::Damaged);
+        }
+        let words: Vec<u32> = digest.words.iter().map(|&word| u32::from(word) << 16).collect();
+        let phases: Vec<Torus> = (words.chunks(parameters.switched_size()))
+            .flat_map(|pack| {
+                let (mask, bodies) = pack.split_at(parameters.lwe_dimension.0);
+                bodies.iter().zip(secrets).map(|(&body, secret)| phase(mask, body, secret))
+            })
+            .collect();
+
+        // True bits lie some twenty deviations inside these bounds. Random ones pass one time in two.
+        if phases.iter().any(|phase| phase.round_to(Torus::one_over(4)) % 2 == 1) {
+            return Err(Error::Garbled);
+        }
+        match (digest.boolean, &Encoding::Parities.decode(&phases)[..]) {
+            (false, bytes) => Ok(Plaintext::Bytes(bytes.to_vec())),
+            (true, &[byte @ (0 | 1)]) => Ok(Plaintext::Boolean(byte == 1)),
+            (true, _) => Err(Error::Garbled),
+        }
+    }
+}

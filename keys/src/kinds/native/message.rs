@@ -1,0 +1,137 @@
+//! An encrypted message: its bits at scale 1/8, as the coefficients of GLWE ciphertexts.
+
+use serde::{Deserialize, Serialize};
+use veilhash_circuit::{Encoding, SolidityType};
+use zeroize::Zeroizing;
+
+use super::seeded::MaskSeed;
+use crate::kinds::interface::{Input, Selection};
+use crate::wire::{extract, narrow, widen};
+use crate::{CiphertextShape, Error, FileKind, KeyId, Parameters, Wire};
+
+/// The contents of a message's file.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Message {
+    key: KeyId,
+    polynomials: Vec<Polynomial>,
+}
+
+/// `N` bits of a message, or the last few.
+#[derive(Serialize, Deserialize)]
+struct Polynomial {
+    seed: MaskSeed,
+    /// One coefficient for each bit.
+    body: Vec<u32>,
+}
+
+impl Message {
+    pub(super) fn encrypt(
+        parameters: &Parameters,
+        key: KeyId,
+        secret: &[u64],
+        bytes: &[u8],
+    ) -> Self {
+        let polynomial = |bytes: &[u8]| {
+            let seed = MaskSeed::fresh();
+            let body = encrypt_bits(parameters, seed, secret, bytes);
+            Polynomial { seed, body: body[..8 * bytes.len()].iter().copied().map(narrow).collect() }
+        };
+        Self {
+            key,
+            polynomials: bytes.chunks(parameters.polynomial_size.0 / 8).map(polynomial).collect(),
+        }
+    }
+
+    pub fn open(file: &[u8], key: KeyId, parameters: &Parameters) -> Result<Self, Error> {
+        let message: Self = FileKind::Message.open(file)?;
+        Error::check_key(key, message.key)?;
+        let size = parameters.polynomial_size.0;
+        let whole = message.polynomials.split_last().is_none_or(|(last, others)| {
+            others.iter().all(|full| full.body.len() == size)
+                && last.body.len() <= size
+                && last.body.len().is_multiple_of(8)
+        });
+        if whole { Ok(message) } else { Err(Error::Damaged) }
+    }
+
+    /// In bytes.
+    pub fn length(&self) -> usize {
+        self.polynomials.iter().map(|polynomial| polynomial.body.len() / 8).sum()
+    }
+
+    /// The given bits as wires. Only the masks that they need are regrown.
+    pub fn wires(&self, parameters: &Parameters, bits: &[usize]) -> Vec<Wire> {
+        let size = parameters.polynomial_size.0;
+        let mut wires = Vec::new();
+        for bits in bits.chunk_by(|one, next| one / size == next / size) {
+            let Polynomial { seed, body } = &self.polynomials[bits[0] / size];
+            let mut body: Vec<u64> = body.iter().copied().map(widen).collect();
+            body.resize(size, 0);
+            let glwe: Vec<u32> =
+                seed.expand_glwe(parameters, body).into_iter().map(narrow).collect();
+            wires.extend(bits.iter().map(|bit| extract(parameters, &glwe, bit % size)));
+        }
+        wires
+    }
+}
+
+impl Input for Message {
+    fn shape(&self) -> CiphertextShape {
+        CiphertextShape::new(self.length(), Encoding::Bits, SolidityType::Bytes)
+    }
+
+    fn select(&self, parameters: &Parameters, indices: &[usize]) -> Selection<'_> {
+        Selection::Wires(self.wires(parameters, indices))
+    }
+}
+
+impl KeyId {
+    /// The id of the key that a native message was encrypted under.
+    pub fn of_message(file: &[u8]) -> Result<Self, Error> {
+        FileKind::Message.open(file).map(|message: Message| message.key)
+    }
+}
+
+/// The body of a GLWE ciphertext of at most `N` bits.
+fn encrypt_bits(parameters: &Parameters, seed: MaskSeed, secret: &[u64], bytes: &[u8]) -> Vec<u64> {
+    let mut plaintexts = Zeroizing::new(vec![0; parameters.polynomial_size.0]);
+    for (bit, plaintext) in plaintexts[..8 * bytes.len()].iter_mut().enumerate() {
+        *plaintext = widen(Encoding::Bits.wire(bytes, bit).0);
+    }
+    seed.encrypt_glwe(parameters, secret, &plaintexts)
+}
+
+#[cfg(test)]
+mod tests {
+    use tfhe::core_crypto::prelude::{
+        CiphertextModulus, GlweCiphertext, GlweSecretKey, PlaintextCount, PlaintextList,
+        decrypt_glwe_ciphertext,
+    };
+
+    use super::*;
+
+    #[test]
+    fn a_fresh_message_has_the_secure_noise_before_it_is_narrowed() {
+        let (parameters, size) = (&Parameters::FAST, Parameters::FAST.polynomial_size);
+        let secret = GlweSecretKey::from_container(
+            (0..2048).map(|at| at % 3 % 2).collect::<Vec<u64>>(),
+            size,
+        );
+        let mut squares = Vec::new();
+        for seed in std::iter::repeat_with(MaskSeed::fresh).take(32) {
+            let words = seed
+                .expand_glwe(parameters, encrypt_bits(parameters, seed, secret.as_ref(), &[0; 64]));
+            let mut errors = PlaintextList::new(0, PlaintextCount(size.0));
+            let glwe = GlweCiphertext::from_container(words, size, CiphertextModulus::new_native());
+            decrypt_glwe_ciphertext(&secret, &glwe, &mut errors);
+            squares.extend(
+                errors
+                    .as_ref()
+                    .iter()
+                    .map(|&error| (error.cast_signed() as f64 / 2f64.powi(64)).powi(2)),
+            );
+        }
+        let deviation = (squares.iter().sum::<f64>() / squares.len() as f64).sqrt();
+        assert!((deviation / 2.845e-15 - 1.0).abs() < 0.05, "{deviation:e}");
+    }
+}

@@ -1,0 +1,84 @@
+//! Native keys: those that Veilhash makes itself, with the `tfhe` crate's seeded encryption.
+
+mod digest;
+mod key_file;
+mod message;
+mod secret;
+mod secret_key;
+mod seeded;
+
+use digest::DigestWriter;
+use key_file::NativeKey;
+use message::Message;
+pub use secret::Plaintext;
+pub use secret_key::SecretKey;
+use veilhash_circuit::Encoding;
+
+use super::interface::{Input, KindRules, OpenedKey};
+use crate::{Catalogue, Error, FileKind, KeyId, KeyInfo, Parameters, ResultFormat};
+
+/// The rules of [`crate::KeyKind::Native`].
+pub(super) struct Native;
+
+impl KindRules for Native {
+    fn input_encoding(&self) -> Encoding {
+        Encoding::Bits
+    }
+
+    fn output_encoding(&self) -> Encoding {
+        Encoding::Parities
+    }
+
+    fn is_upload(&self, file: &FileKind) -> bool {
+        *file == FileKind::EvaluationKey
+    }
+
+    fn is_input(&self, file: &FileKind) -> bool {
+        *file == FileKind::Message
+    }
+
+    fn stored_key(&self) -> FileKind {
+        FileKind::EvaluationKey
+    }
+
+    fn open_key<'a>(&self, file: &'a [u8], catalogue: Catalogue) -> Result<OpenedKey<'a>, Error> {
+        let key = NativeKey::open(file, catalogue)?;
+        let parameters = key.parameters;
+        let info = KeyInfo {
+            id: KeyId::of(file),
+            parameters: parameters.name.to_owned(),
+            tag: Vec::new(),
+            compresses: false,
+            rerandomizes: false,
+        };
+        Ok(OpenedKey {
+            parameters,
+            info,
+            gate_keys: Box::new(key),
+            converter: Box::new(DigestWriter),
+        })
+    }
+
+    fn open_input(
+        &self,
+        file: &[u8],
+        key: &KeyInfo,
+        parameters: &Parameters,
+    ) -> Result<Box<dyn Input>, Error> {
+        Ok(Box::new(Message::open(file, key.id, parameters)?))
+    }
+
+    fn check_format(&self, _: &KeyInfo, _: usize, format: ResultFormat) -> Result<(), Error> {
+        match format {
+            ResultFormat::Uint => Ok(()),
+            _ => Err(Error::UnfitFormat("only tfhe-rs keys have a choice of formats")),
+        }
+    }
+}
+
+impl KeyInfo {
+    /// Checks a native evaluation key's file, which workers can then load as it is.
+    pub fn of_native(file: &[u8], catalogue: Catalogue) -> Result<Self, Error> {
+        Ok(Native.open_key(file, catalogue)?.info)
+    }
+}

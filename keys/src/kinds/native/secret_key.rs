@@ -1,0 +1,124 @@
+//! The key that stays with the client.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use veilhash_circuit::{Encoding, Torus};
+use zeroize::Zeroizing;
+
+use super::digest::Digest;
+use super::key_file::NativeKey;
+use super::message::Message;
+use super::secret::{Plaintext, Secret, phase, random_key};
+use crate::{Catalogue, Error, FileKind, KeyId, KeyKind, Parameters};
+
+/// A native secret key. It is wiped from memory when dropped.
+pub struct SecretKey {
+    parameters: &'static Parameters,
+    contents: Contents,
+}
+
+/// The contents of a secret key's file.
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    parameters: String,
+    id: KeyId,
+    /// The first slot's GLWE key, which messages and wires are under.
+    wire_key: Secret,
+    /// Each slot's LWE key, which digests are under.
+    lwe_keys: Vec<Secret>,
+}
+
+impl SecretKey {
+    /// Makes a key, and the file of its evaluation key.
+    ///
+    /// # Panics
+    /// If the parameters are not for native keys.
+    pub fn generate(parameters: &'static Parameters) -> (Self, Vec<u8>) {
+        assert_eq!(parameters.kind, KeyKind::Native, "only the tfhe crate makes tfhe-rs keys");
+        let (n, switched) = (parameters.lwe_dimension.0, parameters.switched_coefficients());
+        let mut glwe_keys: Vec<Secret> = (0..parameters.slots)
+            .map(|_| random_key(parameters.wire_dimension().0, switched.end))
+            .collect();
+        let lwe_keys: Vec<Secret> = (glwe_keys.iter())
+            .map(|glwe| {
+                if parameters.shared_randomness {
+                    Secret::new(glwe[..n].to_vec())
+                } else {
+                    random_key(n, n)
+                }
+            })
+            .collect();
+
+        let file = NativeKey::generate(parameters, &lwe_keys, &glwe_keys);
+        let (id, wire_key) = (KeyId::of(&file), glwe_keys.swap_remove(0));
+        let contents = Contents { parameters: parameters.name.to_owned(), id, wire_key, lwe_keys };
+        (Self { parameters, contents }, file)
+    }
+
+    /// Reads a secret key's file.
+    pub fn open(file: &[u8], catalogue: Catalogue) -> Result<Self, Error> {
+        let contents: Contents = FileKind::SecretKey.open(file)?;
+        let parameters = catalogue.find_native(&contents.parameters)?;
+        let whole = contents.wire_key.len() == parameters.wire_dimension().0
+            && contents.lwe_keys.len() == parameters.slots
+            && contents.lwe_keys.iter().all(|key| key.len() == parameters.lwe_dimension.0);
+        if whole { Ok(Self { parameters, contents }) } else { Err(Error::Damaged) }
+    }
+
+    /// The key's file.
+    pub fn to_file(&self) -> Zeroizing<Vec<u8>> {
+        Zeroizing::new(FileKind::SecretKey.seal(&self.contents))
+    }
+
+    /// The id that its evaluation key has on a server.
+    pub fn id(&self) -> KeyId {
+        self.contents.id
+    }
+
+    /// Its parameter set.
+    pub fn parameters(&self) -> &'static Parameters {
+        self.parameters
+    }
+
+    /// The file of an encrypted message. It shows the message's length.
+    pub fn encrypt(&self, message: &[u8]) -> Vec<u8> {
+        FileKind::Message.seal(&Message::encrypt(
+            self.parameters,
+            self.id(),
+            &self.contents.wire_key,
+            message,
+        ))
+    }
+
+    /// Decrypts the file of a result or of a message.
+    pub fn decrypt(&self, file: &[u8]) -> Result<Plaintext, Error> {
+        match FileKind::of(file)? {
+            FileKind::Digest => {
+                Digest::decrypt(file, self.parameters, self.id(), &self.contents.lwe_keys)
+            }
+            FileKind::Message => {
+                let message = Message::open(file, self.id(), self.parameters)?;
+                let bits: Vec<usize> = (0..8 * message.length()).collect();
+                // A polynomial at a time: a long message's wires would not fit in memory.
+                let wires = (bits.chunks(self.parameters.polynomial_size.0))
+                    .flat_map(|bits| message.wires(self.parameters, bits));
+                let phases: Vec<Torus> = wires.map(|wire| self.phase(&wire)).collect();
+                Ok(Plaintext::Bytes(Encoding::Bits.decode(&phases)))
+            }
+            actual => Err(Error::WrongKind { expected: "an encrypted digest or message", actual }),
+        }
+    }
+
+    /// What a wire holds, with its noise.
+    fn phase(&self, wire: &[u32]) -> Torus {
+        let (mask, body) = wire.split_at(self.contents.wire_key.len());
+        phase(mask, body[0], &self.contents.wire_key)
+    }
+}
+
+impl fmt::Debug for SecretKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("SecretKey").field("id", &self.id()).finish_non_exhaustive()
+    }
+}

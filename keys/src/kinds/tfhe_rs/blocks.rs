@@ -1,0 +1,41 @@
+//! A value's blocks, in the form that they are read into.
+
+use tfhe::shortint::Ciphertext;
+
+use super::block;
+use crate::gate_keys::{Lookup, RotationKey};
+use crate::{Error, Parameters, Wire};
+
+const MAX_BLOCKS: usize = 128;
+
+/// Least significant first.
+pub(super) enum Blocks {
+    Wires(Vec<Wire>),
+    /// Each comes out of a blind rotation.
+    Lookups(RotationKey, Vec<Lookup>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Family {
+    Bool,
+    Unsigned,
+    Signed,
+}
+
+pub(super) fn unsupported_width(blocks: usize) -> Error {
+    Error::UnsupportedWidth { bits: blocks.saturating_mul(2) }
+}
+
+/// Comes before any work that grows with the count.
+pub(super) fn check_count(blocks: usize) -> Result<(), Error> {
+    if blocks <= MAX_BLOCKS { Ok(()) } else { Err(unsupported_width(blocks)) }
+}
+
+pub(super) fn plain(blocks: &[Ciphertext], parameters: &Parameters) -> Result<Blocks, Error> {
+    check_count(blocks.len())?;
+    blocks
+        .iter()
+        .map(|block| block::to_wire(block, parameters))
+        .collect::<Result<_, _>>()
+        .map(Blocks::Wires)
+}

@@ -1,0 +1,164 @@
+//! Takes in a `tfhe-rs` key: finds the parts that we use, and checks their parameters.
+
+use std::io::{BufRead, BufReader, Read};
+
+use tfhe::core_crypto::commons::generators::MaskRandomGenerator;
+use tfhe::integer::compression_keys::CompressionKey;
+use tfhe::integer::key_switching_key::KeySwitchingKeyMaterial;
+use tfhe::prelude::Tagged;
+use tfhe::xof_key_set::CompressedXofKeySet;
+use tfhe::{
+    CompactPublicKey, CompressedCompactPublicKey, CompressedServerKey, ReRandomizationKey,
+    ReRandomizationKeySwitchingKey, ServerKey, Tag,
+};
+
+use super::prepared::PreparedKey;
+use super::rerandomize::Rerandomizer;
+use super::serialization::{read, read_whole};
+use super::standard::{Masks, StandardKeys};
+use crate::file::tfhe_type_name;
+use crate::{Catalogue, Error, FileKind, KeyId, KeyInfo};
+
+pub(crate) const KEY_TYPES: [&str; 3] = ["CompressedServerKey", "ServerKey", "CompressedXofKeySet"];
+const PUBLIC_KEY_TYPES: [&str; 2] = ["CompactPublicKey", "CompressedCompactPublicKey"];
+
+/// Far above any compact public key, which has some 32 KB.
+const MAX_PUBLIC_KEY_BYTES: u64 = 1 << 20;
+
+/// Turns an uploaded key into its facts and the file that workers load.
+///
+/// `upload` gives `size` bytes: a safe-serialised key, then optionally its `CompactPublicKey`.
+///
+/// The `tfhe` crate can panic or abort on a malformed key, and this takes gigabytes for a large
+/// one: call it in a process of its own, with a memory cap.
+pub fn prepare_key(
+    upload: impl Read,
+    size: u64,
+    id: KeyId,
+    catalogue: Catalogue,
+) -> Result<(KeyInfo, Vec<u8>), Error> {
+    let mut upload = BufReader::with_capacity(1 << 20, upload);
+    let header = upload.fill_buf().map_err(|_| Error::Damaged)?;
+    let mut parts = match tfhe_type_name(header).as_deref() {
+        Some("ServerKey") => Parts::of_server_key(read(&mut upload, size)?)?,
+        Some("CompressedServerKey") => Parts::of_compressed(read(&mut upload, size)?)?,
+        Some("CompressedXofKeySet") => Parts::of_xof_set(read(&mut upload, size)?)?,
+        _ => {
+            let expected = "a tfhe-rs CompressedServerKey, ServerKey or CompressedXofKeySet";
+            return Err(Error::WrongKind { expected, actual: FileKind::of(header)? });
+        }
+    };
+
+    let mut rest = Vec::new();
+    upload.take(MAX_PUBLIC_KEY_BYTES).read_to_end(&mut rest).map_err(|_| Error::Damaged)?;
+    let uploaded = (!rest.is_empty()).then(|| public_key(&rest, &parts.tag)).transpose()?;
+
+    let parameters = parts.keys.parameters(parts.compression.as_ref(), catalogue)?;
+    let rerandomizer = (parts.rerandomization(uploaded))
+        .map(|(public_key, keyswitch)| {
+            Rerandomizer::new(
+                public_key.into_raw_parts(),
+                keyswitch.map(KeySwitchingKeyMaterial::into_raw_parts),
+                parameters,
+            )
+        })
+        .transpose()?;
+    let info = KeyInfo {
+        id,
+        parameters: parameters.name.to_owned(),
+        tag: parts.tag.data().to_vec(),
+        compresses: parts.compression.is_some(),
+        rerandomizes: rerandomizer.is_some(),
+    };
+    Ok((info.clone(), PreparedKey::seal(info, parts.keys, parts.compression, rerandomizer)))
+}
+
+impl KeyInfo {
+    /// Refuses a file that is not a public key to go with a `tfhe-rs` key, by its header alone.
+    pub fn check_public_key(header: &[u8]) -> Result<(), Error> {
+        match FileKind::of(header)? {
+            kind if kind.is_tfhe_type(&PUBLIC_KEY_TYPES) => Ok(()),
+            actual => Err(Error::WrongKind { expected: "a tfhe-rs CompactPublicKey", actual }),
+        }
+    }
+}
+
+fn public_key(file: &[u8], tag: &Tag) -> Result<tfhe::integer::CompactPublicKey, Error> {
+    KeyInfo::check_public_key(file)?;
+    let key: CompactPublicKey = match tfhe_type_name(file).as_deref() {
+        Some("CompactPublicKey") => read_whole(file)?,
+        _ => read_whole::<CompressedCompactPublicKey>(file)?.decompress(),
+    };
+    if key.tag() == tag {
+        Ok(key.into_raw_parts().0)
+    } else {
+        Err(Error::UnfitPublicKey("it has another tag"))
+    }
+}
+
+/// The parts of a key that we use.
+struct Parts {
+    keys: StandardKeys,
+    compression: Option<CompressionKey>,
+    casting: Option<KeySwitchingKeyMaterial>,
+    rerandomization: Option<ReRandomizationKey>,
+    public_key: Option<tfhe::integer::CompactPublicKey>,
+    tag: Tag,
+}
+
+impl Parts {
+    fn of_server_key(key: ServerKey) -> Result<Self, Error> {
+        let (compute, casting, compression, decompression, _, _, rerandomization, _, _, tag) =
+            key.into_raw_parts();
+        let keys = StandardKeys::of_fourier(compute, decompression)?;
+        Ok(Self { keys, compression, casting, rerandomization, public_key: None, tag })
+    }
+
+    fn of_compressed(key: CompressedServerKey) -> Result<Self, Error> {
+        let (compute, casting, compression, decompression, _, _, rerandomization, _, _, tag) =
+            key.into_raw_parts();
+        Ok(Self {
+            keys: StandardKeys::of_seeded(compute, decompression, &mut Masks::OwnSeeds)?,
+            compression: compression.map(|key| key.decompress()),
+            casting: casting.map(|key| key.decompress()),
+            rerandomization: rerandomization.map(|key| key.decompress()),
+            public_key: None,
+            tag,
+        })
+    }
+
+    /// All of a set's masks come from one stream, and only the crate's Fourier keys are on offer.
+    /// So the stream is followed here, and the keyswitch key tells whether that went right.
+    fn of_xof_set(set: CompressedXofKeySet) -> Result<Self, Error> {
+        let public_key = set.decompress_parts::<CompactPublicKey>().into_raw_parts().0;
+        let compression: Option<CompressionKey> = set.decompress_parts();
+        let (casting, rerandomization) = (set.decompress_parts(), set.decompress_parts());
+        let expected = set.decompress_parts();
+
+        let (seed, _, key) = set.into_raw_parts();
+        let (compute, _, _, decompression, _, _, _, _, _, tag) = key.into_raw_parts();
+        let mut masks =
+            Masks::after(MaskRandomGenerator::new(seed), &public_key, compression.as_ref());
+        let keys = StandardKeys::of_seeded(compute, decompression, &mut masks)?;
+        keys.check_keyswitch(expected)?;
+        Ok(Self { keys, compression, casting, rerandomization, public_key: Some(public_key), tag })
+    }
+
+    /// The public key and the keyswitch to re-randomise with, if there is a way.
+    fn rerandomization(
+        &mut self,
+        uploaded: Option<tfhe::integer::CompactPublicKey>,
+    ) -> Option<(tfhe::integer::CompactPublicKey, Option<KeySwitchingKeyMaterial>)> {
+        match self.rerandomization.take() {
+            Some(ReRandomizationKey::DerivedCPKWithoutKeySwitch { cpk }) => Some((cpk, None)),
+            Some(ReRandomizationKey::LegacyDedicatedCPK { ksk }) => {
+                let keyswitch = match ksk {
+                    ReRandomizationKeySwitchingKey::DedicatedKSK(keyswitch) => Some(keyswitch),
+                    ReRandomizationKeySwitchingKey::UseCPKEncryptionKSK => self.casting.take(),
+                };
+                Some((uploaded.or(self.public_key.take())?, keyswitch))
+            }
+            None => Some((uploaded?, self.casting.take())),
+        }
+    }
+}

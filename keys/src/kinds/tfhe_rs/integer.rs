@@ -1,0 +1,134 @@
+//! Reads a boolean or an integer: plain, compressed, or in a compressed list.
+
+use tfhe::integer::IntegerCiphertext;
+use tfhe::prelude::Tagged;
+use tfhe::{
+    CompressedCiphertextList, CompressedFheBool, CompressedFheInt256, CompressedFheUint256,
+    FheBool, FheInt256, FheUint256, Tag,
+};
+use veilhash_circuit::{Encoding, SolidityType, Torus};
+
+use super::block::{self, BLOCKS_PER_BYTE};
+use super::blocks::{Blocks, Family, plain, unsupported_width};
+use super::compressed::{Compressed, CompressedBool, List};
+use super::serialization::{mirror, read_whole};
+use crate::kinds::interface::{Input, Selection};
+use crate::{CiphertextShape, Error, FileKind, KeyInfo, Parameters, Wires};
+
+/// All widths share one type name, so the widest type reads them all.
+pub(crate) const VALUE_TYPES: [&str; 7] = [
+    "FheBool",
+    "FheUint",
+    "FheInt",
+    "CompressedFheBool",
+    "CompressedFheUint",
+    "CompressedFheInt",
+    "CompressedCiphertextList",
+];
+
+/// A value that has been checked against a key.
+pub(crate) struct Integer {
+    kind: SolidityType,
+    blocks: Blocks,
+}
+
+impl Integer {
+    pub fn open(file: &[u8], key: &KeyInfo, parameters: &Parameters) -> Result<Self, Error> {
+        let check = |tag: &Tag| match tag.data() == key.tag {
+            true => Ok(()),
+            false => {
+                Err(Error::ForeignTag { expected: key.tag.clone(), actual: tag.data().to_vec() })
+            }
+        };
+        let kind = FileKind::of(file)?;
+        let name = if let FileKind::TfheRs(name) = &kind { name.as_str() } else { "" };
+        let (family, blocks) = match name {
+            "FheBool" => {
+                let value: FheBool = read_whole(file)?;
+                check(value.tag())?;
+                (Family::Bool, plain(&[value.into_raw_parts()], parameters)?)
+            }
+            "FheUint" => {
+                let (radix, _, tag, _) = read_whole::<FheUint256>(file)?.into_raw_parts();
+                check(&tag)?;
+                (Family::Unsigned, plain(radix.blocks(), parameters)?)
+            }
+            "FheInt" => {
+                let (radix, _, tag, _) = read_whole::<FheInt256>(file)?.into_raw_parts();
+                check(&tag)?;
+                (Family::Signed, plain(radix.blocks(), parameters)?)
+            }
+            "CompressedFheBool" => {
+                let value: CompressedFheBool = read_whole(file)?;
+                check(value.tag())?;
+                (
+                    Family::Bool,
+                    Compressed::from(mirror::<CompressedBool>(&value)).blocks(parameters)?,
+                )
+            }
+            "CompressedFheUint" => {
+                let value: CompressedFheUint256 = read_whole(file)?;
+                check(value.tag())?;
+                (Family::Unsigned, mirror::<Compressed>(&value).blocks(parameters)?)
+            }
+            "CompressedFheInt" => {
+                let value: CompressedFheInt256 = read_whole(file)?;
+                check(value.tag())?;
+                (Family::Signed, mirror::<Compressed>(&value).blocks(parameters)?)
+            }
+            "CompressedCiphertextList" if !key.compresses => return Err(Error::NoCompression),
+            "CompressedCiphertextList" => {
+                let (list, tag, _) = read_whole::<CompressedCiphertextList>(file)?.into_raw_parts();
+                check(&tag)?;
+                mirror::<List>(&list).blocks(parameters)?
+            }
+            _ => {
+                return Err(Error::WrongKind {
+                    expected: "a tfhe-rs value, as the key is one",
+                    actual: kind,
+                });
+            }
+        };
+
+        let count = match &blocks {
+            Blocks::Wires(wires) => wires.len(),
+            Blocks::Lookups(_, lookups) => lookups.len(),
+        };
+        let kind = match family {
+            Family::Bool if count == 1 => SolidityType::Bool,
+            _ if count == 0 || !count.is_multiple_of(BLOCKS_PER_BYTE) => {
+                return Err(unsupported_width(count));
+            }
+            Family::Signed => SolidityType::Int(count / BLOCKS_PER_BYTE),
+            _ => SolidityType::Uint(count / BLOCKS_PER_BYTE),
+        };
+        Ok(Self { kind, blocks })
+    }
+
+    /// Its length in bytes.
+    fn length(&self) -> usize {
+        self.kind.length().unwrap_or_default()
+    }
+}
+
+impl Input for Integer {
+    fn shape(&self) -> CiphertextShape {
+        CiphertextShape::new(self.length(), Encoding::Blocks, self.kind)
+    }
+
+    /// A boolean has one block, and is read as a byte whose other blocks are zero.
+    fn select(&self, parameters: &Parameters, indices: &[usize]) -> Selection<'_> {
+        let places = indices.iter().map(|&index| block::swap_bytes(index, self.length()));
+        match &self.blocks {
+            Blocks::Wires(wires) => {
+                let zero = || Wires::new(parameters).trivial(Torus::ZERO);
+                Selection::Wires(
+                    places.map(|at| wires.get(at).cloned().unwrap_or_else(zero)).collect(),
+                )
+            }
+            Blocks::Lookups(key, lookups) => {
+                Selection::Lookups(*key, places.map(|at| lookups.get(at)).collect())
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Keys and values of the `tfhe` crate's high-level API, as fhEVM backends store them.
+
+mod block;
+mod blocks;
+mod compressed;
+mod converter;
+mod fold;
+mod intake;
+mod integer;
+mod prepared;
+mod recognize;
+mod rerandomize;
+mod result;
+mod serialization;
+mod standard;
+
+use intake::KEY_TYPES;
+pub use intake::prepare_key;
+use integer::{Integer, VALUE_TYPES};
+use prepared::PreparedKey;
+use result::MAX_RESULT_BYTES;
+use veilhash_circuit::Encoding;
+
+use super::interface::{Input, KindRules, OpenedKey};
+use crate::{Catalogue, Error, FileKind, KeyInfo, Parameters, ResultFormat};
+
+/// The rules of [`crate::KeyKind::TfheRs`].
+pub(super) struct TfheRs;
+
+impl KindRules for TfheRs {
+    fn input_encoding(&self) -> Encoding {
+        Encoding::Blocks
+    }
+
+    fn output_encoding(&self) -> Encoding {
+        Encoding::Blocks
+    }
+
+    fn is_upload(&self, file: &FileKind) -> bool {
+        file.is_tfhe_type(&KEY_TYPES)
+    }
+
+    fn is_input(&self, file: &FileKind) -> bool {
+        file.is_tfhe_type(&VALUE_TYPES)
+    }
+
+    fn stored_key(&self) -> FileKind {
+        FileKind::PreparedKey
+    }
+
+    fn open_key<'a>(&self, file: &'a [u8], catalogue: Catalogue) -> Result<OpenedKey<'a>, Error> {
+        let key = PreparedKey::open(file, catalogue)?;
+        Ok(OpenedKey {
+            parameters: key.parameters,
+            info: key.info(),
+            converter: Box::new(key.converter()?),
+            gate_keys: Box::new(key),
+        })
+    }
+
+    fn open_input(
+        &self,
+        file: &[u8],
+        key: &KeyInfo,
+        parameters: &Parameters,
+    ) -> Result<Box<dyn Input>, Error> {
+        Ok(Box::new(Integer::open(file, key, parameters)?))
+    }
+
+    fn check_format(
+        &self,
+        key: &KeyInfo,
+        length: usize,
+        format: ResultFormat,
+    ) -> Result<(), Error> {
+        match format {
+            _ if length > MAX_RESULT_BYTES => {
+                Err(Error::UnfitFormat("the widest FheUint holds 256 bytes"))
+            }
+            ResultFormat::List if !key.compresses => Err(Error::NoCompression),
+            ResultFormat::Halves if length != 32 => {
+                Err(Error::UnfitFormat("halves need a result of 32 bytes"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

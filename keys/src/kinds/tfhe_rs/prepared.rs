@@ -1,0 +1,128 @@
+//! What workers need of a `tfhe-rs` key, in the standard domain and in a file of ours.
+
+use bincode::Options;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tfhe::integer::compression_keys::CompressionKey;
+use tfhe::{Unversionize, Versionize};
+
+use super::converter::IntegerConverter;
+use super::fold::fold;
+use super::rerandomize::Rerandomizer;
+use super::standard::StandardKeys;
+use crate::file::{Blob, encoding};
+use crate::gate_keys::{GateKeys, RotationKey};
+use crate::wire::narrow;
+use crate::{Catalogue, Error, FileKind, KeyInfo, Parameters};
+
+/// The contents of a prepared key's file.
+#[derive(Serialize, Deserialize)]
+struct Contents<'a> {
+    info: KeyInfo,
+    /// Rounded to 32 bits.
+    #[serde(borrow)]
+    keyswitch: Blob<'a>,
+    bootstrap: Blob<'a>,
+    decompression: Blob<'a>,
+    compression: Versioned<'a>,
+    public_key: Versioned<'a>,
+    rerandomization_keyswitch: Versioned<'a>,
+}
+
+/// A prepared key's file, opened.
+pub(crate) struct PreparedKey<'a> {
+    pub parameters: &'static Parameters,
+    contents: Contents<'a>,
+}
+
+impl<'a> PreparedKey<'a> {
+    pub(super) fn seal(
+        info: KeyInfo,
+        keys: StandardKeys,
+        compression: Option<CompressionKey>,
+        rerandomizer: Option<Rerandomizer>,
+    ) -> Vec<u8> {
+        let (public_key, keyswitch) =
+            rerandomizer.map(|parts| (parts.public_key, parts.keyswitch)).unzip();
+        let narrowed = keys.keyswitch.into_container().into_iter().map(narrow);
+        let decompression = keys.decompression.map(|key| key.into_container());
+        FileKind::PreparedKey.seal(&Contents {
+            info,
+            keyswitch: narrowed.flat_map(u32::to_le_bytes).collect(),
+            bootstrap: Blob::of_words(keys.bootstrap.into_container()),
+            decompression: Blob::of_words(decompression.unwrap_or_default()),
+            compression: Versioned::new(compression),
+            public_key: Versioned::new(public_key),
+            rerandomization_keyswitch: Versioned::new(keyswitch.flatten()),
+        })
+    }
+
+    /// Only [`super::prepare_key`] writes these files, and it has checked every shape.
+    pub fn open(file: &'a [u8], catalogue: Catalogue) -> Result<Self, Error> {
+        let contents: Contents<'_> = FileKind::PreparedKey.open(file)?;
+        Ok(Self { parameters: catalogue.find(&contents.info.parameters)?, contents })
+    }
+
+    pub fn info(&self) -> KeyInfo {
+        self.contents.info.clone()
+    }
+
+    pub(super) fn converter(&self) -> Result<IntegerConverter, Error> {
+        let Contents { compression, public_key, rerandomization_keyswitch, .. } = &self.contents;
+        let keyswitch = rerandomization_keyswitch.get()?;
+        let stored = [compression, public_key, rerandomization_keyswitch];
+        Ok(IntegerConverter {
+            compression: compression.get()?,
+            rerandomizer: public_key
+                .get()?
+                .map(|public_key| Rerandomizer { public_key, keyswitch }),
+            size: stored.iter().flat_map(|value| &value.0).map(|bytes| bytes.len()).sum(),
+        })
+    }
+
+    /// A key's steps, over the ring.
+    fn stored(&self, key: RotationKey) -> std::slice::Chunks<'_, [u8; 8]> {
+        let words = match key {
+            RotationKey::Bootstrap | RotationKey::Unpacking => self.contents.bootstrap.words(),
+            RotationKey::Decompression => self.contents.decompression.words(),
+            RotationKey::Merge => &[],
+        };
+        words.chunks(self.parameters.ring().step_size())
+    }
+}
+
+impl GateKeys for PreparedKey<'_> {
+    fn keyswitch_band(&self, _: usize, band: usize) -> Vec<u32> {
+        let (rows, width) = (self.parameters.keyswitch_band(band), self.parameters.switched_size());
+        let words = &self.contents.keyswitch.words()[rows.start * width..rows.end * width];
+        words.iter().copied().map(u32::from_le_bytes).collect()
+    }
+
+    fn steps(&self, key: RotationKey) -> usize {
+        self.stored(key).len()
+    }
+
+    fn step(&self, key: RotationKey, step: usize) -> Vec<u64> {
+        let stored = self.stored(key).nth(step).unwrap_or_default();
+        let words: Vec<u64> = stored.iter().copied().map(u64::from_le_bytes).collect();
+        if key == RotationKey::Bootstrap { fold(self.parameters, &words) } else { words }
+    }
+}
+
+/// An optional value of the crate's, in the form that its later versions can read.
+#[derive(Serialize, Deserialize)]
+struct Versioned<'a>(#[serde(borrow)] Option<Blob<'a>>);
+
+impl Versioned<'_> {
+    fn new(value: Option<impl Versionize>) -> Self {
+        Self(value.map(|value| {
+            let bytes = encoding().serialize(&value.versionize());
+            bytes.expect("the crate's types serialise").into_iter().collect()
+        }))
+    }
+
+    fn get<T: Unversionize<VersionedOwned: DeserializeOwned>>(&self) -> Result<Option<T>, Error> {
+        let read = |bytes: &Blob<'_>| T::unversionize(encoding().deserialize(bytes).ok()?).ok();
+        self.0.as_ref().map(|bytes| read(bytes).ok_or(Error::Damaged)).transpose()
+    }
+}

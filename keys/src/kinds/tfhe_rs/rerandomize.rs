@@ -1,0 +1,98 @@
+//! Re-randomises inputs as fhEVM does: by adding public-key encryptions of zero, from a seed.
+
+use tfhe::core_crypto::commons::dispersion::DispersionParameter;
+use tfhe::core_crypto::prelude::{DynamicDistribution, LweKeyswitchKeyOwned};
+use tfhe::shortint::CompactPublicKey;
+use tfhe::shortint::ciphertext::ReRandomizationContext;
+use tfhe::shortint::key_switching_key::KeySwitchingKeyMaterial;
+use tfhe::shortint::parameters::{CompactCiphertextListExpansionKind, EncryptionKeyChoice};
+
+use super::block;
+use super::serialization::mirror;
+use crate::noise::{RERANDOMIZATION_SHARE, digit_power};
+use crate::wire::narrow;
+use crate::{Error, Parameters, Wire};
+
+/// A source of encryptions of zero under the wires' key.
+pub(super) struct Rerandomizer {
+    pub public_key: CompactPublicKey,
+    /// From the public key's own secret, unless that is the wires' key.
+    pub keyswitch: Option<KeySwitchingKeyMaterial>,
+}
+
+impl Rerandomizer {
+    /// Checks that the parts fit together, and that their noise is negligible.
+    pub fn new(
+        public_key: CompactPublicKey,
+        keyswitch: Option<KeySwitchingKeyMaterial>,
+        parameters: &Parameters,
+    ) -> Result<Self, Error> {
+        let declared = public_key.parameters;
+        let noise = (parameters.noise)(parameters);
+        let dimension = declared.encryption_lwe_dimension.0 as f64;
+        let mut added = (dimension + 1.0) * variance(declared.encryption_noise_distribution);
+        let is_dedicated =
+            declared.expansion_kind == CompactCiphertextListExpansionKind::RequiresCasting;
+        match &keyswitch {
+            Some(material) => {
+                let (key, _, destination): (LweKeyswitchKeyOwned<u64>, i8, EncryptionKeyChoice) =
+                    mirror(material);
+                if destination != EncryptionKeyChoice::Big {
+                    return Err(Error::UnfitPublicKey(
+                        "the key has no keyswitch for re-randomisation",
+                    ));
+                }
+                let (base_log, levels) =
+                    (key.decomposition_base_log().0, key.decomposition_level_count().0);
+                let rounding = 0.25f64.powi((base_log * levels) as i32) / 24.0;
+                added += dimension
+                    * (rounding + levels as f64 * digit_power(base_log) * variance(noise.glwe));
+            }
+            None if is_dedicated => {
+                return Err(Error::UnfitPublicKey(
+                    "it has a secret of its own, which the key cannot switch from",
+                ));
+            }
+            None => {}
+        }
+        if added > RERANDOMIZATION_SHARE * noise.model.block {
+            return Err(Error::UnfitPublicKey("re-randomising with it would add too much noise"));
+        }
+        let rerandomizer = Self { public_key, keyswitch };
+        rerandomizer.zeros(parameters.wire_dimension().0 + 1, 1, [0; 32])?;
+        Ok(rerandomizer)
+    }
+
+    /// Adds an encryption of zero to each wire. The same seed gives the same encryptions.
+    pub fn add_zeros(&self, wires: &mut [Wire], seed: [u8; 32]) -> Result<(), Error> {
+        let zeros = self.zeros(wires[0].len(), wires.len(), seed)?;
+        for (word, zero) in wires.iter_mut().flatten().zip(zeros.iter().flatten()) {
+            *word = word.wrapping_add(*zero);
+        }
+        Ok(())
+    }
+
+    fn zeros(&self, words: usize, count: usize, seed: [u8; 32]) -> Result<Vec<Wire>, Error> {
+        let mut context = ReRandomizationContext::new(*b"TFHE_Rrd", *b"TFHE_Enc");
+        context.add_bytes(&seed);
+        let mut zeros = vec![block::from_wire(&vec![0; words]); count];
+        let keyswitch = self.keyswitch.as_ref().map(KeySwitchingKeyMaterial::as_view);
+        (self.public_key.re_randomize_ciphertexts(
+            &mut zeros,
+            keyswitch.as_ref(),
+            context.finalize().next_seed(),
+        ))
+        .map_err(|_| Error::UnfitPublicKey("it has other parameters"))?;
+        Ok(zeros
+            .iter()
+            .map(|zero| zero.ct.as_ref().iter().copied().map(narrow).collect())
+            .collect())
+    }
+}
+
+fn variance(distribution: DynamicDistribution<u64>) -> f64 {
+    match distribution {
+        DynamicDistribution::Gaussian(gaussian) => gaussian.standard_dev().get_variance().0,
+        DynamicDistribution::TUniform(bounded) => bounded.variance(2f64.powi(64)).0,
+    }
+}

@@ -1,0 +1,52 @@
+//! The crate's serialised forms.
+
+use std::io::Read;
+
+use bincode::Options;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tfhe::named::Named;
+use tfhe::safe_serialization::safe_deserialize;
+use tfhe::{SerializationConfig, Unversionize, Versionize};
+
+use crate::Error;
+use crate::file::{TFHE_MODULE, encoding};
+
+/// Reads a value of at most `limit` bytes.
+pub(super) fn read<T: DeserializeOwned + Unversionize + Named>(
+    reader: impl Read,
+    limit: u64,
+) -> Result<T, Error> {
+    safe_deserialize(reader, limit).map_err(malformed::<T>)
+}
+
+/// Reads a file that holds one value and nothing else.
+pub(super) fn read_whole<T: DeserializeOwned + Unversionize + Named>(
+    mut file: &[u8],
+) -> Result<T, Error> {
+    let limit = file.len() as u64;
+    let value = read(&mut file, limit)?;
+    if file.is_empty() {
+        Ok(value)
+    } else {
+        Err(malformed::<T>(format!("{} bytes follow it", file.len())))
+    }
+}
+
+pub(super) fn write<T: Serialize + Versionize + Named>(value: &T, file: &mut Vec<u8>) {
+    let unlimited = SerializationConfig::new_with_unlimited_size();
+    unlimited.serialize_into(value, file).expect("the crate's types serialise");
+}
+
+/// A value's private fields, through a type of ours that serialises alike.
+pub(super) fn mirror<M: DeserializeOwned>(value: &impl Serialize) -> M {
+    let bytes = encoding().serialize(value).expect("the crate's types serialise");
+    encoding()
+        .allow_trailing_bytes()
+        .deserialize(&bytes)
+        .expect("a mirror matches the pinned crate")
+}
+
+fn malformed<T: Named>(reason: String) -> Error {
+    Error::Malformed { type_name: T::NAME.trim_start_matches(TFHE_MODULE).to_owned(), reason }
+}
