@@ -2,11 +2,13 @@
 
 mod dial;
 mod process;
+mod text;
 
 use bytes::Bytes;
 
 pub use dial::{Authorized, Coordinators, DialError};
-pub use process::{LogOptions, Signals, describe, report};
+pub use process::{LogOptions, Signals, exit_on_panic, report};
+pub use text::{describe, printable};
 
 /// The size of the pieces that large values travel in, well within gRPC's default limit.
 pub const CHUNK_BYTES: usize = 1 << 20;

@@ -8,6 +8,11 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::describe;
+
+/// The exit code of a Rust program whose main thread panics.
+const PANIC_EXIT_CODE: i32 = 101;
+
 /// How a program logs, to standard error.
 #[derive(Clone, Debug, clap::Args)]
 pub struct LogOptions {
@@ -68,10 +73,12 @@ pub fn report(outcome: Result<(), impl AsRef<dyn Error>>) -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// An error and its causes on one line, without those that an outer message already quotes.
-pub fn describe(error: &dyn Error) -> String {
-    let causes = std::iter::successors(error.source(), |&cause| cause.source());
-    causes.map(ToString::to_string).fold(error.to_string(), |line, cause| {
-        if line.contains(&cause) { line } else { format!("{line}: {cause}") }
-    })
+/// Makes a panic in any thread or task end the process, after it is printed as usual. Otherwise the
+/// other tasks would go on without the one that panicked.
+pub fn exit_on_panic() {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        std::process::exit(PANIC_EXIT_CODE);
+    }));
 }
