@@ -182,6 +182,8 @@ impl Scheduler {
                 && job.spec.size_class == first.spec.size_class
                 && job.pieces.is_empty()
                 && !job.spec.checked
+                // A job that failed before runs alone, or it could fail its companions again.
+                && job.spec.attempts == 0
         };
         (self.jobs.iter())
             .filter(|&(&other, job)| {

@@ -132,6 +132,31 @@ fn a_task_that_kills_the_only_worker_each_time_it_restarts() {
 }
 
 #[test]
+fn a_job_that_kills_the_only_worker_does_not_fail_the_rest_of_its_batch() {
+    let mut pool = Pool::with_workers(0);
+    let mut queue = vec![(id(1), 0), (id(2), 0), (id(3), 0)];
+    for worker in 1..=4 {
+        pool.join(worker, 400.0);
+        let specs = queue.iter().map(|&(id, attempts)| (id, JobSpec { attempts, ..narrow("a") }));
+        pool.send(Event::JobsAdded(specs.collect()));
+        while let Some(task) =
+            pool.tasks(worker).iter().find(|task| task.job == id(2)).or(pool.tasks(worker).first())
+        {
+            if task.job == id(2) {
+                pool.send(Event::WorkerLeft(id(worker)));
+            } else {
+                pool.send(Event::Returned(task.ticket, RIGHT));
+            }
+        }
+        // The coordinator gives stalled jobs back to the queue, and claims them for the next worker.
+        queue = pool.scheduler.stalled_jobs();
+        queue.iter().for_each(|&(id, _)| drop(pool.send(Event::JobRemoved(id))));
+    }
+    assert_eq!(pool.finished(), [1, 3]);
+    assert!(matches!(pool.failure(), Some(Failure::Attempts { attempts: 3, .. })));
+}
+
+#[test]
 fn no_worker_at_all() {
     let mut pool = Pool::with_workers(0);
     pool.add(1, job("a"));

@@ -42,6 +42,12 @@ fn serial(tenant: &str) -> JobSpec {
     JobSpec { stages: [StageCost { shards: 1, ..ROUND }; STAGES].into(), ..job(tenant) }
 }
 
+/// A job whose layers have 11 gates, too few to keep a worker at full speed.
+fn narrow(tenant: &str) -> JobSpec {
+    let block = StageCost { gates: 22_784, shards: 1, depth: 1900, bytes: 0 };
+    JobSpec { stages: [block; STAGES].into(), ..job(tenant) }
+}
+
 impl Pool {
     fn with_workers(count: u128) -> Self {
         let settings = Settings {

@@ -96,10 +96,6 @@ fn a_short_job_does_not_wait_behind_a_long_one() {
 
 #[test]
 fn narrow_jobs_of_one_key_share_a_batch_and_retry_alone() {
-    let narrow = |tenant| JobSpec {
-        stages: [StageCost { gates: 22_784, shards: 1, depth: 1900, bytes: 0 }; STAGES].into(),
-        ..job(tenant)
-    };
     let mut pool = Pool::with_workers(1);
     pool.send(Event::JobsAdded(
         (1..=4).map(|number| (id(number), narrow(if number == 3 { "b" } else { "a" }))).collect(),
