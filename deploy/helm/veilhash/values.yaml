@@ -1,4 +1,5 @@
-# The images that deploy/Dockerfile builds, in a registry of yours. The tag defaults to the release.
+# The images that deploy/Dockerfile builds, in a registry of yours. The tag defaults to the chart's
+# appVersion. Quote a tag such as "1.10", which YAML would read as the number 1.1.
 images:
   server: veilhash-server
   worker: veilhash-worker
@@ -14,10 +15,12 @@ stores:
   blobs: ""
 
 credentials:
-  # A Secret with ca.pem, server.pem, server.key, worker-token and client-token. Without one, the
-  # chart makes them on install and keeps them after.
+  # A Secret of yours with ca.pem, server.pem, server.key, worker-token and client-token. Without
+  # one, the chart makes them on install and keeps them after. Tools that render the chart away from
+  # the cluster, such as `helm template` and Argo CD, need one.
   secretName: ""
-  # Names that clients reach the coordinators by, besides the Service's own.
+  # DNS names and IP addresses that clients reach the coordinators by, besides the Service's own
+  # names. When they change, the chart issues a new certificate under the same ca.pem.
   hosts: []
 
 coordinators:
@@ -42,7 +45,7 @@ workers:
       limits: { cpu: "4", memory: 4Gi }
     # Needs an adapter, such as prometheus-adapter, that serves veilhash_jobs as an external metric.
     autoscaling: { enabled: false, maxReplicas: 64, jobsPerWorker: 2 }
-  # A pool with the cuda back end runs images.gpuWorker. One pod uses every card that it is given.
+  # A pool with the cuda back end runs images.gpuWorker. One pod uses every GPU that it is given.
   gpu:
     replicas: 0
     backend: cuda

@@ -1,16 +1,17 @@
 {{- $selector := include "veilhash.selector" (dict "root" . "component" "coordinator") }}
 {{- define "veilhash.coordinator" -}}
-image: {{ .Values.images.server }}:{{ include "veilhash.tag" . }}
+{{- $stores := include "veilhash.string" (required "set stores.secretName" .Values.stores.secretName) -}}
+image: {{ printf "%s:%s" .Values.images.server (include "veilhash.tag" .) | quote }}
 {{ include "veilhash.container" . }}
 envFrom:
-  - secretRef: { name: {{ required "set stores.secretName" .Values.stores.secretName }} }
+  - secretRef: { name: {{ $stores }} }
 env:
   - { name: VEILHASH_BLOBS, value: {{ required "set stores.blobs" .Values.stores.blobs | quote }} }
   - { name: VEILHASH_LOG_JSON, value: "true" }
   # Named here so that a pod without it fails, instead of falling back on a SQLite of its own.
   - name: VEILHASH_DATABASE
     valueFrom:
-      secretKeyRef: { name: {{ .Values.stores.secretName }}, key: VEILHASH_DATABASE }
+      secretKeyRef: { name: {{ $stores }}, key: VEILHASH_DATABASE }
   {{- include "veilhash.env" .Values.coordinators.env | nindent 2 }}
 resources: {{ toJson .Values.coordinators.resources }}
 volumeMounts:
@@ -22,16 +23,20 @@ kind: Deployment
 metadata:
   name: {{ .Release.Name }}-coordinator
 spec:
-  replicas: {{ .Values.coordinators.replicas }}
+  replicas: {{ include "veilhash.text" .Values.coordinators.replicas }}
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   template:
     metadata:
       labels: {{- $selector | nindent 8 }}
-      annotations: { prometheus.io/scrape: "true", prometheus.io/port: "7812" }
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "7812"
+        # A coordinator reads its certificate once, so a change of hosts must restart it.
+        veilhash/hosts: {{ include "veilhash.hosts" . | quote }}
     spec:
       {{- include "veilhash.pod" . | nindent 6 }}
-      serviceAccountName: {{ .Values.coordinators.serviceAccountName | quote }}
+      serviceAccountName: {{ include "veilhash.string" .Values.coordinators.serviceAccountName }}
       initContainers:
         - name: register-tokens
           args: [init, /secrets]
@@ -52,7 +57,7 @@ spec:
         - { name: data, emptyDir: {} }
         - name: secrets
           secret:
-            secretName: {{ include "veilhash.credentials" . }}
+            secretName: {{ include "veilhash.credentials" . | quote }}
             defaultMode: 0440
             items:
               - { key: server.pem, path: server/server.pem }
@@ -72,7 +77,7 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ .Release.Name }}
+  name: {{ quote .Release.Name }}
 spec:
   type: {{ .Values.coordinators.serviceType }}
   selector: {{- $selector | nindent 4 }}

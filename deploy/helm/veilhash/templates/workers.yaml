@@ -11,7 +11,7 @@ metadata:
   name: {{ $name }}
 spec:
   {{- if not $scaling.enabled }}
-  replicas: {{ $values.replicas }}
+  replicas: {{ include "veilhash.text" $values.replicas }}
   {{- end }}
   selector:
     matchLabels: {{- $selector | nindent 6 }}
@@ -22,11 +22,14 @@ spec:
       {{- include "veilhash.pod" $ | nindent 6 }}
       # On SIGTERM a worker drains: it finishes the task in hand.
       terminationGracePeriodSeconds: 120
-      nodeSelector: {{ toJson ($values.nodeSelector | default dict) }}
+      nodeSelector:
+        {{- range $label, $value := $values.nodeSelector }}
+        {{ quote $label }}: {{ include "veilhash.string" $value }}
+        {{- end }}
       tolerations: {{ toJson ($values.tolerations | default list) }}
       containers:
         - name: worker
-          image: {{ $values.image | default (printf "%s:%s" $image (include "veilhash.tag" $)) }}
+          image: {{ $values.image | default (printf "%s:%s" $image (include "veilhash.tag" $)) | quote }}
           {{- include "veilhash.container" $ | nindent 10 }}
           env:
             - { name: VEILHASH_COORDINATOR, value: "https://{{ $.Release.Name }}-workers:7811" }
@@ -43,7 +46,7 @@ spec:
         - { name: tmp, emptyDir: {} }
         - name: secrets
           secret:
-            secretName: {{ include "veilhash.credentials" $ }}
+            secretName: {{ include "veilhash.credentials" $ | quote }}
             defaultMode: 0440
             items:
               - { key: ca.pem, path: ca.pem }
@@ -57,12 +60,12 @@ metadata:
 spec:
   scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: {{ $name }} }
   minReplicas: {{ max 1 $values.replicas }}
-  maxReplicas: {{ $scaling.maxReplicas }}
+  maxReplicas: {{ include "veilhash.text" (required (printf "set workers.%s.autoscaling.maxReplicas" $pool) $scaling.maxReplicas) }}
   metrics:
     - type: External
       external:
         metric: { name: veilhash_jobs }
-        target: { type: AverageValue, averageValue: {{ $scaling.jobsPerWorker | quote }} }
+        target: { type: AverageValue, averageValue: {{ include "veilhash.string" (required (printf "set workers.%s.autoscaling.jobsPerWorker" $pool) $scaling.jobsPerWorker) }} }
 {{- end }}
 {{- end }}
 {{- end }}
