@@ -36,14 +36,14 @@ ENV VEILHASH_CA=/secrets/worker/ca.pem \
 HEALTHCHECK --interval=5s --start-period=30s CMD ["test", "-f", "/tmp/ready"]
 ENTRYPOINT ["veilhash-worker"]
 
-# NVIDIA's own package of NVRTC, which compiles the kernels for the card at hand. An image that has
+# NVIDIA's own package of NVRTC, which compiles the kernels for the GPU at hand. An image that has
 # it in /nvrtc already skips the download.
 FROM ${NVRTC_IMAGE} AS nvrtc
 RUN [ -d /nvrtc ] || { pip install --no-cache-dir --target /wheel nvidia-cuda-nvrtc-cu12==12.9.86 \
     && install -D -m 0644 -t /nvrtc /wheel/nvidia/cuda_nvrtc/lib/libnvrtc.so.12 \
         /wheel/nvidia/cuda_nvrtc/lib/libnvrtc-builtins.so.12.9 /wheel/*.dist-info/licenses/License.txt; }
 
-# The container runtime brings the driver. Some clusters mount it under /usr/local/nvidia.
+# The container runtime provides NVIDIA's driver. Some clusters mount it under /usr/local/nvidia.
 FROM worker AS gpu-worker
 COPY --from=nvrtc /nvrtc /usr/local/lib/nvrtc
 ENV LD_LIBRARY_PATH=/usr/local/lib/nvrtc:/usr/local/nvidia/lib64 \

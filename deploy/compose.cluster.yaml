@@ -47,11 +47,33 @@ services:
     volumes: ["postgres:/var/lib/postgresql/data"]
     networks: [stores]
 
+  # SeaweedFS answers a PUT from the page cache, and its S3 gateway ignores its fsync setting. With
+  # the attribute S, which new files inherit, the kernel puts each write on the disk before it returns.
+  s3-sync:
+    image: ${RUNTIME_IMAGE:-debian:bookworm-slim}
+    network_mode: none
+    volumes: ["s3:/data"]
+    working_dir: /data
+    environment:
+      S3_ALLOW_UNSYNCED: ${S3_ALLOW_UNSYNCED:-false}
+    entrypoint:
+      - sh
+      - -c
+      - |
+        chattr -R +S .
+        probe=$$(mktemp -p .) && attributes=$$(lsattr "$$probe" | cut -d ' ' -f 1) && rm "$$probe"
+        case $$attributes in *S*) exit 0 ;; esac
+        echo "Writes to the volume s3 cannot be made synchronous, so a power cut could lose keys and jobs." >&2
+        echo "Put it on ext4 or XFS, or accept that with S3_ALLOW_UNSYNCED=true." >&2
+        [ "$$S3_ALLOW_UNSYNCED" = true ]
+
   s3:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
     command: [server, -s3, -dir=/data, -volume.max=0, -master.volumeSizeLimitMB=1024]
     environment: *s3-credentials
+    depends_on:
+      s3-sync: { condition: service_completed_successfully }
     healthcheck:
       test: [CMD, wget, -qO/dev/null, "http://s3:8333/healthz"]
       interval: 2s

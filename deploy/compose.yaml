@@ -50,10 +50,10 @@ services:
     volumes:
       - worker-secrets:/secrets/worker:ro
     tmpfs: ["/tmp:mode=1777"]
-    # Time to finish the task in hand.
+    # On SIGTERM a worker finishes the task in hand, which needs this time.
     stop_grace_period: 2m
 
-  # One container uses every card.
+  # One container uses every GPU.
   gpu-worker:
     <<: *worker
     profiles: [gpu]
@@ -66,5 +66,5 @@ services:
 volumes:
   data:
   secrets:
-  # Apart, so that a worker sees neither the coordinator's key nor a tenant's token.
+  # A volume of its own, so that a worker sees neither the coordinator's key nor a tenant's token.
   worker-secrets:

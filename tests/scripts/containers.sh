@@ -41,7 +41,7 @@ expect "a worker is not root" 10001 "$(compose exec -T worker id -u)"
 expect "one coordinator, at the real parameters" "$hello" "$("$bin/veilhash" hash hello --server localhost:7810 2>/dev/null)"
 compose down --volumes --timeout 1
 
-# The GPU worker's image, which has no card here.
+# The GPU worker's image, which has no GPU here.
 install -D -t "$work/nvrtc/nvrtc" "$TOOLS"/lib/libnvrtc{.so.12,-builtins.so.12.9}
 printf 'FROM %s\nCOPY nvrtc /nvrtc\n' "$RUNTIME_IMAGE" >"$work/nvrtc/Dockerfile"
 docker build --quiet --tag "$NVRTC_IMAGE" "$work/nvrtc" >/dev/null 2>"$work/build.log"
@@ -56,6 +56,8 @@ files+=(-f deploy/compose.cluster.yaml -f tests/scripts/containers.yaml)
 export VEILHASH_HOME=$work/toy-home VEILHASH_SERVER=localhost:7810,localhost:7820
 up "$bin/veilhash-toy" "$bin/veilhash-toy" 1 worker server2
 expect "two coordinators" "$hello" "$(veilhash hash hello 2>/dev/null)"
+expect "the S3 server's files are all written synchronously" "" \
+    "$(compose exec -T s3 find /data -type f -exec lsattr {} + | awk '$1 !~ /S/ { print } END { if (!NR) print "no files" }')"
 head -c 1000 /dev/zero >"$work/message"
 veilhash encrypt --file "$work/message" -o "$work/encrypted"
 digest=$(veilhash hash --simulate --file "$work/message")
