@@ -8,10 +8,11 @@ repository=$PWD
 export CARGO_TARGET_DIR=${bin%/release}
 cargo install --quiet --locked --git "file://$repository" --root "$work/from-git" veilhash veilhash-server veilhash-worker
 
-# The crates are not in a registry, so they find each other in one workspace.
-cargo package --quiet --workspace --exclude veilhash-bench --exclude veilhash-tests --no-verify
+# The crates are not in a registry, so they find each other in one workspace. They are packaged into
+# a new folder, because the usual one may hold crates that no longer exist.
+cargo package --quiet --workspace --exclude veilhash-bench --exclude veilhash-tests --no-verify --target-dir "$work"
 mkdir "$work/crates"
-for crate in "$CARGO_TARGET_DIR"/package/*.crate; do tar -xf "$crate" -C "$work/crates"; done
+for crate in "$work"/package/*.crate; do tar -xf "$crate" -C "$work/crates"; done
 cd "$work/crates"
 {
     printf '[workspace]\nresolver = "3"\nmembers = ["veilhash*"]\n[patch.crates-io]\n'
