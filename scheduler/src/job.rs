@@ -1,65 +1,95 @@
-//! A job, as the scheduler sees it: its current step, and who has said what about each piece.
+//! The scheduler's record of a job: its current step, and the workers' votes on each piece of it.
 
 use std::collections::HashSet;
 
-use super::worker::Worker;
-use super::{JobId, JobSpec, StageCost, Task, TicketId, Work};
+use crate::worker::WorkerEntry;
+use crate::{JobId, JobSpec, StageCost, Task, TicketId, Work};
 
 #[derive(Debug)]
-pub(super) struct Job {
+pub(crate) struct JobEntry {
     pub spec: JobSpec,
-    /// The current step. There is none between steps.
+    /// The pieces of the current step. It is empty between steps.
     pub pieces: Vec<Piece>,
-    /// The workers that have failed it, which are asked last.
+    /// The names of the workers on which a task of this job has failed. Retries avoid them.
     pub failed_on: HashSet<String>,
 }
 
+/// The part of a step that one task computes.
 #[derive(Debug)]
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub work: Work,
-    /// Each ticket, with its worker's name.
+    /// The tickets under which it is running, each with its worker's name.
     pub running: Vec<(TicketId, String)>,
     pub votes: Vec<Vote>,
+    /// How many of its tasks have failed.
     pub attempts: u32,
-    /// How many workers must agree.
+    /// How many workers must return the same output for it to count.
     quorum: usize,
 }
 
+/// The hash of the output that a worker returned for a piece.
 #[derive(Debug)]
-pub(super) struct Vote {
+pub(crate) struct Vote {
     pub worker: String,
     pub ticket: TicketId,
     pub hash: [u8; 32],
 }
 
-impl Job {
+impl JobEntry {
     pub fn new(spec: JobSpec) -> Self {
         Self { spec, pieces: Vec::new(), failed_on: HashSet::new() }
     }
 
-    pub fn accepts(&self, worker: &Worker) -> bool {
+    /// Whether the worker has the job's arithmetic, or the job is bound to none yet.
+    pub fn accepts(&self, worker: &WorkerEntry) -> bool {
         self.spec.arithmetic.as_ref().is_none_or(|arithmetic| *arithmetic == worker.spec.arithmetic)
+    }
+
+    pub fn has_failed_on(&self, worker: &WorkerEntry) -> bool {
+        self.failed_on.contains(&worker.spec.name)
+    }
+
+    /// How often the job's next task has failed.
+    pub fn attempts(&self) -> u32 {
+        self.pieces.iter().map(|piece| piece.attempts).max().unwrap_or(self.spec.attempts)
+    }
+
+    pub fn running_tickets(&self) -> impl Iterator<Item = &TicketId> {
+        self.pieces.iter().flat_map(|piece| &piece.running).map(|(ticket, _)| ticket)
+    }
+
+    pub fn understaffed_piece(&self) -> Option<&Piece> {
+        self.pieces.iter().find(|piece| piece.is_understaffed())
+    }
+
+    /// About how many gates one layer of its next task has. The task may open with cheap stages that
+    /// convert inputs, so this goes by the largest of the next three.
+    pub fn layer_gates(&self) -> u64 {
+        let largest = self.stages_left().iter().take(3).max_by_key(|stage| stage.gates);
+        largest.map_or(0, |stage| stage.gates / stage.depth.max(1))
     }
 
     pub fn stages_left(&self) -> &[StageCost] {
         &self.spec.stages[self.spec.next_stage..]
     }
 
-    pub fn start_step(&mut self, works: impl Iterator<Item = Work>) {
+    /// Makes a piece of each work. Attempts that failed before the job was added count against them.
+    pub fn start_step(&mut self, works: impl IntoIterator<Item = Work>) {
         let attempts = std::mem::take(&mut self.spec.attempts);
         let quorum = if self.spec.checked { 2 } else { 1 };
         self.pieces = works
+            .into_iter()
             .map(|work| Piece { work, running: Vec::new(), votes: Vec::new(), attempts, quorum })
             .collect();
     }
 
-    pub fn piece(&mut self, work: &Work) -> Option<&mut Piece> {
+    pub fn piece_mut(&mut self, work: &Work) -> Option<&mut Piece> {
         self.pieces.iter_mut().find(|piece| piece.work == *work)
     }
 
-    /// Counts an output. If that settles its piece, gives the workers that said otherwise.
+    /// Counts an output. If that settles its piece, returns the workers that were outvoted.
     pub fn vote(&mut self, work: &Work, vote: Vote) -> Vec<String> {
-        let Some(piece) = self.piece(work) else { return Vec::new() };
+        let Some(piece) = self.piece_mut(work) else { return Vec::new() };
         piece.votes.push(vote);
         let Some(winner) = piece.winner() else { return Vec::new() };
         piece
@@ -70,7 +100,7 @@ impl Job {
             .collect()
     }
 
-    /// If every piece is settled, ends the step and gives the tasks whose outputs count.
+    /// If every piece is settled, ends the step and returns the tasks whose outputs count.
     pub fn complete_step(&mut self, id: JobId) -> Option<Vec<Task>> {
         let task = |piece: &Piece| {
             Some(Task { ticket: piece.winner()?.ticket, job: id, work: piece.work.clone() })
@@ -84,6 +114,7 @@ impl Job {
         Some(tasks)
     }
 
+    /// Whether this work makes the job's result. Shards never do, even of the last stage.
     pub fn is_finished_by(&self, work: &Work) -> bool {
         matches!(work, Work::Stages(stages) if stages.end == self.spec.stages.len())
     }
@@ -96,7 +127,7 @@ impl Job {
         self.gates_of(&Work::Stages(self.spec.next_stage..self.spec.stages.len()))
     }
 
-    /// `progress` gives the share of a ticket's task that is done.
+    /// How many gates are done, given the share of each running task that is done.
     pub fn gates_done(&self, progress: impl Fn(&TicketId) -> f64) -> u64 {
         let of_piece = |piece: &Piece| {
             let running: f64 = piece.running.iter().map(|(ticket, _)| progress(ticket)).sum();
@@ -109,18 +140,18 @@ impl Job {
 }
 
 impl Piece {
-    /// Whether it needs a worker more than it has.
-    pub fn is_wanting(&self) -> bool {
+    /// Whether it needs another worker: its votes and running tasks together cannot settle it.
+    pub fn is_understaffed(&self) -> bool {
         self.agreeing() + self.running.len() < self.quorum
     }
 
-    /// Whether it waits for a tie to be broken.
+    /// Whether its votes differ, and no worker is breaking the tie.
     pub fn is_disputed(&self) -> bool {
-        self.votes.len() >= self.quorum && self.is_wanting()
+        self.votes.len() >= self.quorum && self.is_understaffed()
     }
 
-    /// No worker gives two opinions on one piece.
-    pub fn accepts(&self, worker: &Worker) -> bool {
+    /// Whether the worker may vote on it, which no worker does twice.
+    pub fn accepts(&self, worker: &WorkerEntry) -> bool {
         let mut asked = self
             .votes
             .iter()
@@ -133,6 +164,7 @@ impl Piece {
         self.votes.iter().find(|vote| self.support(vote) >= self.quorum)
     }
 
+    /// The most votes that any one output has.
     fn agreeing(&self) -> usize {
         self.votes.iter().map(|vote| self.support(vote)).max().unwrap_or(0)
     }

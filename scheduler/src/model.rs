@@ -1,4 +1,4 @@
-//! What the scheduler is told, and what it answers.
+//! The scheduler's public types: the events that it takes, and the actions that it answers with.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -17,28 +17,28 @@ pub type WorkerId = Uuid;
 /// Names one run of a task.
 pub type TicketId = u64;
 
-/// The scheduler's constants.
+/// The settings that the scheduler's decisions depend on.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     /// About how long a task of whole stages takes. It bounds the work that a fault loses, and how
     /// long a new job waits for a worker.
     pub task_time: Duration,
-    /// How long a worker may be silent.
+    /// How long a worker may send no heartbeat before it is dismissed.
     pub worker_timeout: Duration,
-    /// What the coordinator's link carries.
+    /// The speed of the network link between the coordinator and its workers.
     pub link_bytes_per_second: f64,
 }
 
-/// All that the scheduler knows of a stage.
+/// What one stage of a circuit costs, which is all that the scheduler knows of it.
 #[derive(Clone, Copy, Debug)]
 pub struct StageCost {
-    /// Its bootstraps.
+    /// How many gates the stage has. Each is one bootstrap.
     pub gates: u64,
-    /// Its independent shards.
+    /// How many independent shards those gates form.
     pub shards: usize,
-    /// The layers of gates in its deepest shard.
+    /// How many layers of gates the deepest shard has.
     pub depth: u64,
-    /// The bytes that go to its shards and come back.
+    /// The size of the shards' inputs and outputs, which travel if the stage is shared out.
     pub bytes: u64,
 }
 
@@ -61,19 +61,19 @@ impl StageCost {
 /// A job to schedule.
 #[derive(Clone, Debug)]
 pub struct JobSpec {
-    /// Whose it is.
+    /// The tenant that submitted the job.
     pub tenant: String,
-    /// Its key's handle.
+    /// The name of the job's key, as workers' heartbeats give it.
     pub key: String,
     /// Among a tenant's jobs, lower classes go first.
     pub size_class: u32,
-    /// Its circuit.
+    /// The costs of the stages of the job's circuit.
     pub stages: Arc<[StageCost]>,
     /// How many of the stages are done.
     pub next_stage: usize,
-    /// How often its next task has failed already.
+    /// How often the job's next task failed before the job was added.
     pub attempts: u32,
-    /// The arithmetic that it is bound to, if any yet.
+    /// The arithmetic version that the job's workers must have. If none, its first worker's.
     pub arithmetic: Option<String>,
     /// Whether two workers must agree on each task.
     pub checked: bool,
@@ -82,86 +82,87 @@ pub struct JobSpec {
 /// A worker that has joined.
 #[derive(Clone, Debug)]
 pub struct WorkerSpec {
-    /// It outlasts a connection. Two workers of one name do not count as two opinions.
+    /// The worker's name, which outlasts a connection. Two workers of one name have one vote.
     pub name: String,
-    /// Its arithmetic version.
+    /// The worker's arithmetic version. Workers of one version compute the same bytes.
     pub arithmetic: String,
-    /// Its speed, measured or guessed.
+    /// The worker's speed, measured or estimated.
     pub gates_per_second: f64,
-    /// How many independent gates it needs to reach that speed.
+    /// How many gates the worker computes at once.
     pub width: u64,
 }
 
-/// What a task is.
+/// What a task asks of its worker.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Work {
-    /// Whole stages. If they reach the circuit's end, the job's files too.
+    /// Compute whole stages. If they reach the circuit's end, make the job's result too.
     Stages(Range<usize>),
-    /// Some shards of one stage, whose sums the coordinator does.
+    /// Compute some shards of one stage. The coordinator does the stage's sums.
     Shards {
-        /// The stage.
+        /// The stage's index in the circuit.
         stage: usize,
-        /// The shards.
+        /// The shards' indices in the stage.
         shards: Range<usize>,
     },
-    /// Only to load the job's key, so that the worker can help with later stages.
+    /// Only load the job's key, so that the worker can help with later stages.
     LoadKey,
 }
 
 impl Work {
-    /// Its bootstraps, in a circuit of these stages.
-    pub fn gates(&self, shapes: &[StageCost]) -> u64 {
+    /// How many gates this work has, in a circuit whose stages have these costs.
+    pub fn gates(&self, costs: &[StageCost]) -> u64 {
         match self {
-            Self::Stages(stages) => shapes[stages.clone()].iter().map(|stage| stage.gates).sum(),
+            Self::Stages(stages) => costs[stages.clone()].iter().map(|stage| stage.gates).sum(),
             Self::Shards { stage, shards } => {
-                shapes[*stage].gates * shards.len() as u64 / shapes[*stage].shards as u64
+                costs[*stage].gates * shards.len() as u64 / costs[*stage].shards as u64
             }
             Self::LoadKey => 0,
         }
     }
 }
 
-/// Work under a ticket.
+/// One run of some work on one worker.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
-    /// The ticket.
+    /// The number by which the worker and the coordinator refer to this run.
     pub ticket: TicketId,
-    /// The job.
+    /// The job that the work belongs to.
     pub job: JobId,
-    /// The work.
+    /// What the worker is to do.
     pub work: Work,
 }
 
-/// Something that happened.
+/// Something that happened, which the scheduler must know of.
 #[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "the variants' docs cover their fields")]
 pub enum Event {
     /// Jobs are now this coordinator's to run.
     JobsAdded(Vec<(JobId, JobSpec)>),
-    /// A job no longer is.
+    /// A job is no longer this coordinator's to run, as after a cancellation.
     JobRemoved(JobId),
     /// A worker connected.
     WorkerJoined(WorkerId, WorkerSpec),
     /// A worker is alive, has done this share of its assignment, and holds these keys.
     Heartbeat { worker: WorkerId, progress: f64, gates_per_second: Option<f64>, keys: Vec<String> },
-    /// A worker wants no more tasks.
+    /// A worker wants to finish its assignment and leave.
     WorkerDraining(WorkerId),
     /// A worker's connection ended.
     WorkerLeft(WorkerId),
-    /// These are now the names of all workers that must be given no tasks.
+    /// These are the names of all the workers that must be given no tasks. They replace the names
+    /// known so far, those of any [`Action::SetAside`] included.
     SetAside(HashSet<String>),
     /// A task gave a well-formed output with this hash.
     Returned(TicketId, [u8; 32]),
     /// A task failed, for this reason.
     Failed(TicketId, String),
-    /// Time has passed.
+    /// Time has passed, so unresponsive workers are to be dismissed.
     Tick,
 }
 
-/// Something to do.
+/// Something that the scheduler's caller must do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// Give a worker tasks under one key.
+    /// Give an idle worker an assignment: tasks under one key, to run together.
     Assign(WorkerId, Vec<Task>),
     /// Tell a worker to drop a task.
     Revoke(WorkerId, TicketId),
@@ -175,22 +176,22 @@ pub enum Action {
     Retry(JobId, String),
     /// End a worker's connection. The scheduler has forgotten the worker.
     Dismiss(WorkerId, Dismissal),
-    /// Report a worker, by name, that was outvoted on a job.
+    /// Record that the worker of this name was outvoted on this job, and gets no more tasks.
     SetAside(String, JobId),
 }
 
 /// Why a job is given up.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
-    /// One of its tasks kept failing.
+    /// One of the job's tasks kept failing.
     #[error("one of its tasks failed {attempts} times, the last because {reason}")]
     Attempts {
-        /// How often.
+        /// How often the task failed.
         attempts: u32,
-        /// The last reason.
+        /// Why it failed the last time.
         reason: String,
     },
-    /// These workers disagreed.
+    /// The workers of these names disagreed on a checked job, and no other could break the tie.
     #[error("workers {} disagree on a task, and there is no other worker to decide", .0.join(" and "))]
     Undecided(Vec<String>),
 }
@@ -198,21 +199,21 @@ pub enum Failure {
 /// Why a worker's connection is ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dismissal {
-    /// It was draining, and has no task left.
+    /// The worker was draining, and has no task left.
     Drained,
-    /// It sent no heartbeat, or its task made no progress.
+    /// The worker sent no heartbeat, or its task made no progress.
     Unresponsive,
 }
 
 /// What a worker is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum WorkerState {
-    /// It waits for a task.
+    /// The worker waits for a task.
     Idle,
-    /// It has a task.
+    /// The worker has a task.
     Busy,
-    /// It takes no more tasks.
+    /// The worker is finishing its assignment, and will then leave.
     Draining,
-    /// It is given no more tasks.
+    /// The worker was outvoted on a checked job, and gets no more tasks.
     SetAside,
 }

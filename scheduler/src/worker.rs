@@ -1,24 +1,30 @@
-//! A worker, as the scheduler sees it.
+//! The scheduler's record of a connected worker.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{StageCost, TicketId, WorkerSpec};
+use crate::{StageCost, TicketId, WorkerId, WorkerSpec};
+
+/// A worker that is considered for a task, with its id.
+pub(crate) type Candidate<'a> = (WorkerId, &'a WorkerEntry);
 
 #[derive(Debug)]
-pub(super) struct Worker {
+pub(crate) struct WorkerEntry {
     pub spec: WorkerSpec,
-    /// Its assignment. It is idle if there is none.
+    /// The tickets of its assignment, which is the tasks that it was given together.
     pub tickets: Vec<TicketId>,
     /// The share of its assignment that is done.
     pub progress: f64,
+    /// The keys that it has loaded.
     pub keys: HashSet<String>,
+    /// Whether it is to leave once its assignment is done.
     pub draining: bool,
-    pub heard: Duration,
-    pub progressed: Duration,
+    pub last_heartbeat: Duration,
+    /// When its assignment started, or `progress` last changed.
+    pub last_progress: Duration,
 }
 
-impl Worker {
+impl WorkerEntry {
     pub fn new(spec: WorkerSpec, now: Duration) -> Self {
         Self {
             spec,
@@ -26,12 +32,22 @@ impl Worker {
             progress: 0.0,
             keys: HashSet::new(),
             draining: false,
-            heard: now,
-            progressed: now,
+            last_heartbeat: now,
+            last_progress: now,
         }
     }
 
-    pub fn hear(
+    pub fn is_idle(&self) -> bool {
+        self.tickets.is_empty()
+    }
+
+    pub fn start_assignment(&mut self, now: Duration, tickets: Vec<TicketId>) {
+        self.tickets = tickets;
+        self.progress = 0.0;
+        self.last_progress = now;
+    }
+
+    pub fn record_heartbeat(
         &mut self,
         now: Duration,
         progress: f64,
@@ -39,10 +55,12 @@ impl Worker {
         keys: Vec<String>,
     ) {
         if progress != self.progress {
-            (self.progress, self.progressed) = (progress, now);
+            self.progress = progress;
+            self.last_progress = now;
         }
         self.spec.gates_per_second = gates_per_second.unwrap_or(self.spec.gates_per_second);
-        (self.heard, self.keys) = (now, keys.into_iter().collect());
+        self.last_heartbeat = now;
+        self.keys = keys.into_iter().collect();
     }
 
     /// How long it takes over `shards` of a stage's shards. A layer narrower than the worker takes
@@ -51,4 +69,10 @@ impl Worker {
         let gates = stage.gates as f64 * shards as f64 / stage.shards as f64;
         gates.max((stage.depth * self.spec.width) as f64) / self.spec.gates_per_second
     }
+}
+
+pub(crate) fn fastest<'a>(workers: impl Iterator<Item = Candidate<'a>>) -> Option<&'a WorkerEntry> {
+    workers
+        .map(|(_, worker)| worker)
+        .max_by(|one, other| one.spec.gates_per_second.total_cmp(&other.spec.gates_per_second))
 }

@@ -1,7 +1,10 @@
-//! The scheduler on a mock clock.
+//! The tests' harness: a scheduler on a mock clock, and jobs for it.
 
+mod checked;
 mod faults;
 mod policy;
+mod random;
+mod steps;
 
 use super::*;
 
@@ -12,22 +15,22 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 const RIGHT: [u8; 32] = [1; 32];
 const WRONG: [u8; 32] = [2; 32];
 
-/// A scheduler, its clock, and all that it has said. A worker does two rounds in a task's time.
+/// A scheduler, its clock, and every action so far. By default a worker does two rounds in a task.
 struct Pool {
     scheduler: Scheduler,
     now: Duration,
-    said: Vec<Action>,
+    actions: Vec<Action>,
 }
 
 fn id(number: u128) -> uuid::Uuid {
     uuid::Uuid::from_u128(number)
 }
 
+/// A job of five rounds that can be shared out, and a last stage without gates.
 fn job(tenant: &str) -> JobSpec {
-    let (tenant, key) = (tenant.to_owned(), format!("{tenant}'s key"));
     JobSpec {
-        tenant,
-        key,
+        tenant: tenant.to_owned(),
+        key: format!("{tenant}'s key"),
         size_class: 0,
         stages: [ROUND, ROUND, ROUND, ROUND, ROUND, OUTPUTS].into(),
         next_stage: 0,
@@ -56,14 +59,14 @@ impl Pool {
             link_bytes_per_second: 1.25e9,
         };
         let mut pool =
-            Self { scheduler: Scheduler::new(settings), now: Duration::ZERO, said: Vec::new() };
+            Self { scheduler: Scheduler::new(settings), now: Duration::ZERO, actions: Vec::new() };
         (1..=count).for_each(|worker| pool.join(worker, 400.0));
         pool
     }
 
     fn send(&mut self, event: Event) -> Vec<Action> {
         let actions = self.scheduler.handle(self.now, event);
-        self.said.extend(actions.clone());
+        self.actions.extend(actions.clone());
         actions
     }
 
@@ -105,7 +108,7 @@ impl Pool {
         self.send(Event::Returned(self.task(worker).ticket, hash))
     }
 
-    /// Answers every task rightly until there is none.
+    /// Returns the right output for every task until there is none.
     fn run(&mut self) {
         while let Some(&ticket) = self.scheduler.tickets.keys().next() {
             self.send(Event::Returned(ticket, RIGHT));
@@ -113,7 +116,7 @@ impl Pool {
     }
 
     fn finished(&self) -> Vec<u128> {
-        self.said
+        self.actions
             .iter()
             .filter_map(|action| {
                 if let Action::Finish(job, _) = action { Some(job.as_u128()) } else { None }
@@ -122,7 +125,7 @@ impl Pool {
     }
 
     fn failure(&self) -> Option<&Failure> {
-        self.said.iter().find_map(|action| {
+        self.actions.iter().find_map(|action| {
             if let Action::Fail(_, failure) = action { Some(failure) } else { None }
         })
     }
@@ -131,8 +134,9 @@ impl Pool {
     #[track_caller]
     fn assert_computed(&self, job: u128) {
         assert_eq!(self.finished().iter().filter(|&&finished| finished == job).count(), 1);
-        let (mut next, mut granted) = (0, Vec::new());
-        for action in &self.said {
+        let mut next = 0;
+        let mut granted = Vec::new();
+        for action in &self.actions {
             let counted: Vec<&Task> = match action {
                 Action::Assign(_, tasks) => {
                     granted.extend(tasks);

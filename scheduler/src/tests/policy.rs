@@ -1,3 +1,5 @@
+//! Which job goes next, to which workers, and in what pieces.
+
 use super::*;
 
 fn with_the_key(workers: u128) -> Pool {
@@ -36,23 +38,23 @@ fn a_worker_faster_than_the_link_gets_the_whole_permutation() {
 }
 
 #[test]
-fn a_job_waits_for_a_busy_card_unless_the_queue_is_long_or_the_card_is_lost() {
-    let busy_card = || {
+fn a_job_waits_for_a_busy_gpu_unless_the_queue_is_long_or_the_gpu_is_lost() {
+    let busy_gpu = || {
         let mut pool = with_the_key(1);
         pool.join(9, 100_000.0);
         (1..=2).for_each(|number| pool.add(number, job("a")));
         assert_eq!((pool.task(9).job, pool.tasks(1)), (id(1), vec![]));
         pool
     };
-    let mut pool = busy_card();
+    let mut pool = busy_gpu();
     pool.answer(9, RIGHT);
     assert_eq!((pool.task(9).job, pool.task(9).work), (id(2), Work::Stages(0..STAGES)));
 
-    let mut pool = busy_card();
+    let mut pool = busy_gpu();
     (3..=130).for_each(|number| pool.add(number, job("a")));
     assert_eq!(pool.task(1).job, id(2));
 
-    let mut pool = busy_card();
+    let mut pool = busy_gpu();
     pool.send(Event::WorkerLeft(id(9)));
     pool.run();
     (1..=2).for_each(|job| pool.assert_computed(job));
