@@ -1,0 +1,3 @@
+//! Keys and ciphertexts on toy parameters, with an evaluator and no service.
+
+mod golden_files;
