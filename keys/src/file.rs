@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 const MAGIC: &[u8; 8] = b"VEILHASH";
-const VERSION: u16 = 1;
 const CHECKSUM_LENGTH: usize = blake3::OUT_LEN;
 
 /// A file's first bytes, which are enough for [`FileKind::of`].
@@ -35,14 +34,23 @@ pub enum FileKind {
     TfheRs(String),
 }
 
-/// Each of our kinds, with its tag in a file and its description.
-const KINDS: [(FileKind, &[u8; 6], &str); 6] = [
-    (FileKind::SecretKey, b"secret", "a secret key"),
-    (FileKind::EvaluationKey, b"evalky", "an evaluation key"),
-    (FileKind::Message, b"messag", "an encrypted message"),
-    (FileKind::Digest, b"digest", "an encrypted digest"),
-    (FileKind::FullDigest, b"fulldg", "a digest in a server's own form"),
-    (FileKind::PreparedKey, b"prepky", "a key in a server's own form"),
+/// How one of our kinds of file is written and named.
+struct Format {
+    kind: FileKind,
+    tag: &'static [u8; 6],
+    /// The version of the contents. A change to them raises it for this kind alone.
+    version: u16,
+    description: &'static str,
+}
+
+#[rustfmt::skip]
+static FORMATS: [Format; 6] = [
+    Format { kind: FileKind::SecretKey, tag: b"secret", version: 1, description: "a secret key" },
+    Format { kind: FileKind::EvaluationKey, tag: b"evalky", version: 1, description: "an evaluation key" },
+    Format { kind: FileKind::Message, tag: b"messag", version: 1, description: "an encrypted message" },
+    Format { kind: FileKind::Digest, tag: b"digest", version: 1, description: "an encrypted digest" },
+    Format { kind: FileKind::FullDigest, tag: b"fulldg", version: 1, description: "a digest in a server's own form" },
+    Format { kind: FileKind::PreparedKey, tag: b"prepky", version: 1, description: "a key in a server's own form" },
 ];
 
 impl FileKind {
@@ -51,8 +59,8 @@ impl FileKind {
         let Some(rest) = file.strip_prefix(MAGIC) else {
             return tfhe_type_name(file).map(Self::TfheRs).ok_or(Error::UnknownFile);
         };
-        let known = KINDS.into_iter().find(|(_, tag, _)| rest.starts_with(*tag));
-        known.map(|(kind, ..)| kind).ok_or(Error::Damaged)
+        let known = FORMATS.iter().find(|format| rest.starts_with(format.tag));
+        known.map(|format| format.kind.clone()).ok_or(Error::Damaged)
     }
 
     /// Refuses any other kind of file.
@@ -75,7 +83,8 @@ impl FileKind {
 
     /// Puts `contents` into a file of this kind.
     pub(crate) fn seal(self, contents: &impl Serialize) -> Vec<u8> {
-        let header = self.header(VERSION);
+        let format = self.format().expect("only our own kinds of file are sealed");
+        let header = [&MAGIC[..], format.tag, &format.version.to_le_bytes()].concat();
         // Reserved exactly, so that growing leaves no copy of a secret behind.
         let length = encoding().serialized_size(contents).expect("our types serialise") as usize;
         let mut file = Vec::with_capacity(header.len() + length + CHECKSUM_LENGTH);
@@ -90,31 +99,30 @@ impl FileKind {
         encoding().deserialize(self.contents(file)?).map_err(|_| Error::Damaged)
     }
 
+    /// What lies between the header and the checksum, once both have been checked.
     fn contents(self, file: &[u8]) -> Result<&[u8], Error> {
-        self.clone().expect(file)?;
+        let format = self.format().ok_or(Error::UnknownFile)?;
+        self.expect(file)?;
         let (sealed, checksum) =
             file.split_last_chunk::<CHECKSUM_LENGTH>().ok_or(Error::Damaged)?;
-        let header_length = self.header(VERSION).len();
-        let (header, contents) = sealed.split_at_checked(header_length).ok_or(Error::Damaged)?;
         if blake3::hash(sealed) != *checksum {
             return Err(Error::Damaged);
         }
-        match u16::from_le_bytes([header[header_length - 2], header[header_length - 1]]) {
-            VERSION => Ok(contents),
-            actual => Err(Error::UnknownVersion { actual, known: VERSION }),
+        let after_tag = sealed.get(MAGIC.len() + format.tag.len()..).unwrap_or_default();
+        let (version, contents) = after_tag.split_first_chunk().ok_or(Error::Damaged)?;
+        match u16::from_le_bytes(*version) {
+            actual if actual == format.version => Ok(contents),
+            actual => Err(Error::UnknownVersion { actual, known: format.version }),
         }
     }
 
-    fn header(&self, version: u16) -> Vec<u8> {
-        let tag = KINDS.iter().find(|(kind, ..)| kind == self).map_or(&[][..], |(_, tag, _)| *tag);
-        [MAGIC, tag, &version.to_le_bytes()].concat()
+    /// `None` for the `tfhe` crate's files, which have a header and versions of their own.
+    fn format(&self) -> Option<&'static Format> {
+        FORMATS.iter().find(|format| format.kind == *self)
     }
 
     fn description(&self) -> &'static str {
-        KINDS
-            .iter()
-            .find(|(kind, ..)| kind == self)
-            .map_or("a tfhe-rs", |(.., description)| description)
+        self.format().map_or("a tfhe-rs", |format| format.description)
     }
 }
 

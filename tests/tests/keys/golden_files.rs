@@ -8,8 +8,10 @@ use tfhe::safe_serialization::safe_deserialize;
 use tfhe::{ClientKey, FheUint8};
 use veilhash_circuit::{Algorithm, Circuit, Content, Part, Request, SolidityType};
 use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress};
+use veilhash_keys::evaluation::EvaluationKey;
 use veilhash_keys::{
-    Catalogue, Job, KeyId, KeyInfo, Plaintext, ResultFormat, SecretKey, prepare_key,
+    Catalogue, Error, FileKind, Job, KeyId, KeyInfo, Plaintext, ResultFormat, SecretKey,
+    prepare_key,
 };
 use veilhash_tests::toy;
 
@@ -96,4 +98,27 @@ fn an_upload_is_prepared_to_the_same_bytes() {
     let (_, prepared) =
         prepare_key(&upload[..], upload.len() as u64, KeyId::of(&upload), toy::CATALOGUE).unwrap();
     assert!(prepared == golden("toy-tfhe-rs.prepky"));
+}
+
+#[test]
+fn each_kind_refuses_a_later_version_of_itself() {
+    let later = |name: &str| {
+        let mut file = golden(name);
+        file.truncate(file.len() - blake3::OUT_LEN);
+        file[14] += 1;
+        file.extend(*blake3::hash(&file).as_bytes());
+        file
+    };
+    let open_key = |name| EvaluationKey::open(&later(name), toy::CATALOGUE).err();
+    for error in [
+        SecretKey::open(&later("toy.secret"), toy::CATALOGUE).err(),
+        secret_key().decrypt(&later("toy.messag")).err(),
+        secret_key().decrypt(&later("toy.digest")).err(),
+        open_key("toy.evalky"),
+        open_key("toy-tfhe-rs.prepky"),
+    ] {
+        assert_eq!(error, Some(Error::UnknownVersion { actual: 2, known: 1 }));
+    }
+    assert!(FileKind::FullDigest.is_whole(&golden("toy.fulldg")));
+    assert!(!FileKind::FullDigest.is_whole(&later("toy.fulldg")));
 }
