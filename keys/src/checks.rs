@@ -20,7 +20,9 @@ impl KeyInfo {
     /// Checks a ciphertext that a caller sent, and tells what it holds.
     pub fn inspect(&self, parameters: &Parameters, file: &[u8]) -> Result<CiphertextShape, Error> {
         CiphertextShape::check_header(file)?;
-        Ok(ciphertext::open(file, self, parameters)?.shape())
+        let input = ciphertext::open(file, self, parameters)?;
+        input.check_tag(self)?;
+        Ok(input.shape())
     }
 
     /// Refuses a format that the request's result cannot take under this key.

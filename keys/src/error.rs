@@ -34,8 +34,17 @@ pub enum Error {
     UnsupportedKey { actual: String, supported: String },
     #[error("the value does not fit the key: {0}")]
     UnfitValue(&'static str),
-    #[error("the value has tag {actual:02x?}, but the key has tag {expected:02x?}")]
-    ForeignTag { expected: Vec<u8>, actual: Vec<u8> },
+    #[error(
+        "the value has tag {actual}, but the key has tag {expected}; if the value is under this key \
+         all the same, upload the key again with --accept-tag {actual}"
+    )]
+    ForeignTag { expected: String, actual: String },
+    #[error("only a tfhe-rs key has tags, and this is a native key")]
+    NoTags,
+    #[error("{actual} tags are named; the limit is {limit}")]
+    TooManyTags { limit: usize, actual: usize },
+    #[error("a tag has {actual} bytes; the limit is {limit}")]
+    TagTooLong { limit: usize, actual: usize },
     #[error("the value has {bits} bits; it must be a boolean or whole bytes, up to 256 bits")]
     UnsupportedWidth { bits: usize },
     #[error("the list holds {count} values; give a list of one")]

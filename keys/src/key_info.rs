@@ -11,8 +11,12 @@ pub struct KeyInfo {
     pub id: KeyId,
     /// The name of its parameter set.
     pub parameters: String,
-    /// The `tfhe-rs` tag, which values under the key must carry.
+    /// The `tfhe-rs` tag, which values under the key carry, and results too.
     pub tag: Vec<u8>,
+    /// Other tags that values may carry, as [`KeyInfo::accept_tags`] set them. Only the coordinator
+    /// knows and checks these.
+    #[serde(default)]
+    pub accepted_tags: Vec<Vec<u8>>,
     /// Whether it can read and write compressed lists.
     pub compresses: bool,
     /// Whether inputs are re-randomised.

@@ -53,6 +53,12 @@ pub(crate) trait Input {
     /// What is public about it.
     fn shape(&self) -> CiphertextShape;
 
+    /// Refuses it if its tag is not one that the key accepts. Workers do not repeat this check, as
+    /// the accepted tags are not in the key's file.
+    fn check_tag(&self, _key: &KeyInfo) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Its wires at `indices`, which count from the start of the part.
     fn select(&self, parameters: &Parameters, indices: &[usize]) -> Selection<'_>;
 }

@@ -1,3 +1,4 @@
 //! Keys and ciphertexts on toy parameters, with an evaluator and no service.
 
 mod golden_files;
+mod tfhe_rs_checks;

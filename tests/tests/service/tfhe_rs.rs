@@ -246,7 +246,7 @@ async fn bad_values_get_clear_errors() {
         (part(&byte).of_type(SolidityType::Bool), "it is a uint8, which cannot be a bool"),
         (part(&FheUint6::encrypt(1u8, &client)), "has 6 bits"),
         (part(&FheUint512::encrypt(1u8, &client)), "has 512 bits"),
-        (part(&foreign), "has tag [08"),
+        (part(&foreign), "with --accept-tag 0x0800000000000000"),
         (part(&FheUint8::from_raw_parts(radix, id, tag, metadata)), "it has carries"),
         (part(&FheUint8::encrypt(1u8, &real)), "it has other parameters"),
         (part(&two), "holds 2 values"),

@@ -48,6 +48,7 @@ impl KindRules for Native {
             id: KeyId::of(file),
             parameters: parameters.name.to_owned(),
             tag: Vec::new(),
+            accepted_tags: Vec::new(),
             compresses: false,
             rerandomizes: false,
         };

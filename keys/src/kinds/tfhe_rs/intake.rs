@@ -67,6 +67,7 @@ pub fn prepare_key(
         id,
         parameters: parameters.name.to_owned(),
         tag: parts.tag.data().to_vec(),
+        accepted_tags: Vec::new(),
         compresses: parts.compression.is_some(),
         rerandomizes: rerandomizer.is_some(),
     };

@@ -12,6 +12,7 @@ use super::block::{self, BLOCKS_PER_BYTE};
 use super::blocks::{Blocks, Family, plain, unsupported_width};
 use super::compressed::{Compressed, CompressedBool, List};
 use super::serialization::{mirror, read_whole};
+use super::tags;
 use crate::kinds::interface::{Input, Selection};
 use crate::{CiphertextShape, Error, FileKind, KeyInfo, Parameters, Wires};
 
@@ -30,57 +31,48 @@ pub(crate) const VALUE_TYPES: [&str; 7] = [
 pub(crate) struct Integer {
     kind: SolidityType,
     blocks: Blocks,
+    tag: Tag,
 }
 
 impl Integer {
     pub fn open(file: &[u8], key: &KeyInfo, parameters: &Parameters) -> Result<Self, Error> {
-        let check = |tag: &Tag| match tag.data() == key.tag {
-            true => Ok(()),
-            false => {
-                Err(Error::ForeignTag { expected: key.tag.clone(), actual: tag.data().to_vec() })
-            }
-        };
         let kind = FileKind::of(file)?;
         let name = if let FileKind::TfheRs(name) = &kind { name.as_str() } else { "" };
-        let (family, blocks) = match name {
+        let (family, blocks, tag) = match name {
             "FheBool" => {
                 let value: FheBool = read_whole(file)?;
-                check(value.tag())?;
-                (Family::Bool, plain(&[value.into_raw_parts()], parameters)?)
+                let tag = value.tag().clone();
+                (Family::Bool, plain(&[value.into_raw_parts()], parameters)?, tag)
             }
             "FheUint" => {
                 let (radix, _, tag, _) = read_whole::<FheUint256>(file)?.into_raw_parts();
-                check(&tag)?;
-                (Family::Unsigned, plain(radix.blocks(), parameters)?)
+                (Family::Unsigned, plain(radix.blocks(), parameters)?, tag)
             }
             "FheInt" => {
                 let (radix, _, tag, _) = read_whole::<FheInt256>(file)?.into_raw_parts();
-                check(&tag)?;
-                (Family::Signed, plain(radix.blocks(), parameters)?)
+                (Family::Signed, plain(radix.blocks(), parameters)?, tag)
             }
             "CompressedFheBool" => {
                 let value: CompressedFheBool = read_whole(file)?;
-                check(value.tag())?;
-                (
-                    Family::Bool,
-                    Compressed::from(mirror::<CompressedBool>(&value)).blocks(parameters)?,
-                )
+                let blocks =
+                    Compressed::from(mirror::<CompressedBool>(&value)).blocks(parameters)?;
+                (Family::Bool, blocks, value.tag().clone())
             }
             "CompressedFheUint" => {
                 let value: CompressedFheUint256 = read_whole(file)?;
-                check(value.tag())?;
-                (Family::Unsigned, mirror::<Compressed>(&value).blocks(parameters)?)
+                let blocks = mirror::<Compressed>(&value).blocks(parameters)?;
+                (Family::Unsigned, blocks, value.tag().clone())
             }
             "CompressedFheInt" => {
                 let value: CompressedFheInt256 = read_whole(file)?;
-                check(value.tag())?;
-                (Family::Signed, mirror::<Compressed>(&value).blocks(parameters)?)
+                let blocks = mirror::<Compressed>(&value).blocks(parameters)?;
+                (Family::Signed, blocks, value.tag().clone())
             }
             "CompressedCiphertextList" if !key.compresses => return Err(Error::NoCompression),
             "CompressedCiphertextList" => {
                 let (list, tag, _) = read_whole::<CompressedCiphertextList>(file)?.into_raw_parts();
-                check(&tag)?;
-                mirror::<List>(&list).blocks(parameters)?
+                let (family, blocks) = mirror::<List>(&list).blocks(parameters)?;
+                (family, blocks, tag)
             }
             _ => {
                 return Err(Error::WrongKind {
@@ -102,7 +94,7 @@ impl Integer {
             Family::Signed => SolidityType::Int(count / BLOCKS_PER_BYTE),
             _ => SolidityType::Uint(count / BLOCKS_PER_BYTE),
         };
-        Ok(Self { kind, blocks })
+        Ok(Self { kind, blocks, tag })
     }
 
     /// Its length in bytes.
@@ -114,6 +106,10 @@ impl Integer {
 impl Input for Integer {
     fn shape(&self) -> CiphertextShape {
         CiphertextShape::new(self.length(), Encoding::Blocks, self.kind)
+    }
+
+    fn check_tag(&self, key: &KeyInfo) -> Result<(), Error> {
+        tags::check(self.tag.data(), key)
     }
 
     /// A boolean has one block, and is read as a byte whose other blocks are zero.

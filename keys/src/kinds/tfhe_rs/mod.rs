@@ -13,6 +13,7 @@ mod rerandomize;
 mod result;
 mod serialization;
 mod standard;
+mod tags;
 
 use intake::KEY_TYPES;
 pub use intake::prepare_key;

@@ -13,12 +13,16 @@ use super::standard::StandardKeys;
 use crate::file::{Blob, encoding};
 use crate::gate_keys::{GateKeys, RotationKey};
 use crate::wire::narrow;
-use crate::{Catalogue, Error, FileKind, KeyInfo, Parameters};
+use crate::{Catalogue, Error, FileKind, KeyId, KeyInfo, Parameters};
 
 /// The contents of a prepared key's file.
 #[derive(Serialize, Deserialize)]
 struct Contents<'a> {
-    info: KeyInfo,
+    id: KeyId,
+    parameters: String,
+    tag: Vec<u8>,
+    compresses: bool,
+    rerandomizes: bool,
     /// Rounded to 32 bits.
     #[serde(borrow)]
     keyswitch: Blob<'a>,
@@ -47,7 +51,11 @@ impl<'a> PreparedKey<'a> {
         let narrowed = keys.keyswitch.into_container().into_iter().map(narrow);
         let decompression = keys.decompression.map(|key| key.into_container());
         FileKind::PreparedKey.seal(&Contents {
-            info,
+            id: info.id,
+            parameters: info.parameters,
+            tag: info.tag,
+            compresses: info.compresses,
+            rerandomizes: info.rerandomizes,
             keyswitch: narrowed.flat_map(u32::to_le_bytes).collect(),
             bootstrap: Blob::of_words(keys.bootstrap.into_container()),
             decompression: Blob::of_words(decompression.unwrap_or_default()),
@@ -60,11 +68,18 @@ impl<'a> PreparedKey<'a> {
     /// Only [`super::prepare_key`] writes these files, and it has checked every shape.
     pub fn open(file: &'a [u8], catalogue: Catalogue) -> Result<Self, Error> {
         let contents: Contents<'_> = FileKind::PreparedKey.open(file)?;
-        Ok(Self { parameters: catalogue.find(&contents.info.parameters)?, contents })
+        Ok(Self { parameters: catalogue.find(&contents.parameters)?, contents })
     }
 
     pub fn info(&self) -> KeyInfo {
-        self.contents.info.clone()
+        KeyInfo {
+            id: self.contents.id,
+            parameters: self.contents.parameters.clone(),
+            tag: self.contents.tag.clone(),
+            accepted_tags: Vec::new(),
+            compresses: self.contents.compresses,
+            rerandomizes: self.contents.rerandomizes,
+        }
     }
 
     pub(super) fn converter(&self) -> Result<IntegerConverter, Error> {

@@ -9,7 +9,7 @@ use tfhe::shortint::PBSOrder;
 use super::block::{CARRY_MODULUS, MESSAGE_MODULUS};
 use super::standard::StandardKeys;
 use crate::parameters::{ROTATION_BASE_LOG, ROTATION_LEVELS};
-use crate::{Catalogue, Error, KeyKind, Parameters};
+use crate::{Catalogue, Error, Parameters};
 
 /// One key's shape: the dimension that it switches from, the ring that it switches to, its
 /// digits, and how many words it has.
@@ -22,6 +22,11 @@ struct Shape {
     modulus: CiphertextModulus<u64>,
 }
 
+/// Whether a parameter set of this name is for `tfhe-rs` keys. A stored key records only the name.
+pub(super) fn is_set_name(name: &str) -> bool {
+    name.ends_with("tfhe-rs")
+}
+
 impl StandardKeys {
     pub fn parameters(
         &self,
@@ -29,8 +34,7 @@ impl StandardKeys {
         catalogue: Catalogue,
     ) -> Result<&'static Parameters, Error> {
         let mut refusal = Error::UnknownParameters("tfhe-rs".to_owned());
-        for parameters in catalogue.0.iter().filter(|parameters| parameters.kind == KeyKind::TfheRs)
-        {
+        for parameters in catalogue.0.iter().filter(|parameters| is_set_name(parameters.name)) {
             match self.check(compression, &parameters.ring()) {
                 Ok(()) => return Ok(parameters),
                 Err(error) => refusal = error,
