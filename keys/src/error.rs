@@ -53,6 +53,11 @@ pub enum Error {
     WrongType { expected: SolidityType, actual: SolidityType },
     #[error("the key was made without compression, which compressed lists need")]
     NoCompression,
+    #[error(
+        "the key re-randomises inputs with a CompactPublicKey that it does not hold; upload that \
+         with it, using --public-key"
+    )]
+    NoPublicKey,
     #[error("the public key does not fit the key: {0}")]
     UnfitPublicKey(&'static str),
     #[error("the result cannot take this format: {0}")]

@@ -1,12 +1,18 @@
 //! Parameter sets with no security at all, under which a hash takes about a second.
 
+use tfhe::ConfigBuilder;
 use tfhe::core_crypto::prelude::{
     CiphertextModulusLog, DecompositionBaseLog, DecompositionLevelCount, DynamicDistribution,
     GlweDimension, LweCiphertextCount, LweDimension, PolynomialSize,
 };
 use tfhe::shortint::parameters::list_compression::ClassicCompressionParameters;
+use tfhe::shortint::parameters::v1_4::{
+    V1_4_PARAM_KEYSWITCH_PKE_TO_BIG_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128_ZKV2 as TO_BIG,
+    V1_4_PARAM_PKE_TO_BIG_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128_ZKV2 as PUBLIC_KEY,
+};
 use tfhe::shortint::parameters::{
-    ClassicPBSParameters, CompressionParameters, PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
+    ClassicPBSParameters, CompactPublicKeyEncryptionParameters, CompressionParameters,
+    PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128, ReRandomizationParameters,
 };
 use veilhash_circuit::NoiseModel;
 use veilhash_keys::{Catalogue, KeyKind, Noise, Parameters};
@@ -74,3 +80,23 @@ pub const COMPRESSION: CompressionParameters =
         storage_log_modulus: CiphertextModulusLog(10),
         packing_ks_key_noise_distribution: NOISE,
     });
+
+/// The configuration of a `tfhe-rs` key with compression.
+pub fn config() -> ConfigBuilder {
+    ConfigBuilder::with_custom_parameters(CRATE_PARAMETERS).enable_compression(COMPRESSION)
+}
+
+/// The same with a public key that has a secret of its own, as in Zama's network.
+pub fn with_public_key(rerandomization: ReRandomizationParameters) -> ConfigBuilder {
+    let public_key = CompactPublicKeyEncryptionParameters {
+        encryption_lwe_dimension: LweDimension(512),
+        ..PUBLIC_KEY
+    };
+    config()
+        .use_dedicated_compact_public_key_parameters((public_key, TO_BIG))
+        .enable_ciphertext_re_randomization(rerandomization)
+}
+
+/// The older way to re-randomise, in which the server key holds a keyswitch and no public key.
+pub const LEGACY: ReRandomizationParameters =
+    ReRandomizationParameters::LegacyDedicatedCPKWithKeySwitch { rerand_ksk_params: TO_BIG };

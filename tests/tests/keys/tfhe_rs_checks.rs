@@ -1,19 +1,18 @@
 //! What is refused of `tfhe-rs` keys and values, at toy size and without a service.
 
+use tfhe::core_crypto::prelude::NormalizedHammingWeightBound;
 use tfhe::prelude::*;
+use tfhe::shortint::parameters::ReRandomizationParameters;
+use tfhe::xof_key_set::CompressedXofKeySet;
 use tfhe::{
-    ClientKey, CompressedCiphertextListBuilder, CompressedFheBool, CompressedFheInt8,
-    CompressedServerKey, ConfigBuilder, FheBool, FheInt8, FheUint8,
+    ClientKey, CompactPublicKey, CompressedCiphertextListBuilder, CompressedFheBool,
+    CompressedFheInt8, CompressedServerKey, FheBool, FheInt8, FheUint8, Tag,
 };
 use veilhash_circuit::{Algorithm, Circuit, Request};
 use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress, Run};
 use veilhash_keys::{Error, Job, KeyId, KeyInfo, ResultFormat, SecretKey, prepare_key};
+use veilhash_tests::toy::{LEGACY, config, with_public_key};
 use veilhash_tests::{serialized as file, toy};
-
-fn config() -> ConfigBuilder {
-    ConfigBuilder::with_custom_parameters(toy::CRATE_PARAMETERS)
-        .enable_compression(toy::COMPRESSION)
-}
 
 fn prepare(upload: &[u8]) -> Result<(KeyInfo, Vec<u8>), Error> {
     prepare_key(upload, upload.len() as u64, KeyId::of(upload), toy::CATALOGUE)
@@ -95,4 +94,35 @@ fn a_key_that_was_stored_without_accepted_tags_has_none() {
     let mut stored = serde_json::to_value(&info).unwrap();
     stored.as_object_mut().unwrap().remove("accepted_tags").unwrap();
     assert_eq!(serde_json::from_value::<KeyInfo>(stored).unwrap(), info);
+}
+
+#[test]
+fn a_key_with_a_rerandomisation_keyswitch_needs_its_public_key() {
+    let client = ClientKey::generate(with_public_key(LEGACY));
+    let server = CompressedServerKey::new(&client);
+    for key in [file(&server), file(&server.decompress())] {
+        let refusal = prepare(&key).map(|(info, _)| info).unwrap_err().to_string();
+        assert!(refusal.contains("--public-key"), "{refusal}");
+        let pair = [key, file(&CompactPublicKey::new(&client))].concat();
+        assert!(prepare(&pair).unwrap().0.rerandomizes);
+    }
+}
+
+#[test]
+fn an_uploaded_public_key_cannot_replace_an_xof_sets_own() {
+    let generate = |rerandomization, seed| {
+        let config = with_public_key(rerandomization).build();
+        let weight = NormalizedHammingWeightBound::new(1.0).unwrap();
+        let generated =
+            CompressedXofKeySet::generate(config, vec![seed; 16], 128, weight, Tag::default());
+        let (_, set) = generated.unwrap();
+        (file(&set), file(&set.decompress_parts::<CompactPublicKey>()))
+    };
+    for rerandomization in [LEGACY, ReRandomizationParameters::DerivedCPKWithoutKeySwitch] {
+        let (set, own) = generate(rerandomization, 1);
+        let (_, foreign) = generate(rerandomization, 2);
+        let refusal = prepare(&[&set[..], &foreign].concat()).map(|(info, _)| info);
+        assert!(matches!(refusal, Err(Error::UnfitPublicKey(_))), "{refusal:?}");
+        assert!(prepare(&[set, own].concat()).unwrap().0.rerandomizes);
+    }
 }

@@ -5,42 +5,19 @@ use tfhe::core_crypto::prelude::NormalizedHammingWeightBound;
 use tfhe::integer::{IntegerCiphertext, U256};
 use tfhe::prelude::*;
 use tfhe::safe_serialization::{safe_deserialize, safe_deserialize_conformant};
-use tfhe::shortint::parameters::v1_4::{
-    V1_4_PARAM_KEYSWITCH_PKE_TO_BIG_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128_ZKV2 as TO_BIG,
-    V1_4_PARAM_PKE_TO_BIG_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128_ZKV2 as PUBLIC_KEY,
-};
-use tfhe::shortint::parameters::{
-    CompactPublicKeyEncryptionParameters, LweDimension, ReRandomizationParameters,
-};
+use tfhe::shortint::parameters::{LweDimension, ReRandomizationParameters};
 use tfhe::xof_key_set::CompressedXofKeySet;
 use tfhe::*;
 use veilhash::{Layout, ResultFormat, SolidityType};
 pub use veilhash_tests::serialized as file;
+pub use veilhash_tests::toy::config;
+use veilhash_tests::toy::{LEGACY, with_public_key};
 
 use crate::support::{Algorithm, Hash, Part, Service, assert_refused, cluster, toy};
 
 pub fn part(value: &(impl serde::Serialize + Versionize + named::Named)) -> Part {
     Part::encrypted(file(value))
 }
-
-pub fn config() -> ConfigBuilder {
-    ConfigBuilder::with_custom_parameters(toy::CRATE_PARAMETERS)
-        .enable_compression(toy::COMPRESSION)
-}
-
-/// As Zama's network has it: a public key with a secret of its own.
-fn with_public_key(rerandomization: ReRandomizationParameters) -> ConfigBuilder {
-    let public_key = CompactPublicKeyEncryptionParameters {
-        encryption_lwe_dimension: LweDimension(512),
-        ..PUBLIC_KEY
-    };
-    config()
-        .use_dedicated_compact_public_key_parameters((public_key, TO_BIG))
-        .enable_ciphertext_re_randomization(rerandomization)
-}
-
-const LEGACY: ReRandomizationParameters =
-    ReRandomizationParameters::LegacyDedicatedCPKWithKeySwitch { rerand_ksk_params: TO_BIG };
 
 /// Tagged keys. The server key becomes this thread's.
 pub fn keys(config: ConfigBuilder) -> (ClientKey, CompressedServerKey) {
@@ -187,8 +164,10 @@ async fn every_form_of_key_and_of_rerandomisation() {
         assert!(result == service.result(&jobs[1].id).await.unwrap(), "same request, same bytes");
     };
 
-    let (client, server) = keys(with_public_key(LEGACY));
+    let (client, server) = keys(config());
     check(&client, file(&server.decompress()), false).await;
+    let (client, server) = keys(with_public_key(LEGACY));
+    assert_refused(service.client.upload_key(file(&server)).await, "--public-key");
     check(&client, [file(&server), file(&CompactPublicKey::new(&client))].concat(), true).await;
     let (client, server) =
         keys(with_public_key(ReRandomizationParameters::DerivedCPKWithoutKeySwitch));

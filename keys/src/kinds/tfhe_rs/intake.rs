@@ -54,7 +54,7 @@ pub fn prepare_key(
     let uploaded = (!rest.is_empty()).then(|| public_key(&rest, &parts.tag)).transpose()?;
 
     let parameters = parts.keys.parameters(parts.compression.as_ref(), catalogue)?;
-    let rerandomizer = (parts.rerandomization(uploaded))
+    let rerandomizer = (parts.rerandomization(uploaded)?)
         .map(|(public_key, keyswitch)| {
             Rerandomizer::new(
                 public_key.into_raw_parts(),
@@ -145,21 +145,28 @@ impl Parts {
         Ok(Self { keys, compression, casting, rerandomization, public_key: Some(public_key), tag })
     }
 
-    /// The public key and the keyswitch to re-randomise with, if there is a way.
+    /// Chooses the public key and the keyswitch to re-randomise with. A key that was made for
+    /// re-randomising always gets them, and any other only if a public key was `uploaded`.
     fn rerandomization(
         &mut self,
         uploaded: Option<tfhe::integer::CompactPublicKey>,
-    ) -> Option<(tfhe::integer::CompactPublicKey, Option<KeySwitchingKeyMaterial>)> {
-        match self.rerandomization.take() {
+    ) -> Result<Option<(tfhe::integer::CompactPublicKey, Option<KeySwitchingKeyMaterial>)>, Error>
+    {
+        if let (Some(uploaded), Some(own)) = (&uploaded, &self.public_key)
+            && uploaded != own
+        {
+            return Err(Error::UnfitPublicKey("the XOF set holds its own, and this is another"));
+        }
+        Ok(match self.rerandomization.take() {
             Some(ReRandomizationKey::DerivedCPKWithoutKeySwitch { cpk }) => Some((cpk, None)),
             Some(ReRandomizationKey::LegacyDedicatedCPK { ksk }) => {
                 let keyswitch = match ksk {
                     ReRandomizationKeySwitchingKey::DedicatedKSK(keyswitch) => Some(keyswitch),
                     ReRandomizationKeySwitchingKey::UseCPKEncryptionKSK => self.casting.take(),
                 };
-                Some((uploaded.or(self.public_key.take())?, keyswitch))
+                Some((self.public_key.take().or(uploaded).ok_or(Error::NoPublicKey)?, keyswitch))
             }
-            None => Some((uploaded?, self.casting.take())),
-        }
+            None => uploaded.map(|public_key| (public_key, self.casting.take())),
+        })
     }
 }
