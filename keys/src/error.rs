@@ -35,6 +35,11 @@ pub enum Error {
     #[error("the value does not fit the key: {0}")]
     UnfitValue(&'static str),
     #[error(
+        "a block of the value has degree {actual}, so it has carries or is no boolean; its type \
+         allows at most {limit}"
+    )]
+    DegreeTooHigh { limit: u64, actual: u64 },
+    #[error(
         "the value has tag {actual}, but the key has tag {expected}; if the value is under this key \
          all the same, upload the key again with --accept-tag {actual}"
     )]

@@ -1,8 +1,9 @@
 //! What is refused of `tfhe-rs` keys and values, at toy size and without a service.
 
 use tfhe::core_crypto::prelude::NormalizedHammingWeightBound;
+use tfhe::integer::IntegerCiphertext;
 use tfhe::prelude::*;
-use tfhe::shortint::parameters::ReRandomizationParameters;
+use tfhe::shortint::parameters::{Degree, ReRandomizationParameters};
 use tfhe::xof_key_set::CompressedXofKeySet;
 use tfhe::{
     ClientKey, CompactPublicKey, CompressedCiphertextListBuilder, CompressedFheBool,
@@ -124,5 +125,81 @@ fn an_uploaded_public_key_cannot_replace_an_xof_sets_own() {
         let refusal = prepare(&[&set[..], &foreign].concat()).map(|(info, _)| info);
         assert!(matches!(refusal, Err(Error::UnfitPublicKey(_))), "{refusal:?}");
         assert!(prepare(&[set, own].concat()).unwrap().0.rerandomizes);
+    }
+}
+
+/// A value's file, in which the last degree that is `old` reads `new`.
+fn with_degree(mut file: Vec<u8>, old: u64, new: u64) -> Vec<u8> {
+    // Each number follows a version of four bytes, and a degree is followed by the moduli or noise.
+    let numbers = |degree: u64| [&degree.to_le_bytes()[..], &[0; 4], &4u64.to_le_bytes()].concat();
+    let at = file.windows(20).rposition(|window| window == numbers(old)).unwrap();
+    file[at..][..20].copy_from_slice(&numbers(new));
+    file
+}
+
+#[test]
+fn a_degree_above_what_the_type_holds_is_refused_in_every_form() {
+    let (client, server) = keys();
+    let (info, _) = prepare(&file(&server)).unwrap();
+    let mut accepted = Vec::new();
+    let mut expect_refusal = |form: &str, value: Vec<u8>| match info.inspect(&toy::TFHE_RS, &value)
+    {
+        Ok(_) => accepted.push(form.to_owned()),
+        Err(error) => assert!(error.to_string().contains("has degree"), "{form}: {error}"),
+    };
+    for degree in [2, 3] {
+        let mut block = FheUint8::encrypt(2u8, &client).into_raw_parts().0.blocks()[0].clone();
+        block.degree = Degree::new(degree);
+        // The crate has no way to make such a boolean, but it reads one.
+        let parts = (block, Tag::default(), tfhe::ReRandomizationMetadata::default());
+        let boolean: FheBool = bincode::deserialize(&bincode::serialize(&parts).unwrap()).unwrap();
+        expect_refusal("plain", file(&boolean));
+        expect_refusal("switched", file(&boolean.compress()));
+        let seeded = file(&CompressedFheBool::encrypt(true, &client));
+        expect_refusal("seeded", with_degree(seeded, 1, degree));
+    }
+    let pairs = file(&FheUint8::encrypt(1u8, &client).compress());
+    expect_refusal("a switched pair of blocks", with_degree(pairs, 15, 16));
+    assert!(accepted.is_empty(), "{accepted:?}");
+}
+
+#[test]
+fn the_booleans_that_the_crate_computes_are_accepted() {
+    let (client, server) = keys();
+    let (info, _) = prepare(&file(&server)).unwrap();
+    let yes = FheBool::encrypt(true, &client);
+    let byte = FheUint8::encrypt(200u8, &client);
+    let signed = FheInt8::encrypt(-100i8, &client);
+    let list = CompressedCiphertextListBuilder::new().push(yes.clone()).build().unwrap();
+    let booleans = [
+        FheBool::encrypt_trivial(true),
+        list.get(0).unwrap().unwrap(),
+        yes.compress().decompress(),
+        !&yes,
+        &yes & &yes,
+        &yes | &yes,
+        &yes ^ &yes,
+        &yes & true,
+        &yes | true,
+        &yes ^ true,
+        yes.eq(&yes),
+        yes.ne(false),
+        yes.select(&yes, &!&yes),
+        byte.eq(&byte),
+        byte.ne(3u8),
+        byte.ge(&byte),
+        signed.lt(&signed),
+        byte.is_even(),
+        (&byte).overflowing_add(&byte).1,
+        (&byte).overflowing_sub(&byte).1,
+        (&byte).overflowing_mul(&byte).1,
+        (&signed).overflowing_add(&signed).1,
+        (&signed).overflowing_mul(&signed).1,
+        byte.checked_ilog2().1,
+    ];
+    for (index, boolean) in booleans.iter().enumerate() {
+        for value in [file(boolean), file(&boolean.compress())] {
+            assert_eq!(info.inspect(&toy::TFHE_RS, &value).err(), None, "boolean {index}");
+        }
     }
 }

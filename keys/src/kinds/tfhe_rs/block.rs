@@ -13,6 +13,11 @@ pub(super) const PATTERN: AtomicPatternKind =
     AtomicPatternKind::Standard(PBSOrder::KeyswitchBootstrap);
 pub(super) const BLOCKS_PER_BYTE: usize = 4;
 
+// A degree is the largest number that a ciphertext may hold. These are the most that are accepted.
+pub(super) const BOOLEAN_DEGREE: u64 = 1;
+pub(super) const BLOCK_DEGREE: u64 = MESSAGE_MODULUS.0 - 1;
+pub(super) const PAIR_DEGREE: u64 = MESSAGE_MODULUS.0 * MESSAGE_MODULUS.0 - 1;
+
 pub(super) const OTHER_PARAMETERS: Error = Error::UnfitValue("it has other parameters");
 
 /// Where a part's wire is among an integer's blocks, and the other way round. Integers start at
@@ -33,8 +38,19 @@ pub(super) fn check_encoding(
     }
 }
 
-/// The crate's own conformance check is too strict: trivial values and results have lower degrees.
-pub(super) fn to_wire(block: &Ciphertext, parameters: &Parameters) -> Result<Wire, Error> {
+/// Refuses a degree above `limit`. The crate's own conformance check also refuses lower ones, which
+/// trivial values and results of arithmetic have.
+pub(super) fn check_degree(degree: Degree, limit: u64) -> Result<(), Error> {
+    let actual = degree.get();
+    if actual <= limit { Ok(()) } else { Err(Error::DegreeTooHigh { limit, actual }) }
+}
+
+/// Checks a block's shape, degree and noise, and narrows it to a wire.
+pub(super) fn to_wire(
+    block: &Ciphertext,
+    max_degree: u64,
+    parameters: &Parameters,
+) -> Result<Wire, Error> {
     check_encoding(block.message_modulus, block.carry_modulus, block.atomic_pattern)?;
     let words = block.ct.as_ref();
     if words.len() != parameters.wire_dimension().0 + 1
@@ -42,10 +58,9 @@ pub(super) fn to_wire(block: &Ciphertext, parameters: &Parameters) -> Result<Wir
     {
         return Err(OTHER_PARAMETERS);
     }
-    if block.degree.get() >= MESSAGE_MODULUS.0 || block.noise_level() > NoiseLevel::NOMINAL {
-        return Err(Error::UnfitValue(
-            "it has carries or more than nominal noise; propagate them first",
-        ));
+    check_degree(block.degree, max_degree)?;
+    if block.noise_level() > NoiseLevel::NOMINAL {
+        return Err(Error::UnfitValue("it has more than nominal noise; bootstrap it first"));
     }
     Ok(words.iter().copied().map(narrow).collect())
 }
@@ -56,7 +71,7 @@ pub(super) fn from_wire(wire: &[u32]) -> Ciphertext {
     let lwe = LweCiphertext::from_container(words, CiphertextModulus::new_native());
     Ciphertext::new(
         lwe,
-        Degree::new(MESSAGE_MODULUS.0 - 1),
+        Degree::new(BLOCK_DEGREE),
         NoiseLevel::NOMINAL,
         MESSAGE_MODULUS,
         CARRY_MODULUS,

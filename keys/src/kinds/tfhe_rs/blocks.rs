@@ -22,6 +22,16 @@ pub(super) enum Family {
     Signed,
 }
 
+impl Family {
+    /// The largest number that one of its blocks may hold.
+    pub fn max_degree(self) -> u64 {
+        match self {
+            Self::Bool => block::BOOLEAN_DEGREE,
+            Self::Unsigned | Self::Signed => block::BLOCK_DEGREE,
+        }
+    }
+}
+
 pub(super) fn unsupported_width(blocks: usize) -> Error {
     Error::UnsupportedWidth { bits: blocks.saturating_mul(2) }
 }
@@ -31,11 +41,15 @@ pub(super) fn check_count(blocks: usize) -> Result<(), Error> {
     if blocks <= MAX_BLOCKS { Ok(()) } else { Err(unsupported_width(blocks)) }
 }
 
-pub(super) fn plain(blocks: &[Ciphertext], parameters: &Parameters) -> Result<Blocks, Error> {
+pub(super) fn plain(
+    blocks: &[Ciphertext],
+    family: Family,
+    parameters: &Parameters,
+) -> Result<Blocks, Error> {
     check_count(blocks.len())?;
     blocks
         .iter()
-        .map(|block| block::to_wire(block, parameters))
+        .map(|block| block::to_wire(block, family.max_degree(), parameters))
         .collect::<Result<_, _>>()
         .map(Blocks::Wires)
 }

@@ -59,7 +59,7 @@ pub(super) enum CompressedBool {
 #[derive(Deserialize)]
 pub(super) struct Switched {
     lwe: SwitchedLwe,
-    _degree: Degree,
+    degree: Degree,
     message: MessageModulus,
     carry: CarryModulus,
     pattern: AtomicPatternKind,
@@ -81,7 +81,7 @@ impl From<CompressedBool> for Compressed {
 }
 
 impl Compressed {
-    pub fn blocks(self, parameters: &Parameters) -> Result<Blocks, Error> {
+    pub fn blocks(self, family: Family, parameters: &Parameters) -> Result<Blocks, Error> {
         match self {
             Self::Seeded(blocks) => {
                 check_count(blocks.len())?;
@@ -96,11 +96,18 @@ impl Compressed {
                 }
                 plain(
                     &blocks.iter().map(CompressedCiphertext::decompress).collect::<Vec<_>>(),
+                    family,
                     parameters,
                 )
             }
             Self::Switched(pairs, last) => {
                 check_count(2 * pairs.len())?;
+                for pair in &pairs {
+                    block::check_degree(pair.degree, block::PAIR_DEGREE)?;
+                }
+                if let Some(last) = &last {
+                    block::check_degree(last.degree, family.max_degree())?;
+                }
                 let low: fn(i32) -> i32 = |value| value % 4;
                 let high: fn(i32) -> i32 = |value| value / 4;
                 let digits = pairs.iter().flat_map(|pair| [(pair, low), (pair, high)]);

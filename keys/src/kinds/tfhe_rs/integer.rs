@@ -42,30 +42,30 @@ impl Integer {
             "FheBool" => {
                 let value: FheBool = read_whole(file)?;
                 let tag = value.tag().clone();
-                (Family::Bool, plain(&[value.into_raw_parts()], parameters)?, tag)
+                (Family::Bool, plain(&[value.into_raw_parts()], Family::Bool, parameters)?, tag)
             }
             "FheUint" => {
                 let (radix, _, tag, _) = read_whole::<FheUint256>(file)?.into_raw_parts();
-                (Family::Unsigned, plain(radix.blocks(), parameters)?, tag)
+                (Family::Unsigned, plain(radix.blocks(), Family::Unsigned, parameters)?, tag)
             }
             "FheInt" => {
                 let (radix, _, tag, _) = read_whole::<FheInt256>(file)?.into_raw_parts();
-                (Family::Signed, plain(radix.blocks(), parameters)?, tag)
+                (Family::Signed, plain(radix.blocks(), Family::Signed, parameters)?, tag)
             }
             "CompressedFheBool" => {
                 let value: CompressedFheBool = read_whole(file)?;
-                let blocks =
-                    Compressed::from(mirror::<CompressedBool>(&value)).blocks(parameters)?;
+                let blocks = Compressed::from(mirror::<CompressedBool>(&value))
+                    .blocks(Family::Bool, parameters)?;
                 (Family::Bool, blocks, value.tag().clone())
             }
             "CompressedFheUint" => {
                 let value: CompressedFheUint256 = read_whole(file)?;
-                let blocks = mirror::<Compressed>(&value).blocks(parameters)?;
+                let blocks = mirror::<Compressed>(&value).blocks(Family::Unsigned, parameters)?;
                 (Family::Unsigned, blocks, value.tag().clone())
             }
             "CompressedFheInt" => {
                 let value: CompressedFheInt256 = read_whole(file)?;
-                let blocks = mirror::<Compressed>(&value).blocks(parameters)?;
+                let blocks = mirror::<Compressed>(&value).blocks(Family::Signed, parameters)?;
                 (Family::Signed, blocks, value.tag().clone())
             }
             "CompressedCiphertextList" if !key.compresses => return Err(Error::NoCompression),

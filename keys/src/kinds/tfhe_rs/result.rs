@@ -60,7 +60,7 @@ pub(super) fn file(
 
 fn boolean_block(wire: &Wire) -> Ciphertext {
     let mut block = block::from_wire(wire);
-    block.degree = Degree::new(1);
+    block.degree = Degree::new(block::BOOLEAN_DEGREE);
     block
 }
 
