@@ -131,13 +131,44 @@ proptest! {
             prop_assert!(kind.length().is_none_or(|length| length == value.bytes.len()));
         }
     }
+}
 
-    #[test]
-    fn job_descriptions(bytes in prop::collection::vec(prop_oneof![8 => Just(0u8), 2 => 0..4u8, 1 => any::<u8>()], 0..120)) {
-        if let Ok(job) = veilhash_keys::Job::decode(&bytes) {
-            prop_assert_eq!(Circuit::new(&job.request).is_ok(), job.request.check().is_ok());
+/// Random bytes are almost never a job, so this damages true descriptions.
+#[test]
+fn job_descriptions() {
+    let plain = veilhash_circuit::Request::secret_bytes(Algorithm::Keccak256, 2);
+    let public = veilhash_circuit::Part {
+        kind: SolidityType::Bool,
+        content: veilhash_circuit::Content::Public(vec![1]),
+    };
+    let with_every_option = veilhash_circuit::Request {
+        algorithm: Algorithm::Shake128,
+        length: Some(4),
+        parts: vec![plain.parts[0].clone(), public],
+        slice: Some(1..3),
+        equals: Some(vec![0; 2]),
+        ..plain.clone()
+    };
+    let (mut unreadable, mut invalid, mut compiled) = (0, 0, 0);
+    for request in [plain, with_every_option] {
+        let original = veilhash_keys::Job::new(request, ResultFormat::Uint, &[]).encode();
+        // The last 32 bytes are a seed, which may be anything.
+        for (at, byte) in (0..original.len() - 32).flat_map(|at| [(at, 0), (at, 2), (at, 255)]) {
+            let mut damaged = original.clone();
+            if std::mem::replace(&mut damaged[at], byte) == byte {
+                continue;
+            }
+            let Ok(job) = veilhash_keys::Job::decode(&damaged) else {
+                unreadable += 1;
+                continue;
+            };
+            let outcome = Circuit::new(&job.request).map(drop);
+            assert_eq!(outcome, job.request.check(), "byte {at} set to {byte}");
+            *(if outcome.is_ok() { &mut compiled } else { &mut invalid }) += 1;
         }
     }
+    println!("{unreadable} unreadable, {invalid} invalid, {compiled} compiled");
+    assert!(unreadable > 50 && invalid > 50 && compiled > 10);
 }
 
 #[tokio::test]
