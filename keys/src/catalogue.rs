@@ -21,16 +21,10 @@ impl Catalogue {
         (self.0.iter().find(|parameters| parameters.name == name))
             .ok_or_else(|| Error::UnknownParameters(name.to_owned()))
     }
-
-    /// The set of that name, if it is for native keys.
-    pub fn find_native(self, name: &str) -> Result<&'static Parameters, Error> {
-        (self.find(name).ok().filter(|parameters| parameters.kind == KeyKind::Native))
-            .ok_or_else(|| Error::UnknownParameters(name.to_owned()))
-    }
 }
 
 impl Parameters {
-    /// The default: four gates a blind rotation.
+    /// The default set, in which four gates share each blind rotation.
     pub const FAST: Self = Self {
         name: "fast",
         kind: KeyKind::Native,
@@ -47,7 +41,7 @@ impl Parameters {
         noise: noise::secure_gaussian,
     };
 
-    /// One gate a blind rotation, for an evaluation key under 20 MB.
+    /// A set with a blind rotation for each gate, which keeps the evaluation key under 20 MB.
     pub const COMPACT: Self = Self {
         name: "compact",
         lwe_dimension: LweDimension(756),

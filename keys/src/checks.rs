@@ -1,4 +1,4 @@
-//! The checks that come before a job runs: of uploaded keys, of ciphertexts and of result formats.
+//! A coordinator's checks of uploaded keys, ciphertexts, result formats and results.
 
 use veilhash_circuit::Request;
 
@@ -45,5 +45,13 @@ impl CiphertextShape {
             expected: "an encrypted message, or a tfhe-rs boolean, integer or compressed list",
             actual,
         })
+    }
+}
+
+impl FileKind {
+    /// Whether a file is a job's result under some kind of key, as far as its header and any
+    /// checksum tell.
+    pub fn is_result(file: &[u8]) -> bool {
+        KeyKind::find(|rules| rules.is_result(file)).is_some()
     }
 }

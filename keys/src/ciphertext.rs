@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Encoding, SolidityType};
 
-use crate::kinds::{Input, Selection};
+use crate::kinds::{OpenedPart, PartWires};
 use crate::{CiphertextShape, Error, FileKind, KeyId, KeyInfo, Parameters, Wire};
 
 /// The contents of a full digest's file: a result's wires as they left the circuit.
@@ -24,7 +24,7 @@ pub(crate) fn open(
     file: &[u8],
     key: &KeyInfo,
     parameters: &Parameters,
-) -> Result<Box<dyn Input>, Error> {
+) -> Result<Box<dyn OpenedPart>, Error> {
     if FileKind::of(file)? != FileKind::FullDigest {
         return parameters.kind.rules().open_input(file, key, parameters);
     }
@@ -35,13 +35,13 @@ pub(crate) fn open(
     Ok(Box::new(EarlierResult { wires: digest.wires, encoding: parameters.kind.output_encoding() }))
 }
 
-impl Input for EarlierResult {
+impl OpenedPart for EarlierResult {
     fn shape(&self) -> CiphertextShape {
         let length = self.wires.len() / self.encoding.wires_per_byte();
         CiphertextShape::new(length, self.encoding, SolidityType::Bytes)
     }
 
-    fn select(&self, _: &Parameters, indices: &[usize]) -> Selection<'_> {
-        Selection::Wires(indices.iter().map(|&index| self.wires[index].clone()).collect())
+    fn select(&self, _: &Parameters, indices: &[usize]) -> PartWires<'_> {
+        PartWires::Wires(indices.iter().map(|&index| self.wires[index].clone()).collect())
     }
 }

@@ -1,4 +1,4 @@
-//! What can be wrong with a key or a ciphertext.
+//! The errors of this crate.
 
 use veilhash_circuit::SolidityType;
 

@@ -8,7 +8,7 @@ use veilhash_circuit::Torus;
 
 use crate::ciphertext::{self, FullDigest};
 pub use crate::gate_keys::{GateKeys, Lookup, RotationKey};
-use crate::kinds::{Converter, OpenedKey, Selection};
+use crate::kinds::{Converter, OpenedKey, PartWires};
 pub use crate::parameters::{KEYSWITCH_BAND, ROTATION_BASE_LOG, ROTATION_LEVELS};
 pub use crate::wire::{extract, narrow, widen};
 use crate::{Catalogue, Error, FileKind, Job, KeyInfo, KeyKind, Parameters, Wire, Wires};
@@ -94,8 +94,8 @@ impl Codec {
         let input = ciphertext::open(file, &self.info, self.parameters)?;
         input.shape().check(&job.request.parts[part])?;
         let mut wires = match input.select(self.parameters, indices) {
-            Selection::Wires(wires) => wires,
-            Selection::Lookups(key, lookups) => {
+            PartWires::Wires(wires) => wires,
+            PartWires::Lookups(key, lookups) => {
                 let wanted: Vec<&Lookup> = lookups.iter().flatten().copied().collect();
                 let mut found = engine.look_up(key, &wanted)?.into_iter();
                 let zero = || Wires::new(self.parameters).trivial(Torus::ZERO);

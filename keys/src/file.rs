@@ -12,7 +12,7 @@ use crate::Error;
 const MAGIC: &[u8; 8] = b"VEILHASH";
 const CHECKSUM_LENGTH: usize = blake3::OUT_LEN;
 
-/// A file's first bytes, which are enough for [`FileKind::of`].
+/// How many of a file's first bytes are enough for [`FileKind::of`].
 pub const HEADER_LENGTH: usize = 256;
 
 /// What a file holds.
@@ -63,7 +63,7 @@ impl FileKind {
         known.map(|format| format.kind.clone()).ok_or(Error::Damaged)
     }
 
-    /// Refuses any other kind of file.
+    /// Refuses a file that is not of this kind.
     pub fn expect(self, file: &[u8]) -> Result<(), Error> {
         match Self::of(file)? {
             actual if actual == self => Ok(()),
@@ -138,7 +138,7 @@ impl fmt::Display for FileKind {
 /// The module that the `tfhe` crate names before each of its high-level types.
 pub(crate) const TFHE_MODULE: &str = "high_level_api::";
 
-/// What `safe_serialize` writes first.
+/// The header that the `tfhe` crate's `safe_serialize` writes.
 #[derive(Deserialize)]
 struct TfheHeader<'a> {
     _header_version: &'a str,
@@ -156,20 +156,20 @@ pub(crate) fn tfhe_type_name(file: &[u8]) -> Option<String> {
 
 /// A long run of bytes in a file, which is read in place.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Blob<'a>(#[serde(borrow, with = "serde_bytes")] Cow<'a, [u8]>);
+pub(crate) struct RawBytes<'a>(#[serde(borrow, with = "serde_bytes")] Cow<'a, [u8]>);
 
-impl Blob<'_> {
+impl RawBytes<'_> {
     pub fn of_words(words: impl IntoIterator<Item = u64>) -> Self {
         words.into_iter().flat_map(u64::to_le_bytes).collect()
     }
 
-    /// As little-endian words of `N` bytes.
+    /// The bytes, cut into words of `N` bytes each.
     pub fn words<const N: usize>(&self) -> &[[u8; N]] {
         self.as_chunks().0
     }
 }
 
-impl Deref for Blob<'_> {
+impl Deref for RawBytes<'_> {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -177,13 +177,14 @@ impl Deref for Blob<'_> {
     }
 }
 
-impl FromIterator<u8> for Blob<'_> {
+impl FromIterator<u8> for RawBytes<'_> {
     fn from_iter<I: IntoIterator<Item = u8>>(bytes: I) -> Self {
         Self(bytes.into_iter().collect())
     }
 }
 
-/// Little-endian integers of fixed width, as in the `tfhe` crate's files.
+/// The `bincode` settings of every file: little-endian integers of fixed width, as in the `tfhe`
+/// crate's files.
 pub(crate) fn encoding() -> impl Options + Copy {
     bincode::options().with_fixint_encoding()
 }

@@ -6,10 +6,10 @@ use veilhash_circuit::Torus;
 
 use crate::Parameters;
 
-/// A key that is made of steps, each a square matrix of polynomials.
+/// Names one of the keys that are applied in steps. Each step is a square matrix of polynomials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RotationKey {
-    /// What gates rotate under.
+    /// The key of gates' blind rotations.
     Bootstrap,
     /// For each slot but the first, a GLWE keyswitch to the first slot's key, padded with zeros.
     Merge,
@@ -20,10 +20,10 @@ pub enum RotationKey {
 }
 
 impl RotationKey {
-    /// Every one, in the order of their discriminants.
+    /// Every such key, in the order of their discriminants.
     pub const ALL: [Self; 4] = [Self::Bootstrap, Self::Merge, Self::Unpacking, Self::Decompression];
 
-    /// The shape of its accumulators.
+    /// The shape of the accumulators that this key works on.
     pub fn shape(self, parameters: &Parameters) -> Parameters {
         match self {
             Self::Bootstrap | Self::Merge => *parameters,
@@ -40,10 +40,10 @@ pub trait GateKeys: Sync {
     /// How many steps a key has. One that is absent has none.
     fn steps(&self, key: RotationKey) -> usize;
 
-    /// One step, as `[row][polynomial][coefficient]`.
+    /// One step of a key, as `[row][polynomial][coefficient]`.
     fn step(&self, key: RotationKey, step: usize) -> Vec<u64>;
 
-    /// The bytes that they take, in either domain.
+    /// The bytes that the keys take in memory, in the standard or the Fourier domain.
     fn size(&self, parameters: &Parameters) -> usize {
         let keyswitch = parameters.slots * parameters.keyswitch_rows() * parameters.switched_size();
         let rotations =
@@ -52,12 +52,13 @@ pub trait GateKeys: Sync {
     }
 }
 
-/// A ciphertext modulo 2N with one body, and the table that it selects from.
+/// The input of a blind rotation that unpacks a compressed block: an LWE ciphertext modulo 2N, and
+/// the table that it selects from.
 pub struct Lookup {
     /// The exponent of each step of the blind rotation.
     pub mask: Vec<usize>,
     /// Where in the table the rotation starts.
     pub body: usize,
-    /// The values on equal steps of the torus's first half.
+    /// The value for each of equal intervals that make up the torus's first half.
     pub table: Vec<Torus>,
 }

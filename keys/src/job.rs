@@ -1,4 +1,4 @@
-//! A job as workers see it, and its plan.
+//! A job as workers see it, and the plan that says whether its noise fits a parameter set.
 
 use bincode::Options;
 use serde::{Deserialize, Serialize};
@@ -24,15 +24,15 @@ pub enum ResultFormat {
     /// A `FheUint`, or for a comparison a `FheBool`.
     #[default]
     Uint,
-    /// A `CompressedCiphertextList` of that one value.
+    /// A `CompressedCiphertextList` that holds one such value.
     List,
     /// Two `FheUint128`, the high half first.
     Halves,
 }
 
 impl Job {
-    /// A job whose encrypted parts have these BLAKE3 hashes, in order. They and the request are all
-    /// that its re-randomisation is seeded from.
+    /// A job whose encrypted parts have these BLAKE3 hashes, in order. Its re-randomisation is
+    /// seeded from those hashes and the request alone, so that replicas give the same bytes.
     pub fn new(request: Request, format: ResultFormat, part_hashes: &[[u8; 32]]) -> Self {
         let content = encoding().serialize(&(&request, part_hashes)).expect("our types serialise");
         Self { request, format, seed: blake3::derive_key("Veilhash 1 re-randomisation", &content) }
@@ -48,6 +48,7 @@ impl Job {
         encoding().deserialize(bytes).map_err(|_| Error::Damaged)
     }
 
+    /// The seed that re-randomises the request's part of that index.
     pub(crate) fn seed_of_part(&self, part: usize) -> [u8; 32] {
         blake3::keyed_hash(&self.seed, &(part as u64).to_le_bytes()).into()
     }
@@ -56,19 +57,19 @@ impl Job {
 /// A circuit whose noise fits a parameter set.
 #[derive(Debug)]
 pub struct Plan {
-    /// What is run.
+    /// The compiled request.
     pub circuit: Circuit,
-    /// How likely it is to give a wrong result.
+    /// How likely noise is to give a wrong result.
     pub failure: FailureBound,
 }
 
 /// Why a request has no plan.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum PlanError {
-    /// It is not a valid request.
+    /// The request is not valid.
     #[error(transparent)]
     Request(#[from] RequestError),
-    /// It is too noisy.
+    /// The request's circuit is too noisy for the parameter set.
     #[error(transparent)]
     Noise(#[from] NoiseError),
 }

@@ -7,7 +7,7 @@ use crate::KeyId;
 /// The facts about an evaluation key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyInfo {
-    /// The hash of the file that was uploaded.
+    /// The key's id: the hash of the file that was uploaded.
     pub id: KeyId,
     /// The name of its parameter set.
     pub parameters: String,
@@ -17,8 +17,8 @@ pub struct KeyInfo {
     /// knows and checks these.
     #[serde(default)]
     pub accepted_tags: Vec<Vec<u8>>,
-    /// Whether it can read and write compressed lists.
+    /// Whether jobs under it can read and write compressed lists.
     pub compresses: bool,
-    /// Whether inputs are re-randomised.
+    /// Whether the inputs of jobs under it are re-randomised.
     pub rerandomizes: bool,
 }

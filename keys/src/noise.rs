@@ -18,19 +18,20 @@ const WIRE_MODULUS: f64 = (1u64 << 32) as f64;
 /// after the keyswitch, whether the client decrypts it or a later job refreshes it.
 const PARITY_DEVIATION: f64 = 1.0 / 256.0;
 
-/// A `ServerKey` has been through the crate's FFT and back. That adds about half of its own noise
-/// again, as measured, and this much is allowed for.
+/// The variance that a trip through the crate's FFT and back may add to a `ServerKey`, as a share
+/// of the key's own. It measures about one half.
 const ROUND_TRIP_IN_KEY_NOISE: f64 = 0.6;
 
-/// What a `tfhe-rs` block may carry, in variances of the crate's bootstrap: 1.4 as decompression
-/// takes 1,024 steps instead of 918, under such a key, and 0.1 for re-randomising.
+/// The variance that a `tfhe-rs` input's block may have, in variances of the crate's bootstrap.
+/// Decompression under a `ServerKey` may leave 1.4, as it takes 1,024 steps instead of 918 and the
+/// key has been through the FFT. The other 0.1 is for re-randomising.
 const BLOCK_IN_BOOTSTRAPS: f64 = 1.5;
 
 /// A gate's rotation multiplies a product's error by `X^a − 1`, and its rounding counts whatever
 /// the key's bit: twice a quiet one's variance. The rest is for the monomials' own rounding.
 const ROTATION_IN_QUIET_ONES: f64 = 2.1;
 
-/// The share of that which re-randomising may add.
+/// The share of a block's variance that re-randomising may add.
 pub(crate) const RERANDOMIZATION_SHARE: f64 = 0.1 / BLOCK_IN_BOOTSTRAPS;
 
 /// The least Gaussian noise that gives 132 bits of security.
@@ -38,7 +39,8 @@ pub fn secure_gaussian(parameters: &Parameters) -> Noise {
     let secure = |dimension| {
         secure_noise::minimal_lwe_variance_for_132_bits_security_gaussian(dimension, KEY_MODULUS)
     };
-    let (lwe, glwe) = (secure(parameters.lwe_dimension), secure(secret_dimension(parameters)));
+    let lwe = secure(parameters.lwe_dimension);
+    let glwe = secure(secret_dimension(parameters));
     let keyswitch = lwe_keyswitch::keyswitch_additive_variance_132_bits_security_gaussian(
         LweDimension(parameters.switched_coefficients().len()),
         parameters.lwe_dimension,
@@ -122,7 +124,8 @@ pub fn secure_tuniform(parameters: &Parameters) -> Noise {
 fn model(parameters: &Parameters, keyswitch: f64, steps: [f64; 2], fresh: f64) -> NoiseModel {
     let rounded =
         |dimension: LweDimension| (1.0 + dimension.0 as f64) / 12.0 / WIRE_MODULUS.powi(2);
-    let (lwe_dimension, wire_dimension) = (parameters.lwe_dimension, parameters.wire_dimension());
+    let lwe_dimension = parameters.lwe_dimension;
+    let wire_dimension = parameters.wire_dimension();
     let digits = (parameters.slots * parameters.keyswitch_rows()) as f64
         * digit_power(parameters.keyswitch_base_log.0);
     let modulus_switch = centered_binary_shifted_modulus_switch_additive_variance(

@@ -18,7 +18,7 @@ pub const ROTATION_LEVELS: DecompositionLevelCount = DecompositionLevelCount(1);
 /// Who makes a key, which decides the form of its ciphertexts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyKind {
-    /// Made by [`crate::SecretKey::generate`].
+    /// A key made by [`crate::SecretKey::generate`].
     Native,
     /// A server key of the `tfhe` crate's high-level API.
     TfheRs,
@@ -35,7 +35,7 @@ pub struct Parameters {
     pub lwe_dimension: LweDimension,
     /// `k`: the polynomials in an accumulator's mask.
     pub glwe_dimension: GlweDimension,
-    /// `N`.
+    /// `N`: the coefficients of a polynomial.
     pub polynomial_size: PolynomialSize,
     /// How many gates share one mask through a blind rotation, each under keys of its own.
     pub slots: usize,
@@ -43,26 +43,26 @@ pub struct Parameters {
     pub keyswitch_base_log: DecompositionBaseLog,
     /// The digits of the keyswitch.
     pub keyswitch_levels: DecompositionLevelCount,
-    /// How many of the GLWE key's last coefficients are zero: a partial key, unless none.
+    /// How many of the GLWE key's last coefficients are zero. A key that has any is called partial.
     pub zero_coefficients: usize,
-    /// Whether the LWE key is the start of the GLWE key: shared randomness.
+    /// Whether the LWE key is the start of the GLWE key, which is called shared randomness.
     pub shared_randomness: bool,
     /// Whether keys are made over [`Self::ring`], and folded to this shape when they are loaded.
     pub is_folded: bool,
     /// The compression that a `tfhe-rs` key may come with.
     pub compression: Option<CompressionParameters>,
-    /// The noise that goes with the rest.
+    /// Derives the set's noise from its other fields.
     pub noise: fn(&Self) -> Noise,
 }
 
-/// The noise in a set's keys, and what it comes to.
+/// The noise in a parameter set's keys, and the noise that it causes on wires.
 #[derive(Clone, Copy, Debug)]
 pub struct Noise {
-    /// Under the LWE key.
+    /// The noise of an encryption under the LWE key.
     pub lwe: DynamicDistribution<u64>,
-    /// Under the GLWE key.
+    /// The noise of an encryption under the GLWE key.
     pub glwe: DynamicDistribution<u64>,
-    /// On the wires.
+    /// The variances that the noise accounting works with.
     pub model: NoiseModel,
 }
 
@@ -105,12 +105,12 @@ impl Parameters {
         self.switched_coefficients().len() * self.keyswitch_levels.0
     }
 
-    /// How many bands those rows come in.
+    /// How many bands one slot's keyswitch key comes in.
     pub fn keyswitch_bands(&self) -> usize {
         self.keyswitch_rows().div_ceil(KEYSWITCH_BAND)
     }
 
-    /// The rows of one band.
+    /// The rows of a keyswitch key that make up one band.
     pub fn keyswitch_band(&self, band: usize) -> std::ops::Range<usize> {
         band * KEYSWITCH_BAND..self.keyswitch_rows().min((band + 1) * KEYSWITCH_BAND)
     }

@@ -7,6 +7,7 @@ use crate::Error;
 /// What a ciphertext holds, as far as that is public.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CiphertextShape {
+    /// The length in bytes of what it holds.
     length: usize,
     encoding: Encoding,
     /// The type that it has unless the caller names another.
@@ -18,7 +19,7 @@ impl CiphertextShape {
         Self { length, encoding, natural }
     }
 
-    /// Of the result of `request`, when a later job takes it as a part.
+    /// The shape of the result of `request`, when a later job takes it as a part.
     pub fn of_result(request: &Request) -> Self {
         let length = request.result_length();
         let natural = match length {
@@ -29,7 +30,7 @@ impl CiphertextShape {
         Self { length, encoding: request.output, natural }
     }
 
-    /// The ciphertext as a part of the given type, or else of its natural one.
+    /// The ciphertext as a part of the given type, or else of the type that it has by default.
     pub fn part(self, kind: Option<SolidityType>) -> Result<Part, Error> {
         let kind = kind.unwrap_or(self.natural);
         // A native message is bare bytes, but the other forms know whether they are booleans.

@@ -9,17 +9,17 @@ use veilhash_circuit::{Algebra, Torus};
 
 use crate::{Error, Parameters};
 
-/// A mask of `k·N` words, then a body.
+/// An LWE ciphertext: a mask of `k·N` words, then a body.
 pub type Wire = Vec<u32>;
 
-/// The part of a circuit that needs no key: sums of wires. It also puts wires into bytes.
+/// The operations on wires that need no key: sums, and conversion to and from bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Wires {
     words: usize,
 }
 
 impl Wires {
-    /// For wires under keys of this set.
+    /// The operations for wires under keys of this parameter set.
     pub fn new(parameters: &Parameters) -> Self {
         Self { words: parameters.wire_dimension().0 + 1 }
     }
@@ -29,7 +29,7 @@ impl Wires {
         count * self.words * size_of::<u32>()
     }
 
-    /// Wires as little-endian words, one after another.
+    /// Writes wires as little-endian words, one after another.
     pub fn encode<'a>(self, wires: impl IntoIterator<Item = &'a Wire, IntoIter: Clone>) -> Vec<u8> {
         let wires = wires.into_iter();
         let mut bytes = Vec::with_capacity(self.byte_length(wires.clone().count()));
@@ -37,7 +37,7 @@ impl Wires {
         bytes
     }
 
-    /// Exactly `count` wires.
+    /// Reads what [`Self::encode`] wrote, and refuses any other number of wires than `count`.
     pub fn decode(self, bytes: &[u8], count: usize) -> Result<Vec<Wire>, Error> {
         let expected = self.byte_length(count);
         if bytes.len() != expected {
@@ -47,7 +47,7 @@ impl Wires {
         Ok(wires.map(|wire| wire.iter().copied().map(u32::from_le_bytes).collect()).collect())
     }
 
-    /// A public point as a wire.
+    /// A wire that holds a public point, with no mask and no noise.
     pub(crate) fn trivial(self, point: Torus) -> Wire {
         let mut wire = vec![0; self.words];
         wire[self.words - 1] = point.0;
@@ -86,16 +86,17 @@ pub fn extract(parameters: &Parameters, glwe: &[u32], coefficient: usize) -> Wir
         return wire;
     }
     // A folded key's coefficients go back to their places in the ring.
-    let (k, size) = (parameters.glwe_dimension.0, parameters.polynomial_size.0);
+    let k = parameters.glwe_dimension.0;
+    let size = parameters.polynomial_size.0;
     (0..k * size).map(|at| wire[at % k * size + at / k]).chain([wire[k * size]]).collect()
 }
 
-/// The nearest point modulo 2³².
+/// Rounds a point of the torus from 64 bits to 32.
 pub fn narrow(word: u64) -> u32 {
     (word.wrapping_add(1 << 31) >> 32) as u32
 }
 
-/// The same point modulo 2⁶⁴.
+/// Extends a point of the torus from 32 bits to 64.
 pub fn widen(word: u32) -> u64 {
     u64::from(word) << 32
 }

@@ -22,7 +22,7 @@ pub const CATALOGUE: Catalogue = Catalogue(&[NATIVE, TFHE_RS, Parameters::COMPAC
 
 const NOISE: DynamicDistribution<u64> = DynamicDistribution::new_t_uniform(1);
 
-/// Four slots, like the default.
+/// A native set with four slots, like the default one.
 pub const NATIVE: Parameters = Parameters {
     name: "toy",
     lwe_dimension: LweDimension(2),
@@ -45,7 +45,7 @@ pub const NATIVE: Parameters = Parameters {
     ..Parameters::FAST
 };
 
-/// For keys that the `tfhe` crate makes from [`CRATE_PARAMETERS`].
+/// The set of keys that the `tfhe` crate makes from [`CRATE_PARAMETERS`].
 pub const TFHE_RS: Parameters = Parameters {
     name: "toy-tfhe-rs",
     kind: KeyKind::TfheRs,
@@ -67,7 +67,7 @@ pub const CRATE_PARAMETERS: ClassicPBSParameters = ClassicPBSParameters {
     ..PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128
 };
 
-/// The compression that goes with it.
+/// The compression that goes with [`CRATE_PARAMETERS`].
 pub const COMPRESSION: CompressionParameters =
     CompressionParameters::Classic(ClassicCompressionParameters {
         br_level: DecompositionLevelCount(1),

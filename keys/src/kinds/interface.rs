@@ -21,6 +21,9 @@ pub(crate) trait KindRules {
     /// Whether callers send ciphertexts of this kind in such a file.
     fn is_input(&self, file: &FileKind) -> bool;
 
+    /// Whether a file is a result of this kind, as far as its header and any checksum tell.
+    fn is_result(&self, file: &[u8]) -> bool;
+
     /// The kind of file that workers load the key from.
     fn stored_key(&self) -> FileKind;
 
@@ -33,7 +36,7 @@ pub(crate) trait KindRules {
         file: &[u8],
         key: &KeyInfo,
         parameters: &Parameters,
-    ) -> Result<Box<dyn Input>, Error>;
+    ) -> Result<Box<dyn OpenedPart>, Error>;
 
     /// Refuses a format that a result of `length` bytes cannot take under the key.
     fn check_format(&self, key: &KeyInfo, length: usize, format: ResultFormat)
@@ -49,7 +52,7 @@ pub(crate) struct OpenedKey<'a> {
 }
 
 /// An encrypted part of a message that has been checked against a key.
-pub(crate) trait Input {
+pub(crate) trait OpenedPart {
     /// What is public about it.
     fn shape(&self) -> CiphertextShape;
 
@@ -60,11 +63,11 @@ pub(crate) trait Input {
     }
 
     /// Its wires at `indices`, which count from the start of the part.
-    fn select(&self, parameters: &Parameters, indices: &[usize]) -> Selection<'_>;
+    fn select(&self, parameters: &Parameters, indices: &[usize]) -> PartWires<'_>;
 }
 
-/// Some wires of an [`Input`].
-pub(crate) enum Selection<'a> {
+/// Some wires of an [`OpenedPart`].
+pub(crate) enum PartWires<'a> {
     /// The wires themselves.
     Wires(Vec<Wire>),
     /// The blind rotation that gives each wire. `None` stands for a wire that holds zero.

@@ -5,7 +5,7 @@ mod interface;
 mod native;
 mod tfhe_rs;
 
-pub(crate) use interface::{Converter, Input, KindRules, OpenedKey, Selection};
+pub(crate) use interface::{Converter, KindRules, OpenedKey, OpenedPart, PartWires};
 pub use native::{Plaintext, SecretKey};
 pub use tfhe_rs::prepare_key;
 use veilhash_circuit::Encoding;
@@ -32,8 +32,8 @@ impl KeyKind {
 
     pub(crate) fn rules(self) -> &'static dyn KindRules {
         match self {
-            Self::Native => &native::Native,
-            Self::TfheRs => &tfhe_rs::TfheRs,
+            Self::Native => &native::NativeRules,
+            Self::TfheRs => &tfhe_rs::TfheRsRules,
         }
     }
 

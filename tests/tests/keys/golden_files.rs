@@ -122,3 +122,13 @@ fn each_kind_refuses_a_later_version_of_itself() {
     assert!(FileKind::FullDigest.is_whole(&golden("toy.fulldg")));
     assert!(!FileKind::FullDigest.is_whole(&later("toy.fulldg")));
 }
+
+#[test]
+fn results_are_told_from_other_files() {
+    let digest = golden("toy.digest");
+    assert!(FileKind::is_result(&digest) && FileKind::is_result(&golden("toy-tfhe-rs.result")));
+    assert!(!FileKind::is_result(&digest[..digest.len() - 1]));
+    for name in ["toy.messag", "toy.fulldg", "toy-tfhe-rs.client"] {
+        assert!(!FileKind::is_result(&golden(name)), "{name}");
+    }
+}

@@ -24,7 +24,8 @@ struct Samples {
 }
 
 static SAMPLES: LazyLock<Samples> = LazyLock::new(|| {
-    let ((secret, native), (client, server)) = (SecretKey::generate(&toy::NATIVE), keys(config()));
+    let (secret, native) = SecretKey::generate(&toy::NATIVE);
+    let (client, server) = keys(config());
     let server = file(&server);
     let (_, prepared) = veilhash_keys::prepare_key(
         &server[..],
@@ -45,7 +46,8 @@ static SAMPLES: LazyLock<Samples> = LazyLock::new(|| {
         .evaluate(&job, &Circuit::new(&job.request).unwrap(), &Parts::new(), &Progress::default())
         .unwrap()
         .result;
-    let (byte, bit) = (FheUint8::encrypt(1u8, &client), FheBool::encrypt(true, &client));
+    let byte = FheUint8::encrypt(1u8, &client);
+    let bit = FheBool::encrypt(true, &client);
     let mut files = vec![
         secret.to_file().to_vec(),
         native,
@@ -101,7 +103,8 @@ proptest! {
         for evaluator in &SAMPLES.evaluators {
             let Ok(shape) = evaluator.info().inspect(evaluator.parameters(), &file) else { continue };
             let request = veilhash_circuit::Request { parts: vec![shape.part(None).unwrap()], ..veilhash_circuit::Request::secret_bytes(Algorithm::Keccak256, 0) };
-            let (job, parts) = (veilhash_keys::Job::new(request, ResultFormat::Uint, &[]), Parts::from([(0, file.clone())]));
+            let job = veilhash_keys::Job::new(request, ResultFormat::Uint, &[]);
+            let parts = Parts::from([(0, file.clone())]);
             let circuit = circuit_of(&job.request);
             let mut runs = [Run { job: &job, circuit: &circuit, parts: &parts, stages: 0..circuit.stages().len().min(1), state: Vec::new() }];
             prop_assert_eq!(evaluator.advance(&mut runs, &Progress::default()), Ok(()));
@@ -149,7 +152,9 @@ fn job_descriptions() {
         equals: Some(vec![0; 2]),
         ..plain.clone()
     };
-    let (mut unreadable, mut invalid, mut compiled) = (0, 0, 0);
+    let mut unreadable = 0;
+    let mut invalid = 0;
+    let mut compiled = 0;
     for request in [plain, with_every_option] {
         let original = veilhash_keys::Job::new(request, ResultFormat::Uint, &[]).encode();
         // The last 32 bytes are a seed, which may be anything.
@@ -198,7 +203,8 @@ async fn tfhe_rs_keys() {
 #[tokio::test]
 async fn job_specs() {
     let service = Service::start(0).await;
-    let (mut stub, mut runner) = (service.stub().await, TestRunner::new(seeded(1)));
+    let mut stub = service.stub().await;
+    let mut runner = TestRunner::new(seeded(1));
     let text = || prop_oneof![4 => Just(String::new()), 1 => "[ -~]{0,9}", 1 => "(?s).{0,3}|\\x00|bool|int8"];
     let number = || prop_oneof![6 => 0..3u32, 1 => 0..40u32, 1 => any::<u32>()];
     let ciphertext = bytes::Bytes::from(service.key.encrypt(b"a"));

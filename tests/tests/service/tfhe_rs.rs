@@ -19,7 +19,7 @@ pub fn part(value: &(impl serde::Serialize + Versionize + named::Named)) -> Part
     Part::encrypted(file(value))
 }
 
-/// Tagged keys. The server key becomes this thread's.
+/// Makes tagged keys, and sets the server key as this thread's.
 pub fn keys(config: ConfigBuilder) -> (ClientKey, CompressedServerKey) {
     let mut client = ClientKey::generate(config);
     client.tag_mut().set_u64(7);
@@ -51,13 +51,12 @@ fn keccak(message: &[u8]) -> Vec<u8> {
 
 #[tokio::test]
 async fn every_form_of_input() {
-    let (service, (client, server)) = (Service::start(1).await, keys(config()));
+    let service = Service::start(1).await;
+    let (client, server) = keys(config());
     let key = service.client.upload_key(file(&server)).await.unwrap();
-    let (uint, int, yes) = (
-        FheUint16::encrypt(0x0102u16, &client),
-        FheInt8::encrypt(-3i8, &client),
-        FheBool::encrypt(true, &client),
-    );
+    let uint = FheUint16::encrypt(0x0102u16, &client);
+    let int = FheInt8::encrypt(-3i8, &client);
+    let yes = FheBool::encrypt(true, &client);
     let inputs: [(Part, &[u8]); 16] = [
         (part(&uint), &[1, 2]),
         (part(&(&uint * 3u16)), &[3, 6]),
@@ -98,7 +97,8 @@ async fn every_form_of_input() {
 
 #[tokio::test]
 async fn every_form_of_result() {
-    let (service, (client, server)) = (Service::start(2).await, keys(config()));
+    let service = Service::start(2).await;
+    let (client, server) = keys(config());
     let key = service.client.upload_key(file(&server)).await.unwrap();
     let owner =
         part(&FheUint160::encrypt(U256::from(0xabu64), &client)).of_type(SolidityType::Address);
@@ -188,7 +188,8 @@ async fn every_form_of_key_and_of_rerandomisation() {
 
 #[tokio::test]
 async fn rerandomising_changes_the_wires() {
-    let (service, (client, server)) = (Service::start(1).await, keys(config()));
+    let service = Service::start(1).await;
+    let (client, server) = keys(config());
     let plain = service.client.upload_key(file(&server)).await.unwrap();
     let paired = service
         .client
@@ -203,7 +204,8 @@ async fn rerandomising_changes_the_wires() {
 
 #[tokio::test]
 async fn bad_values_get_clear_errors() {
-    let (service, (client, server)) = (Service::start(0).await, keys(config()));
+    let service = Service::start(0).await;
+    let (client, server) = keys(config());
     let key = service.client.upload_key(file(&server)).await.unwrap();
     let byte = FheUint8::encrypt(1u8, &client);
     let mut foreign = byte.clone();
@@ -252,7 +254,8 @@ async fn bad_values_get_clear_errors() {
 async fn bad_keys_get_clear_errors_and_the_coordinator_lives() {
     let mut cluster = cluster().await;
     cluster.set("VEILHASH_KEY_INTAKE_MEMORY", "200MB");
-    let (service, (client, server)) = (Service::on(cluster, 0).await, keys(config()));
+    let service = Service::on(cluster, 0).await;
+    let (client, server) = keys(config());
     let upload = async |file: Vec<u8>| service.client.upload_key(file).await;
     assert_refused(upload(file(&client)).await, "this is a tfhe-rs ClientKey");
     assert_refused(upload(file(&server)[..10_000].to_vec()).await, "malformed or cut short");

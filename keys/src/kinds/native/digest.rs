@@ -9,9 +9,9 @@ use crate::{Error, FileKind, Job, KeyId, KeyInfo, Parameters};
 
 /// The contents of a digest's file.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Digest {
+pub(crate) struct EncryptedDigest {
     key: KeyId,
-    /// Whether it is a comparison's one byte.
+    /// Whether it is the outcome of a comparison, which is one byte of 0 or 1.
     boolean: bool,
     /// For each pack of bits, a mask and its bodies.
     words: Vec<u16>,
@@ -29,11 +29,11 @@ impl Converter for DigestWriter {
         let round = |word: &u32| (word.wrapping_add(1 << 15) >> 16) as u16;
         let words = packs.iter().flatten().map(round).collect();
         let boolean = job.request.equals.is_some();
-        Ok(FileKind::Digest.seal(&Digest { key: key.id, boolean, words }))
+        Ok(FileKind::Digest.seal(&EncryptedDigest { key: key.id, boolean, words }))
     }
 }
 
-impl Digest {
+impl EncryptedDigest {
     pub(super) fn decrypt(
         file: &[u8],
         parameters: &Parameters,
@@ -53,7 +53,8 @@ impl Digest {
             })
             .collect();
 
-        // True bits lie some twenty deviations inside these bounds. Random ones pass one time in two.
+        // A true bit lies within 1/8 of 0 or of 1/2, with some twenty deviations to spare. A random
+        // phase does so only half the time, so a digest under another secret is caught.
         if phases.iter().any(|phase| phase.round_to(Torus::one_over(4)) % 2 == 1) {
             return Err(Error::Garbled);
         }

@@ -1,52 +1,53 @@
-//! The public key that workers compute with.
+//! A native evaluation key: the public key that workers compute with, and its file.
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::secret::Secret;
 use super::seeded::MaskSeed;
-use crate::file::Blob;
+use crate::file::RawBytes;
 use crate::gate_keys::{GateKeys, RotationKey};
 use crate::parameters::{KEYSWITCH_BAND, ROTATION_BASE_LOG};
 use crate::wire::narrow;
 use crate::{Catalogue, Error, FileKind, Parameters};
 
-/// The unit of a blind rotation's digit.
+/// The weight on the torus of a blind rotation's one digit.
 const DIGIT: u64 = 1 << (64 - ROTATION_BASE_LOG.0);
 
 /// An evaluation key's file, opened.
 pub(crate) struct NativeKey<'a> {
     pub parameters: &'static Parameters,
-    contents: Contents<'a>,
+    contents: NativeKeyContents<'a>,
 }
 
+/// The contents of an evaluation key's file.
 #[derive(Serialize, Deserialize)]
-struct Contents<'a> {
+struct NativeKeyContents<'a> {
     parameters: String,
-    /// `[slot][band]`.
+    /// The bands of the keyswitch key, as `[slot][band]`.
     #[serde(borrow)]
-    keyswitch: Vec<Rows<'a>>,
-    bootstrap: Vec<Rows<'a>>,
-    merge: Vec<Rows<'a>>,
+    keyswitch: Vec<SeededRows<'a>>,
+    bootstrap: Vec<SeededRows<'a>>,
+    merge: Vec<SeededRows<'a>>,
 }
 
 /// Ciphertexts that have a body under each of several keys.
 #[derive(Serialize, Deserialize)]
-struct Rows<'a> {
+struct SeededRows<'a> {
     seed: MaskSeed,
-    /// `[key][row]`, in words of 64 bits.
+    /// The bodies, as `[key][row]`, in words of 64 bits.
     #[serde(borrow)]
-    bodies: Vec<Blob<'a>>,
+    bodies: Vec<RawBytes<'a>>,
 }
 
 impl<'a> NativeKey<'a> {
-    /// The file for the given secrets: an LWE key and a GLWE key for each slot.
+    /// Makes the evaluation key's file from the secrets: an LWE key and a GLWE key for each slot.
     pub(super) fn generate(parameters: &Parameters, lwe: &[Secret], glwe: &[Secret]) -> Vec<u8> {
         let merge = |source: &Secret| {
             let plaintexts = Secret::new(source.iter().map(|bit| bit * DIGIT).collect());
-            Rows::new(1, |seed, _| seed.encrypt_glwe(parameters, &glwe[0], &plaintexts))
+            SeededRows::new(1, |seed, _| seed.encrypt_glwe(parameters, &glwe[0], &plaintexts))
         };
-        FileKind::EvaluationKey.seal(&Contents {
+        FileKind::EvaluationKey.seal(&NativeKeyContents {
             parameters: parameters.name.to_owned(),
             keyswitch: keyswitch_key(parameters, lwe, &glwe[0]),
             bootstrap: (0..parameters.lwe_dimension.0)
@@ -59,12 +60,12 @@ impl<'a> NativeKey<'a> {
 
     /// Reads a file, and checks that the key has its parameters' shape.
     pub fn open(file: &'a [u8], catalogue: Catalogue) -> Result<Self, Error> {
-        let contents: Contents<'_> = FileKind::EvaluationKey.open(file)?;
+        let contents: NativeKeyContents<'_> = FileKind::EvaluationKey.open(file)?;
         let parameters = catalogue.find_native(&contents.parameters)?;
         let &Parameters { slots, polynomial_size: size, .. } = parameters;
         let bands =
             (0..parameters.keyswitch_bands()).map(|band| parameters.keyswitch_band(band).len());
-        let has_shape = |all: &[Rows<'_>], keys: usize, lengths: Vec<usize>| {
+        let has_shape = |all: &[SeededRows<'_>], keys: usize, lengths: Vec<usize>| {
             all.len() == lengths.len()
                 && all.iter().zip(lengths).all(|(rows, length)| {
                     rows.bodies.len() == keys
@@ -81,7 +82,7 @@ impl<'a> NativeKey<'a> {
         if whole { Ok(Self { parameters, contents }) } else { Err(Error::Damaged) }
     }
 
-    fn stored(&self, key: RotationKey) -> &[Rows<'a>] {
+    fn stored(&self, key: RotationKey) -> &[SeededRows<'a>] {
         match key {
             RotationKey::Bootstrap => &self.contents.bootstrap,
             RotationKey::Merge => &self.contents.merge,
@@ -105,7 +106,8 @@ impl GateKeys for NativeKey<'_> {
     }
 
     fn step(&self, key: RotationKey, step: usize) -> Vec<u64> {
-        let (parameters, size) = (self.parameters, self.parameters.polynomial_size.0);
+        let parameters = self.parameters;
+        let size = parameters.polynomial_size.0;
         let mut words =
             self.stored(key)[step].expand(size, parameters.polynomials() * size, |seed, bodies| {
                 seed.expand_glwe(parameters, bodies)
@@ -115,13 +117,14 @@ impl GateKeys for NativeKey<'_> {
     }
 }
 
-impl Rows<'_> {
+impl SeededRows<'_> {
     fn new(keys: usize, encrypt: impl Fn(MaskSeed, usize) -> Vec<u64>) -> Self {
         let seed = MaskSeed::fresh();
-        Self { seed, bodies: (0..keys).map(|key| Blob::of_words(encrypt(seed, key))).collect() }
+        Self { seed, bodies: (0..keys).map(|key| RawBytes::of_words(encrypt(seed, key))).collect() }
     }
 
-    /// Each row's mask, regrown, then its body under each key, then zeros up to `row_length`.
+    /// The whole rows. Each has its mask, grown from the seed, then its body under each key, then
+    /// zeros up to `row_length`.
     fn expand(
         &self,
         body_length: usize,
@@ -143,9 +146,15 @@ impl Rows<'_> {
     }
 }
 
-/// For each slot: the wires' key at each digit's weight in that slot, and zero in the others.
-fn keyswitch_key(parameters: &Parameters, lwe: &[Secret], wire_key: &Secret) -> Vec<Rows<'static>> {
-    let (levels, base_log) = (parameters.keyswitch_levels.0, parameters.keyswitch_base_log.0);
+/// Makes a keyswitch key for each slot. Its rows hold the wires' key at each digit's weight in that
+/// slot, and zero in the other slots.
+fn keyswitch_key(
+    parameters: &Parameters,
+    lwe: &[Secret],
+    wire_key: &Secret,
+) -> Vec<SeededRows<'static>> {
+    let levels = parameters.keyswitch_levels.0;
+    let base_log = parameters.keyswitch_base_log.0;
     let bits = &wire_key[parameters.switched_coefficients()];
     let weighted = |row: usize| bits[row / levels] << (64 - base_log * (levels - row % levels));
     let plaintexts = Secret::new((0..parameters.keyswitch_rows()).map(weighted).collect());
@@ -154,23 +163,24 @@ fn keyswitch_key(parameters: &Parameters, lwe: &[Secret], wire_key: &Secret) -> 
         .flat_map(|slot| plaintexts.par_chunks(KEYSWITCH_BAND).map(move |band| (slot, band)))
         .map(|(slot, band)| {
             let zeros = vec![0; band.len()];
-            Rows::new(lwe.len(), |seed, key| {
+            SeededRows::new(lwe.len(), |seed, key| {
                 seed.encrypt_lwe(parameters, &lwe[key], if key == slot { band } else { &zeros })
             })
         })
         .collect()
 }
 
-/// A GGSW ciphertext that holds, in each slot, that slot's LWE key bit: a row for each polynomial
-/// of the mask, which meets the slot's key, and one for each body, which reaches its own slot only.
+/// Makes one step of the bootstrap key: a GGSW ciphertext that holds, in each slot, one bit of that
+/// slot's LWE key. The row for a polynomial of the mask holds the bit times the slot's GLWE key. The
+/// row for a body holds the bit in that body's slot only.
 fn bootstrap_step(
     parameters: &Parameters,
     lwe: &[Secret],
     glwe: &[Secret],
     step: usize,
-) -> Rows<'static> {
+) -> SeededRows<'static> {
     let size = parameters.polynomial_size.0;
-    Rows::new(parameters.slots, |seed, slot| {
+    SeededRows::new(parameters.slots, |seed, slot| {
         let factor = lwe[slot][step] * DIGIT;
         let mut plaintexts = Secret::new(vec![0; parameters.polynomials() * size]);
         plaintexts

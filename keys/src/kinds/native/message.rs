@@ -5,26 +5,26 @@ use veilhash_circuit::{Encoding, SolidityType};
 use zeroize::Zeroizing;
 
 use super::seeded::MaskSeed;
-use crate::kinds::interface::{Input, Selection};
+use crate::kinds::interface::{OpenedPart, PartWires};
 use crate::wire::{extract, narrow, widen};
 use crate::{CiphertextShape, Error, FileKind, KeyId, Parameters, Wire};
 
 /// The contents of a message's file.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Message {
+pub(crate) struct EncryptedMessage {
     key: KeyId,
-    polynomials: Vec<Polynomial>,
+    polynomials: Vec<SeededPolynomial>,
 }
 
-/// `N` bits of a message, or the last few.
+/// A GLWE ciphertext of `N` bits of a message, or of the bits that are left at its end.
 #[derive(Serialize, Deserialize)]
-struct Polynomial {
+struct SeededPolynomial {
     seed: MaskSeed,
     /// One coefficient for each bit.
     body: Vec<u32>,
 }
 
-impl Message {
+impl EncryptedMessage {
     pub(super) fn encrypt(
         parameters: &Parameters,
         key: KeyId,
@@ -34,7 +34,10 @@ impl Message {
         let polynomial = |bytes: &[u8]| {
             let seed = MaskSeed::fresh();
             let body = encrypt_bits(parameters, seed, secret, bytes);
-            Polynomial { seed, body: body[..8 * bytes.len()].iter().copied().map(narrow).collect() }
+            SeededPolynomial {
+                seed,
+                body: body[..8 * bytes.len()].iter().copied().map(narrow).collect(),
+            }
         };
         Self {
             key,
@@ -54,17 +57,17 @@ impl Message {
         if whole { Ok(message) } else { Err(Error::Damaged) }
     }
 
-    /// In bytes.
+    /// The message's length in bytes.
     pub fn length(&self) -> usize {
         self.polynomials.iter().map(|polynomial| polynomial.body.len() / 8).sum()
     }
 
-    /// The given bits as wires. Only the masks that they need are regrown.
+    /// The given bits as wires. Only the masks that they need are grown from their seeds.
     pub fn wires(&self, parameters: &Parameters, bits: &[usize]) -> Vec<Wire> {
         let size = parameters.polynomial_size.0;
         let mut wires = Vec::new();
         for bits in bits.chunk_by(|one, next| one / size == next / size) {
-            let Polynomial { seed, body } = &self.polynomials[bits[0] / size];
+            let SeededPolynomial { seed, body } = &self.polynomials[bits[0] / size];
             let mut body: Vec<u64> = body.iter().copied().map(widen).collect();
             body.resize(size, 0);
             let glwe: Vec<u32> =
@@ -75,20 +78,20 @@ impl Message {
     }
 }
 
-impl Input for Message {
+impl OpenedPart for EncryptedMessage {
     fn shape(&self) -> CiphertextShape {
         CiphertextShape::new(self.length(), Encoding::Bits, SolidityType::Bytes)
     }
 
-    fn select(&self, parameters: &Parameters, indices: &[usize]) -> Selection<'_> {
-        Selection::Wires(self.wires(parameters, indices))
+    fn select(&self, parameters: &Parameters, indices: &[usize]) -> PartWires<'_> {
+        PartWires::Wires(self.wires(parameters, indices))
     }
 }
 
 impl KeyId {
     /// The id of the key that a native message was encrypted under.
     pub fn of_message(file: &[u8]) -> Result<Self, Error> {
-        FileKind::Message.open(file).map(|message: Message| message.key)
+        FileKind::Message.open(file).map(|message: EncryptedMessage| message.key)
     }
 }
 
@@ -112,7 +115,8 @@ mod tests {
 
     #[test]
     fn a_fresh_message_has_the_secure_noise_before_it_is_narrowed() {
-        let (parameters, size) = (&Parameters::FAST, Parameters::FAST.polynomial_size);
+        let parameters = &Parameters::FAST;
+        let size = parameters.polynomial_size;
         let secret = GlweSecretKey::from_container(
             (0..2048).map(|at| at % 3 % 2).collect::<Vec<u64>>(),
             size,

@@ -6,21 +6,22 @@ mod message;
 mod secret;
 mod secret_key;
 mod seeded;
+mod sets;
 
 use digest::DigestWriter;
 use key_file::NativeKey;
-use message::Message;
+use message::EncryptedMessage;
 pub use secret::Plaintext;
 pub use secret_key::SecretKey;
 use veilhash_circuit::Encoding;
 
-use super::interface::{Input, KindRules, OpenedKey};
+use super::interface::{KindRules, OpenedKey, OpenedPart};
 use crate::{Catalogue, Error, FileKind, KeyId, KeyInfo, Parameters, ResultFormat};
 
 /// The rules of [`crate::KeyKind::Native`].
-pub(super) struct Native;
+pub(super) struct NativeRules;
 
-impl KindRules for Native {
+impl KindRules for NativeRules {
     fn input_encoding(&self) -> Encoding {
         Encoding::Bits
     }
@@ -35,6 +36,10 @@ impl KindRules for Native {
 
     fn is_input(&self, file: &FileKind) -> bool {
         *file == FileKind::Message
+    }
+
+    fn is_result(&self, file: &[u8]) -> bool {
+        FileKind::Digest.is_whole(file)
     }
 
     fn stored_key(&self) -> FileKind {
@@ -65,8 +70,8 @@ impl KindRules for Native {
         file: &[u8],
         key: &KeyInfo,
         parameters: &Parameters,
-    ) -> Result<Box<dyn Input>, Error> {
-        Ok(Box::new(Message::open(file, key.id, parameters)?))
+    ) -> Result<Box<dyn OpenedPart>, Error> {
+        Ok(Box::new(EncryptedMessage::open(file, key.id, parameters)?))
     }
 
     fn check_format(&self, _: &KeyInfo, _: usize, format: ResultFormat) -> Result<(), Error> {
@@ -80,6 +85,6 @@ impl KindRules for Native {
 impl KeyInfo {
     /// Checks a native evaluation key's file, which workers can then load as it is.
     pub fn of_native(file: &[u8], catalogue: Catalogue) -> Result<Self, Error> {
-        Ok(Native.open_key(file, catalogue)?.info)
+        Ok(NativeRules.open_key(file, catalogue)?.info)
     }
 }

@@ -24,7 +24,7 @@ pub enum Plaintext {
 }
 
 impl fmt::Display for Plaintext {
-    /// `0x` and lower-case hex, or `true` or `false`.
+    /// Writes `0x` and lower-case hex, or `true` or `false`.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bytes(bytes) => write!(formatter, "0x{}", hex::encode(bytes)),

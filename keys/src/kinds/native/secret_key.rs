@@ -6,21 +6,21 @@ use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Encoding, Torus};
 use zeroize::Zeroizing;
 
-use super::digest::Digest;
+use super::digest::EncryptedDigest;
 use super::key_file::NativeKey;
-use super::message::Message;
+use super::message::EncryptedMessage;
 use super::secret::{Plaintext, Secret, phase, random_key};
-use crate::{Catalogue, Error, FileKind, KeyId, KeyKind, Parameters};
+use crate::{Catalogue, Error, FileKind, KeyId, Parameters};
 
 /// A native secret key. It is wiped from memory when dropped.
 pub struct SecretKey {
     parameters: &'static Parameters,
-    contents: Contents,
+    contents: SecretKeyContents,
 }
 
 /// The contents of a secret key's file.
 #[derive(Serialize, Deserialize)]
-struct Contents {
+struct SecretKeyContents {
     parameters: String,
     id: KeyId,
     /// The first slot's GLWE key, which messages and wires are under.
@@ -35,8 +35,9 @@ impl SecretKey {
     /// # Panics
     /// If the parameters are not for native keys.
     pub fn generate(parameters: &'static Parameters) -> (Self, Vec<u8>) {
-        assert_eq!(parameters.kind, KeyKind::Native, "only the tfhe crate makes tfhe-rs keys");
-        let (n, switched) = (parameters.lwe_dimension.0, parameters.switched_coefficients());
+        assert!(parameters.is_native(), "only the tfhe crate makes tfhe-rs keys");
+        let n = parameters.lwe_dimension.0;
+        let switched = parameters.switched_coefficients();
         let mut glwe_keys: Vec<Secret> = (0..parameters.slots)
             .map(|_| random_key(parameters.wire_dimension().0, switched.end))
             .collect();
@@ -51,14 +52,16 @@ impl SecretKey {
             .collect();
 
         let file = NativeKey::generate(parameters, &lwe_keys, &glwe_keys);
-        let (id, wire_key) = (KeyId::of(&file), glwe_keys.swap_remove(0));
-        let contents = Contents { parameters: parameters.name.to_owned(), id, wire_key, lwe_keys };
+        let id = KeyId::of(&file);
+        let wire_key = glwe_keys.swap_remove(0);
+        let contents =
+            SecretKeyContents { parameters: parameters.name.to_owned(), id, wire_key, lwe_keys };
         (Self { parameters, contents }, file)
     }
 
     /// Reads a secret key's file.
     pub fn open(file: &[u8], catalogue: Catalogue) -> Result<Self, Error> {
-        let contents: Contents = FileKind::SecretKey.open(file)?;
+        let contents: SecretKeyContents = FileKind::SecretKey.open(file)?;
         let parameters = catalogue.find_native(&contents.parameters)?;
         let whole = contents.wire_key.len() == parameters.wire_dimension().0
             && contents.lwe_keys.len() == parameters.slots
@@ -76,14 +79,14 @@ impl SecretKey {
         self.contents.id
     }
 
-    /// Its parameter set.
+    /// The key's parameter set.
     pub fn parameters(&self) -> &'static Parameters {
         self.parameters
     }
 
-    /// The file of an encrypted message. It shows the message's length.
+    /// Encrypts a message into a file, which shows the message's length.
     pub fn encrypt(&self, message: &[u8]) -> Vec<u8> {
-        FileKind::Message.seal(&Message::encrypt(
+        FileKind::Message.seal(&EncryptedMessage::encrypt(
             self.parameters,
             self.id(),
             &self.contents.wire_key,
@@ -95,12 +98,12 @@ impl SecretKey {
     pub fn decrypt(&self, file: &[u8]) -> Result<Plaintext, Error> {
         match FileKind::of(file)? {
             FileKind::Digest => {
-                Digest::decrypt(file, self.parameters, self.id(), &self.contents.lwe_keys)
+                EncryptedDigest::decrypt(file, self.parameters, self.id(), &self.contents.lwe_keys)
             }
             FileKind::Message => {
-                let message = Message::open(file, self.id(), self.parameters)?;
+                let message = EncryptedMessage::open(file, self.id(), self.parameters)?;
                 let bits: Vec<usize> = (0..8 * message.length()).collect();
-                // A polynomial at a time: a long message's wires would not fit in memory.
+                // Decrypted a polynomial at a time, as a long message's wires would not fit in memory.
                 let wires = (bits.chunks(self.parameters.polynomial_size.0))
                     .flat_map(|bits| message.wires(self.parameters, bits));
                 let phases: Vec<Torus> = wires.map(|wire| self.phase(&wire)).collect();

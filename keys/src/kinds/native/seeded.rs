@@ -28,10 +28,10 @@ impl Seeder for SystemSeeder {
     }
 }
 
-/// The seed of a list's masks.
+/// The seed that the masks of a list of ciphertexts grow from.
 ///
-/// Lists under independent keys may share one: that is what a common mask is. Lists under the same
-/// key never may, or their bodies' difference would show.
+/// Lists under independent keys may share a seed, which gives them a common mask. Lists under the
+/// same key never may: subtracting their bodies would give the difference of their plaintexts.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct MaskSeed(u128);
 
@@ -86,8 +86,8 @@ impl MaskSeed {
         parameters: &Parameters,
         bodies: Vec<u64>,
     ) -> SeededGlweCiphertextList<Vec<u64>> {
-        let (size, native) =
-            (parameters.glwe_dimension.to_glwe_size(), CiphertextModulus::new_native());
+        let size = parameters.glwe_dimension.to_glwe_size();
+        let native = CiphertextModulus::new_native();
         SeededGlweCiphertextList::from_container(
             bodies,
             size,
@@ -102,8 +102,8 @@ impl MaskSeed {
         parameters: &Parameters,
         bodies: Vec<u64>,
     ) -> SeededLweCiphertextList<Vec<u64>> {
-        let (size, native) =
-            (parameters.lwe_dimension.to_lwe_size(), CiphertextModulus::new_native());
+        let size = parameters.lwe_dimension.to_lwe_size();
+        let native = CiphertextModulus::new_native();
         SeededLweCiphertextList::from_container(bodies, size, self.into(), native)
     }
 }

@@ -20,12 +20,13 @@ pub(super) const PAIR_DEGREE: u64 = MESSAGE_MODULUS.0 * MESSAGE_MODULUS.0 - 1;
 
 pub(super) const OTHER_PARAMETERS: Error = Error::UnfitValue("it has other parameters");
 
-/// Where a part's wire is among an integer's blocks, and the other way round. Integers start at
+/// Converts a wire's index in a part to its block's index in an integer, or back. Integers start at
 /// their least significant block, and Solidity hashes their most significant byte first.
 pub(super) fn swap_bytes(index: usize, bytes: usize) -> usize {
     (bytes - 1 - index / BLOCKS_PER_BYTE) * BLOCKS_PER_BYTE + index % BLOCKS_PER_BYTE
 }
 
+/// Refuses a block that holds its bits in another way than the default parameters do.
 pub(super) fn check_encoding(
     message: MessageModulus,
     carry: CarryModulus,
@@ -65,7 +66,7 @@ pub(super) fn to_wire(
     Ok(words.iter().copied().map(narrow).collect())
 }
 
-/// A wire that comes straight out of a bootstrap, or is quieter.
+/// Makes a block of nominal noise. The wire must have no more noise than a bootstrap leaves.
 pub(super) fn from_wire(wire: &[u32]) -> Ciphertext {
     let words: Vec<u64> = wire.iter().copied().map(widen).collect();
     let lwe = LweCiphertext::from_container(words, CiphertextModulus::new_native());

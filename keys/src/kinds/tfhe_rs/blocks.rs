@@ -8,13 +8,15 @@ use crate::{Error, Parameters, Wire};
 
 const MAX_BLOCKS: usize = 128;
 
-/// Least significant first.
+/// A value's blocks, the least significant first.
 pub(super) enum Blocks {
+    /// Blocks that were not compressed, or only seeded.
     Wires(Vec<Wire>),
-    /// Each comes out of a blind rotation.
+    /// Compressed blocks, each of which a blind rotation under this key unpacks.
     Lookups(RotationKey, Vec<Lookup>),
 }
 
+/// What sort of value the blocks make up.
 #[derive(Clone, Copy)]
 pub(super) enum Family {
     Bool,
@@ -36,11 +38,12 @@ pub(super) fn unsupported_width(blocks: usize) -> Error {
     Error::UnsupportedWidth { bits: blocks.saturating_mul(2) }
 }
 
-/// Comes before any work that grows with the count.
+/// Refuses more blocks than 256 bits take. Call it before any work that grows with their number.
 pub(super) fn check_count(blocks: usize) -> Result<(), Error> {
     if blocks <= MAX_BLOCKS { Ok(()) } else { Err(unsupported_width(blocks)) }
 }
 
+/// Checks uncompressed blocks, and turns them into wires.
 pub(super) fn plain(
     blocks: &[Ciphertext],
     family: Family,

@@ -1,6 +1,6 @@
-//! The crate's compressed forms, unpacked as far as the blind rotation that our kernel then does.
+//! Unpacks the crate's compressed values, up to the blind rotation that an engine then does.
 //!
-//! Their fields are private to the crate, so the types here mirror them.
+//! Their fields are private to the crate, so the types here mirror them: they serialise alike.
 
 use serde::Deserialize;
 use tfhe::conformance::ParameterSetConformant;
@@ -42,15 +42,15 @@ fn lookup(
 
 /// Mirrors the crate's compressed integers.
 #[derive(Deserialize)]
-pub(super) enum Compressed {
+pub(super) enum IntegerMirror {
     Seeded(Vec<CompressedCiphertext>),
-    /// Two blocks to a ciphertext, and the odd one out.
+    /// Ciphertexts of two blocks each, then the last block if their number is odd.
     Switched(Vec<Switched>, Option<Switched>),
 }
 
 /// Mirrors the crate's compressed boolean.
 #[derive(Deserialize)]
-pub(super) enum CompressedBool {
+pub(super) enum BooleanMirror {
     Seeded(CompressedCiphertext),
     Switched(Switched),
 }
@@ -71,16 +71,16 @@ enum SwitchedLwe {
     MultiBit { _unsupported: CompressedModulusSwitchedMultiBitLweCiphertext<u64> },
 }
 
-impl From<CompressedBool> for Compressed {
-    fn from(value: CompressedBool) -> Self {
+impl From<BooleanMirror> for IntegerMirror {
+    fn from(value: BooleanMirror) -> Self {
         match value {
-            CompressedBool::Seeded(block) => Self::Seeded(vec![block]),
-            CompressedBool::Switched(block) => Self::Switched(Vec::new(), Some(block)),
+            BooleanMirror::Seeded(block) => Self::Seeded(vec![block]),
+            BooleanMirror::Switched(block) => Self::Switched(Vec::new(), Some(block)),
         }
     }
 }
 
-impl Compressed {
+impl IntegerMirror {
     pub fn blocks(self, family: Family, parameters: &Parameters) -> Result<Blocks, Error> {
         match self {
             Self::Seeded(blocks) => {
@@ -119,7 +119,7 @@ impl Compressed {
     }
 }
 
-/// Whether a seed leaves room for `words` of mask. The crate's generator panics at its end.
+/// Whether a seed's stream has `words` of mask left. The crate's generator panics at a stream's end.
 fn starts_in_range(seed: &CompressionSeed, words: usize) -> bool {
     let (block, byte): (u128, usize) = mirror(&seed.inner.first_index);
     byte < 16 && block.checked_add(words as u128).is_some()
@@ -145,7 +145,7 @@ impl Switched {
 
 /// Mirrors the crate's compressed list.
 #[derive(Deserialize)]
-pub(super) struct List {
+pub(super) struct ListMirror {
     packed: Vec<CompressedModulusSwitchedGlweCiphertext<u64>>,
     meta: Option<(
         CiphertextModulus<u64>,
@@ -157,7 +157,7 @@ pub(super) struct List {
     values: Vec<DataKind>,
 }
 
-impl List {
+impl ListMirror {
     pub fn blocks(self, parameters: &Parameters) -> Result<(Family, Blocks), Error> {
         let (family, count) = match self.values[..] {
             [DataKind::Boolean] => (Family::Bool, 1),
@@ -196,7 +196,7 @@ impl List {
                 let mut lwe = LweCiphertext::new(0, size, shape.ct_modulus);
                 extract_lwe_sample_from_glwe_ciphertext(&glwe, &mut lwe, MonomialDegree(index));
                 let switched = lwe_ciphertext_modulus_switch::<u64, usize, _>(lwe, modulus);
-                // Compression moves a block up over its empty carries.
+                // Compression shifts a block up into its empty carries, so it holds one of 4 values.
                 lookups.push(lookup(
                     parameters,
                     switched.mask().collect(),

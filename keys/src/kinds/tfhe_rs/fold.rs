@@ -15,7 +15,8 @@ use crate::Parameters;
 
 /// One step of the bootstrap key of `parameters`, from the same step over [`Parameters::ring`].
 pub(super) fn fold(parameters: &Parameters, step: &[u64]) -> Vec<u64> {
-    let (k, size) = (parameters.glwe_dimension.0, parameters.wire_dimension().0);
+    let k = parameters.glwe_dimension.0;
+    let size = parameters.wire_dimension().0;
     let (mask_row, body_row) = step.split_at(2 * size);
     // Part 0 of `X^power · polynomial`, modulo `X^size + 1`.
     let part = |polynomial: &[u64], power: isize| -> Vec<u64> {

@@ -22,7 +22,7 @@ use crate::{Catalogue, Error, FileKind, KeyId, KeyInfo};
 pub(crate) const KEY_TYPES: [&str; 3] = ["CompressedServerKey", "ServerKey", "CompressedXofKeySet"];
 const PUBLIC_KEY_TYPES: [&str; 2] = ["CompactPublicKey", "CompressedCompactPublicKey"];
 
-/// Far above any compact public key, which has some 32 KB.
+/// The most that is read after a key. A compact public key has some 32 KB.
 const MAX_PUBLIC_KEY_BYTES: u64 = 1 << 20;
 
 /// Turns an uploaded key into its facts and the file that workers load.
@@ -40,9 +40,9 @@ pub fn prepare_key(
     let mut upload = BufReader::with_capacity(1 << 20, upload);
     let header = upload.fill_buf().map_err(|_| Error::Damaged)?;
     let mut parts = match tfhe_type_name(header).as_deref() {
-        Some("ServerKey") => Parts::of_server_key(read(&mut upload, size)?)?,
-        Some("CompressedServerKey") => Parts::of_compressed(read(&mut upload, size)?)?,
-        Some("CompressedXofKeySet") => Parts::of_xof_set(read(&mut upload, size)?)?,
+        Some("ServerKey") => KeyParts::of_server_key(read(&mut upload, size)?)?,
+        Some("CompressedServerKey") => KeyParts::of_compressed(read(&mut upload, size)?)?,
+        Some("CompressedXofKeySet") => KeyParts::of_xof_set(read(&mut upload, size)?)?,
         _ => {
             let expected = "a tfhe-rs CompressedServerKey, ServerKey or CompressedXofKeySet";
             return Err(Error::WrongKind { expected, actual: FileKind::of(header)? });
@@ -84,6 +84,7 @@ impl KeyInfo {
     }
 }
 
+/// Reads an uploaded public key, which must have the server key's tag.
 fn public_key(file: &[u8], tag: &Tag) -> Result<tfhe::integer::CompactPublicKey, Error> {
     KeyInfo::check_public_key(file)?;
     let key: CompactPublicKey = match tfhe_type_name(file).as_deref() {
@@ -98,16 +99,18 @@ fn public_key(file: &[u8], tag: &Tag) -> Result<tfhe::integer::CompactPublicKey,
 }
 
 /// The parts of a key that we use.
-struct Parts {
+struct KeyParts {
     keys: StandardKeys,
     compression: Option<CompressionKey>,
+    /// The keyswitch from the public key's secret, with which the crate expands users' inputs.
     casting: Option<KeySwitchingKeyMaterial>,
     rerandomization: Option<ReRandomizationKey>,
+    /// An XOF set's own public key.
     public_key: Option<tfhe::integer::CompactPublicKey>,
     tag: Tag,
 }
 
-impl Parts {
+impl KeyParts {
     fn of_server_key(key: ServerKey) -> Result<Self, Error> {
         let (compute, casting, compression, decompression, _, _, rerandomization, _, _, tag) =
             key.into_raw_parts();
@@ -128,12 +131,14 @@ impl Parts {
         })
     }
 
-    /// All of a set's masks come from one stream, and only the crate's Fourier keys are on offer.
-    /// So the stream is followed here, and the keyswitch key tells whether that went right.
+    /// Expands an XOF set, all of whose masks come from one random stream. The crate expands it to
+    /// Fourier keys only, so this follows the stream itself, and checks that it did so rightly by
+    /// comparing its keyswitch key with the crate's.
     fn of_xof_set(set: CompressedXofKeySet) -> Result<Self, Error> {
         let public_key = set.decompress_parts::<CompactPublicKey>().into_raw_parts().0;
         let compression: Option<CompressionKey> = set.decompress_parts();
-        let (casting, rerandomization) = (set.decompress_parts(), set.decompress_parts());
+        let casting = set.decompress_parts();
+        let rerandomization = set.decompress_parts();
         let expected = set.decompress_parts();
 
         let (seed, _, key) = set.into_raw_parts();

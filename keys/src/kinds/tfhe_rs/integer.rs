@@ -10,13 +10,13 @@ use veilhash_circuit::{Encoding, SolidityType, Torus};
 
 use super::block::{self, BLOCKS_PER_BYTE};
 use super::blocks::{Blocks, Family, plain, unsupported_width};
-use super::compressed::{Compressed, CompressedBool, List};
+use super::compressed::{BooleanMirror, IntegerMirror, ListMirror};
 use super::serialization::{mirror, read_whole};
 use super::tags;
-use crate::kinds::interface::{Input, Selection};
+use crate::kinds::interface::{OpenedPart, PartWires};
 use crate::{CiphertextShape, Error, FileKind, KeyInfo, Parameters, Wires};
 
-/// All widths share one type name, so the widest type reads them all.
+/// The types that inputs may have. All widths share one name, so the widest type reads them all.
 pub(crate) const VALUE_TYPES: [&str; 7] = [
     "FheBool",
     "FheUint",
@@ -54,24 +54,25 @@ impl Integer {
             }
             "CompressedFheBool" => {
                 let value: CompressedFheBool = read_whole(file)?;
-                let blocks = Compressed::from(mirror::<CompressedBool>(&value))
+                let blocks = IntegerMirror::from(mirror::<BooleanMirror>(&value))
                     .blocks(Family::Bool, parameters)?;
                 (Family::Bool, blocks, value.tag().clone())
             }
             "CompressedFheUint" => {
                 let value: CompressedFheUint256 = read_whole(file)?;
-                let blocks = mirror::<Compressed>(&value).blocks(Family::Unsigned, parameters)?;
+                let blocks =
+                    mirror::<IntegerMirror>(&value).blocks(Family::Unsigned, parameters)?;
                 (Family::Unsigned, blocks, value.tag().clone())
             }
             "CompressedFheInt" => {
                 let value: CompressedFheInt256 = read_whole(file)?;
-                let blocks = mirror::<Compressed>(&value).blocks(Family::Signed, parameters)?;
+                let blocks = mirror::<IntegerMirror>(&value).blocks(Family::Signed, parameters)?;
                 (Family::Signed, blocks, value.tag().clone())
             }
             "CompressedCiphertextList" if !key.compresses => return Err(Error::NoCompression),
             "CompressedCiphertextList" => {
                 let (list, tag, _) = read_whole::<CompressedCiphertextList>(file)?.into_raw_parts();
-                let (family, blocks) = mirror::<List>(&list).blocks(parameters)?;
+                let (family, blocks) = mirror::<ListMirror>(&list).blocks(parameters)?;
                 (family, blocks, tag)
             }
             _ => {
@@ -103,7 +104,7 @@ impl Integer {
     }
 }
 
-impl Input for Integer {
+impl OpenedPart for Integer {
     fn shape(&self) -> CiphertextShape {
         CiphertextShape::new(self.length(), Encoding::Blocks, self.kind)
     }
@@ -113,17 +114,17 @@ impl Input for Integer {
     }
 
     /// A boolean has one block, and is read as a byte whose other blocks are zero.
-    fn select(&self, parameters: &Parameters, indices: &[usize]) -> Selection<'_> {
+    fn select(&self, parameters: &Parameters, indices: &[usize]) -> PartWires<'_> {
         let places = indices.iter().map(|&index| block::swap_bytes(index, self.length()));
         match &self.blocks {
             Blocks::Wires(wires) => {
                 let zero = || Wires::new(parameters).trivial(Torus::ZERO);
-                Selection::Wires(
+                PartWires::Wires(
                     places.map(|at| wires.get(at).cloned().unwrap_or_else(zero)).collect(),
                 )
             }
             Blocks::Lookups(key, lookups) => {
-                Selection::Lookups(*key, places.map(|at| lookups.get(at)).collect())
+                PartWires::Lookups(*key, places.map(|at| lookups.get(at)).collect())
             }
         }
     }

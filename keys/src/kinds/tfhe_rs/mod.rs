@@ -1,4 +1,6 @@
 //! Keys and values of the `tfhe` crate's high-level API, as fhEVM backends store them.
+//!
+//! In this folder, "the crate" is the `tfhe` crate.
 
 mod block;
 mod blocks;
@@ -22,13 +24,13 @@ use prepared::PreparedKey;
 use result::MAX_RESULT_BYTES;
 use veilhash_circuit::Encoding;
 
-use super::interface::{Input, KindRules, OpenedKey};
+use super::interface::{KindRules, OpenedKey, OpenedPart};
 use crate::{Catalogue, Error, FileKind, KeyInfo, Parameters, ResultFormat};
 
 /// The rules of [`crate::KeyKind::TfheRs`].
-pub(super) struct TfheRs;
+pub(super) struct TfheRsRules;
 
-impl KindRules for TfheRs {
+impl KindRules for TfheRsRules {
     fn input_encoding(&self) -> Encoding {
         Encoding::Blocks
     }
@@ -43,6 +45,10 @@ impl KindRules for TfheRs {
 
     fn is_input(&self, file: &FileKind) -> bool {
         file.is_tfhe_type(&VALUE_TYPES)
+    }
+
+    fn is_result(&self, file: &[u8]) -> bool {
+        FileKind::of(file).is_ok_and(|kind| self.is_input(&kind))
     }
 
     fn stored_key(&self) -> FileKind {
@@ -64,7 +70,7 @@ impl KindRules for TfheRs {
         file: &[u8],
         key: &KeyInfo,
         parameters: &Parameters,
-    ) -> Result<Box<dyn Input>, Error> {
+    ) -> Result<Box<dyn OpenedPart>, Error> {
         Ok(Box::new(Integer::open(file, key, parameters)?))
     }
 

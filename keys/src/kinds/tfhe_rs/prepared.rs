@@ -10,24 +10,24 @@ use super::converter::IntegerConverter;
 use super::fold::fold;
 use super::rerandomize::Rerandomizer;
 use super::standard::StandardKeys;
-use crate::file::{Blob, encoding};
+use crate::file::{RawBytes, encoding};
 use crate::gate_keys::{GateKeys, RotationKey};
 use crate::wire::narrow;
 use crate::{Catalogue, Error, FileKind, KeyId, KeyInfo, Parameters};
 
 /// The contents of a prepared key's file.
 #[derive(Serialize, Deserialize)]
-struct Contents<'a> {
+struct PreparedKeyContents<'a> {
     id: KeyId,
     parameters: String,
     tag: Vec<u8>,
     compresses: bool,
     rerandomizes: bool,
-    /// Rounded to 32 bits.
+    /// The keyswitch key, rounded to 32 bits.
     #[serde(borrow)]
-    keyswitch: Blob<'a>,
-    bootstrap: Blob<'a>,
-    decompression: Blob<'a>,
+    keyswitch: RawBytes<'a>,
+    bootstrap: RawBytes<'a>,
+    decompression: RawBytes<'a>,
     compression: Versioned<'a>,
     public_key: Versioned<'a>,
     rerandomization_keyswitch: Versioned<'a>,
@@ -36,7 +36,7 @@ struct Contents<'a> {
 /// A prepared key's file, opened.
 pub(crate) struct PreparedKey<'a> {
     pub parameters: &'static Parameters,
-    contents: Contents<'a>,
+    contents: PreparedKeyContents<'a>,
 }
 
 impl<'a> PreparedKey<'a> {
@@ -50,24 +50,24 @@ impl<'a> PreparedKey<'a> {
             rerandomizer.map(|parts| (parts.public_key, parts.keyswitch)).unzip();
         let narrowed = keys.keyswitch.into_container().into_iter().map(narrow);
         let decompression = keys.decompression.map(|key| key.into_container());
-        FileKind::PreparedKey.seal(&Contents {
+        FileKind::PreparedKey.seal(&PreparedKeyContents {
             id: info.id,
             parameters: info.parameters,
             tag: info.tag,
             compresses: info.compresses,
             rerandomizes: info.rerandomizes,
             keyswitch: narrowed.flat_map(u32::to_le_bytes).collect(),
-            bootstrap: Blob::of_words(keys.bootstrap.into_container()),
-            decompression: Blob::of_words(decompression.unwrap_or_default()),
+            bootstrap: RawBytes::of_words(keys.bootstrap.into_container()),
+            decompression: RawBytes::of_words(decompression.unwrap_or_default()),
             compression: Versioned::new(compression),
             public_key: Versioned::new(public_key),
             rerandomization_keyswitch: Versioned::new(keyswitch.flatten()),
         })
     }
 
-    /// Only [`super::prepare_key`] writes these files, and it has checked every shape.
+    /// Opens a file without checking the keys' shapes: [`super::prepare_key`] did, as it wrote it.
     pub fn open(file: &'a [u8], catalogue: Catalogue) -> Result<Self, Error> {
-        let contents: Contents<'_> = FileKind::PreparedKey.open(file)?;
+        let contents: PreparedKeyContents<'_> = FileKind::PreparedKey.open(file)?;
         Ok(Self { parameters: catalogue.find(&contents.parameters)?, contents })
     }
 
@@ -83,7 +83,8 @@ impl<'a> PreparedKey<'a> {
     }
 
     pub(super) fn converter(&self) -> Result<IntegerConverter, Error> {
-        let Contents { compression, public_key, rerandomization_keyswitch, .. } = &self.contents;
+        let PreparedKeyContents { compression, public_key, rerandomization_keyswitch, .. } =
+            &self.contents;
         let keyswitch = rerandomization_keyswitch.get()?;
         let stored = [compression, public_key, rerandomization_keyswitch];
         Ok(IntegerConverter {
@@ -95,7 +96,7 @@ impl<'a> PreparedKey<'a> {
         })
     }
 
-    /// A key's steps, over the ring.
+    /// A key's steps as they are stored: over the crate's ring, and not folded.
     fn stored(&self, key: RotationKey) -> std::slice::Chunks<'_, [u8; 8]> {
         let words = match key {
             RotationKey::Bootstrap | RotationKey::Unpacking => self.contents.bootstrap.words(),
@@ -108,7 +109,8 @@ impl<'a> PreparedKey<'a> {
 
 impl GateKeys for PreparedKey<'_> {
     fn keyswitch_band(&self, _: usize, band: usize) -> Vec<u32> {
-        let (rows, width) = (self.parameters.keyswitch_band(band), self.parameters.switched_size());
+        let rows = self.parameters.keyswitch_band(band);
+        let width = self.parameters.switched_size();
         let words = &self.contents.keyswitch.words()[rows.start * width..rows.end * width];
         words.iter().copied().map(u32::from_le_bytes).collect()
     }
@@ -126,7 +128,7 @@ impl GateKeys for PreparedKey<'_> {
 
 /// An optional value of the crate's, in the form that its later versions can read.
 #[derive(Serialize, Deserialize)]
-struct Versioned<'a>(#[serde(borrow)] Option<Blob<'a>>);
+struct Versioned<'a>(#[serde(borrow)] Option<RawBytes<'a>>);
 
 impl Versioned<'_> {
     fn new(value: Option<impl Versionize>) -> Self {
@@ -137,7 +139,7 @@ impl Versioned<'_> {
     }
 
     fn get<T: Unversionize<VersionedOwned: DeserializeOwned>>(&self) -> Result<Option<T>, Error> {
-        let read = |bytes: &Blob<'_>| T::unversionize(encoding().deserialize(bytes).ok()?).ok();
+        let read = |bytes: &RawBytes<'_>| T::unversionize(encoding().deserialize(bytes).ok()?).ok();
         self.0.as_ref().map(|bytes| read(bytes).ok_or(Error::Damaged)).transpose()
     }
 }

@@ -11,12 +11,14 @@ use super::standard::StandardKeys;
 use crate::parameters::{ROTATION_BASE_LOG, ROTATION_LEVELS};
 use crate::{Catalogue, Error, Parameters};
 
-/// One key's shape: the dimension that it switches from, the ring that it switches to, its
-/// digits, and how many words it has.
+/// The shape of a keyswitch or bootstrap key.
 #[derive(PartialEq)]
-struct Shape {
+struct KeyShape {
+    /// The dimension of its input.
     from: usize,
+    /// The dimension and the polynomial size of its output.
     to: (usize, usize),
+    /// The bits in a digit, and the number of digits.
     digits: (usize, usize),
     words: usize,
     modulus: CiphertextModulus<u64>,
@@ -28,6 +30,7 @@ pub(super) fn is_set_name(name: &str) -> bool {
 }
 
 impl StandardKeys {
+    /// The set in `catalogue` that these keys have the shape of.
     pub fn parameters(
         &self,
         compression: Option<&CompressionKey>,
@@ -48,14 +51,15 @@ impl StandardKeys {
         compression: Option<&CompressionKey>,
         parameters: &Parameters,
     ) -> Result<(), Error> {
-        let (n, wire) = (parameters.lwe_dimension.0, parameters.wire_dimension().0);
+        let n = parameters.lwe_dimension.0;
+        let wire = parameters.wire_dimension().0;
         same(
             "a bootstrap key",
-            Shape::of_rotation(&self.bootstrap),
-            Shape::rotation(parameters, n),
+            KeyShape::of_rotation(&self.bootstrap),
+            KeyShape::rotation(parameters, n),
         )?;
         let key = &self.keyswitch;
-        let actual = Shape {
+        let actual = KeyShape {
             from: key.input_key_lwe_dimension().0,
             to: (key.output_key_lwe_dimension().0, 1),
             digits: (key.decomposition_base_log().0, key.decomposition_level_count().0),
@@ -63,7 +67,7 @@ impl StandardKeys {
             modulus: key.ciphertext_modulus(),
         };
         let digits = (parameters.keyswitch_base_log.0, parameters.keyswitch_levels.0);
-        same("a keyswitch key", actual, Shape::keyswitch(wire, (n, 1), digits))?;
+        same("a keyswitch key", actual, KeyShape::keyswitch(wire, (n, 1), digits))?;
         same(
             "blocks",
             self.encoding,
@@ -87,12 +91,12 @@ impl StandardKeys {
             (expected.packing_ks_glwe_dimension().0, expected.packing_ks_polynomial_size().0);
         same(
             "a decompression key",
-            Shape::of_rotation(decompression),
-            Shape::rotation(parameters, ring.0 * ring.1),
+            KeyShape::of_rotation(decompression),
+            KeyShape::rotation(parameters, ring.0 * ring.1),
         )?;
         let compression = compression.clone().into_raw_parts();
         let key = &compression.packing_key_switching_key;
-        let actual = Shape {
+        let actual = KeyShape {
             from: key.input_key_lwe_dimension().0,
             to: (key.output_key_glwe_dimension().0, key.output_polynomial_size().0),
             digits: (key.decomposition_base_log().0, key.decomposition_level_count().0),
@@ -100,7 +104,7 @@ impl StandardKeys {
             modulus: key.ciphertext_modulus(),
         };
         let digits = (expected.packing_ks_base_log().0, expected.packing_ks_level().0);
-        same("a compression key", actual, Shape::keyswitch(wire, ring, digits))?;
+        same("a compression key", actual, KeyShape::keyswitch(wire, ring, digits))?;
         let storage = (compression.lwe_per_glwe, compression.storage_log_modulus);
         same("compressed lists", storage, (expected.lwe_per_glwe(), expected.storage_log_modulus()))
     }
@@ -116,7 +120,7 @@ fn same<T: PartialEq + fmt::Debug>(what: &str, actual: T, supported: T) -> Resul
     }
 }
 
-impl Shape {
+impl KeyShape {
     fn keyswitch(from: usize, to: (usize, usize), digits: (usize, usize)) -> Self {
         Self {
             from,
@@ -146,7 +150,7 @@ impl Shape {
     }
 }
 
-impl fmt::Debug for Shape {
+impl fmt::Debug for KeyShape {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { from, to: (k, size), digits: (base_log, levels), words, modulus } = self;
         write!(

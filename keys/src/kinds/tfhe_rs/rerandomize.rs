@@ -16,7 +16,7 @@ use crate::{Error, Parameters, Wire};
 /// A source of encryptions of zero under the wires' key.
 pub(super) struct Rerandomizer {
     pub public_key: CompactPublicKey,
-    /// From the public key's own secret, unless that is the wires' key.
+    /// The keyswitch from the public key's secret to the wires' key, unless the two are the same.
     pub keyswitch: Option<KeySwitchingKeyMaterial>,
 }
 
@@ -42,8 +42,8 @@ impl Rerandomizer {
                         "the key has no keyswitch for re-randomisation",
                     ));
                 }
-                let (base_log, levels) =
-                    (key.decomposition_base_log().0, key.decomposition_level_count().0);
+                let base_log = key.decomposition_base_log().0;
+                let levels = key.decomposition_level_count().0;
                 let rounding = 0.25f64.powi((base_log * levels) as i32) / 24.0;
                 added += dimension
                     * (rounding + levels as f64 * digit_power(base_log) * variance(noise.glwe));
@@ -59,6 +59,7 @@ impl Rerandomizer {
             return Err(Error::UnfitPublicKey("re-randomising with it would add too much noise"));
         }
         let rerandomizer = Self { public_key, keyswitch };
+        // The crate checks the keys' dimensions only when it uses them.
         rerandomizer.zeros(parameters.wire_dimension().0 + 1, 1, [0; 32])?;
         Ok(rerandomizer)
     }

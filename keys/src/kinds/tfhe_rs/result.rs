@@ -17,6 +17,7 @@ use crate::{Error, Job, ResultFormat, Wire};
 /// The lengths in bytes of the `FheUint` types that the crate has by default.
 const UINT_LENGTHS: [usize; 10] = [1, 2, 4, 8, 16, 20, 32, 64, 128, MAX_RESULT_BYTES];
 
+/// The length of the widest `FheUint`.
 pub(crate) const MAX_RESULT_BYTES: usize = 256;
 
 /// The file of a result whose format has been checked.
@@ -64,7 +65,7 @@ fn boolean_block(wire: &Wire) -> Ciphertext {
     block
 }
 
-/// The bytes as a big-endian number, in the narrowest type that holds them.
+/// The blocks of the bytes as a big-endian number, padded to the narrowest type that holds them.
 fn integer_blocks(wires: &[Wire]) -> Vec<Ciphertext> {
     let length = wires.len() / BLOCKS_PER_BYTE;
     let mut blocks: Vec<Ciphertext> = (0..wires.len())
@@ -75,7 +76,7 @@ fn integer_blocks(wires: &[Wire]) -> Vec<Ciphertext> {
     blocks
 }
 
-/// Every width serialises alike, so one type writes them all.
+/// An integer of any width. Every width serialises alike, so one type writes them all.
 fn uint(blocks: Vec<Ciphertext>, tag: Tag) -> FheUint256 {
     FheUint256::from_raw_parts(blocks.into(), FheUint256Id, tag, ReRandomizationMetadata::default())
 }

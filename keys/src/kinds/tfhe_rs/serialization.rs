@@ -1,4 +1,4 @@
-//! The crate's serialised forms.
+//! Reads and writes the crate's values, in the format of its `safe_serialize`.
 
 use std::io::Read;
 
@@ -38,7 +38,7 @@ pub(super) fn write<T: Serialize + Versionize + Named>(value: &T, file: &mut Vec
     unlimited.serialize_into(value, file).expect("the crate's types serialise");
 }
 
-/// A value's private fields, through a type of ours that serialises alike.
+/// Reads a value's private fields, through a type of ours that serialises alike.
 pub(super) fn mirror<M: DeserializeOwned>(value: &impl Serialize) -> M {
     let bytes = encoding().serialize(value).expect("the crate's types serialise");
     encoding()

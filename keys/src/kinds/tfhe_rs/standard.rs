@@ -23,6 +23,7 @@ use crate::Error;
 
 type Generator = MaskRandomGenerator<DefaultRandomGenerator>;
 
+/// The keys that gates need, as plain words: neither seeded nor in the Fourier domain.
 pub(super) struct StandardKeys {
     pub keyswitch: LweKeyswitchKeyOwned<u64>,
     pub bootstrap: LweBootstrapKeyOwned<u64>,
@@ -32,12 +33,14 @@ pub(super) struct StandardKeys {
 
 /// Where seeded keys get their masks.
 pub(super) enum Masks {
+    /// Each key has a seed of its own.
     OwnSeeds,
+    /// All keys draw from one stream, as in an XOF set.
     Stream(Box<Generator>),
 }
 
 impl Masks {
-    /// An XOF set's stream, past the two keys that come first.
+    /// An XOF set's stream, past the masks of the public key and the compression key.
     pub fn after(
         mut stream: Generator,
         public_key: &CompactPublicKey,
@@ -101,7 +104,7 @@ impl Masks {
 }
 
 impl StandardKeys {
-    /// Exactly.
+    /// Expands seeded keys, which gives their exact words.
     pub fn of_seeded(
         key: CompressedServerKey,
         decompression: Option<CompressedDecompressionKey>,
@@ -113,7 +116,7 @@ impl StandardKeys {
             return Err(narrow_keyswitch());
         };
         let (keyswitch, bootstrap, order) = pattern.into_raw_parts();
-        // In the order of an XOF set's stream.
+        // The fields are expanded in the order in which an XOF set's stream has their masks.
         Ok(Self {
             decompression: decompression
                 .map(|key| masks.bootstrap(key.into_raw_parts().into_raw_parts().0))
@@ -124,7 +127,8 @@ impl StandardKeys {
         })
     }
 
-    /// To within the rounding of the crate's FFT, which the noise model allows for.
+    /// Transforms Fourier keys back. That leaves the rounding error of the crate's FFT, which the
+    /// noise model allows for.
     pub fn of_fourier(
         key: ServerKey,
         decompression: Option<DecompressionKey>,
@@ -143,6 +147,7 @@ impl StandardKeys {
         })
     }
 
+    /// Refuses an XOF set if the crate expands it to another keyswitch key than this one.
     pub fn check_keyswitch(&self, expected: ServerKey) -> Result<(), Error> {
         match expected.into_raw_parts().atomic_pattern {
             AtomicPatternServerKey::Standard(pattern)
@@ -162,8 +167,10 @@ fn from_fourier(key: ShortintBootstrappingKey<u64>) -> Result<LweBootstrapKeyOwn
     let ShortintBootstrappingKey::Classic { bsk: fourier, .. } = key else {
         return Err(multi_bit());
     };
-    let (size, spectra) = (fourier.polynomial_size(), fourier.as_view().data());
-    let (fft, mut words) = (Fft::new(size), vec![0; 2 * spectra.len()]);
+    let size = fourier.polynomial_size();
+    let spectra = fourier.as_view().data();
+    let fft = Fft::new(size);
+    let mut words = vec![0; 2 * spectra.len()];
     let scratch = || {
         let mut buffers = ComputationBuffers::new();
         buffers.resize(fft.as_view().backward_scratch().unaligned_bytes_required());
