@@ -1,38 +1,61 @@
-//! What can go wrong for a client.
+//! The library's errors, and which of them are worth another attempt.
 
+use std::error::Error as _;
 use std::path::{Path, PathBuf};
 
+use http::StatusCode;
 use tonic::Code;
 use tonic_types::StatusExt;
-use veilhash_circuit::SolidityType;
+use veilhash_circuit::{RequestError, SolidityType};
 use veilhash_runtime::{DialError, describe};
 
-/// What can go wrong for a client.
+use crate::replies::server_text;
+use crate::{FormatError, Job};
+
+/// Why a call of this library failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The server cannot be dialled.
+    /// The server's address, the certificate or the token is unusable, or nothing answers there.
     #[error(transparent)]
     Dial(#[from] DialError),
-    /// The connection failed, for longer than the client's patience.
+    /// The connection failed, for longer than the
+    /// [retry timeout](crate::Client::with_retry_timeout).
     #[error("the connection to the server failed: {0}")]
     Connection(String),
+    /// A proxy, or a server that is not Veilhash, answered with this HTTP status.
+    #[error("{}", describe_http(*.0))]
+    Http(u16),
     /// The server refused a call.
     #[error("{message}")]
     Refused {
         /// The gRPC code.
         code: Code,
-        /// A constant such as `KEY_NOT_FOUND`.
+        /// A constant such as `KEY_NOT_FOUND`. `docs/api.md` lists them.
         reason: String,
         /// The cause, in words.
         message: String,
     },
-    /// A job ended without a result.
-    #[error("job {} {}", .0.id, if .0.detail.is_empty() { "was cancelled".to_owned() } else { format!("failed: {}", .0.detail) })]
-    NoResult(Box<crate::Job>),
-    /// A key or a ciphertext is not what it should be. Nothing was sent.
+    /// The server's reply breaks the rules of the API.
+    #[error("the server's reply cannot be right: {0}")]
+    BadReply(&'static str),
+    /// A job failed or was cancelled.
+    #[error("job {} {}", .0.id, describe_ending(.0))]
+    NoResult(Box<Job>),
+    /// The server returned something other than the job's result, which was discarded.
+    #[error("the server's result for job {job_id} is wrong, and was discarded: {reason}")]
+    WrongResult {
+        /// The job.
+        job_id: String,
+        /// Which check failed. It shows nothing of what the result decrypts to.
+        reason: String,
+    },
+    /// A hash breaks a limit, or its options do not fit together. Nothing was sent.
     #[error(transparent)]
-    Format(#[from] veilhash_keys::Error),
+    Request(#[from] RequestError),
+    /// A key or a ciphertext is damaged or of the wrong kind. Nothing was sent.
+    #[error(transparent)]
+    Format(#[from] FormatError),
     /// A text is not a value of its type.
     #[error("{text:?} is not a valid {kind}: {expected}")]
     BadValue {
@@ -40,7 +63,7 @@ pub enum Error {
         kind: SolidityType,
         /// The text.
         text: String,
-        /// What such a value looks like.
+        /// What a value of the type looks like.
         expected: String,
     },
     /// A file cannot be read or written.
@@ -51,18 +74,31 @@ pub enum Error {
         /// The cause.
         source: std::io::Error,
     },
-    /// There is no key in this folder.
+    /// This [`Home`](crate::Home) folder has no key.
     #[error("there is no key in {}; run `veilhash keygen`, or set VEILHASH_HOME", .0.display())]
     NoKey(PathBuf),
-    /// There is one already.
+    /// This [`Home`](crate::Home) folder has a key already.
     #[error("there is a key in {} already; for another, set VEILHASH_HOME to another folder", .0.display())]
     KeyExists(PathBuf),
 }
 
+/// Why a call got no gRPC reply. `tonic` carries it as the source of a status.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TransportError {
+    #[error("{0}")]
+    Channel(#[from] tonic::transport::Error),
+    #[error("a proxy answered with HTTP {0}")]
+    Http(StatusCode),
+}
+
 impl Error {
-    /// The server's reason, if it refused a call.
+    /// The API's constant for a refusal, such as `KEY_NOT_FOUND`.
     pub fn reason(&self) -> Option<&str> {
-        if let Self::Refused { reason, .. } = self { Some(reason) } else { None }
+        match self {
+            Self::Refused { reason, .. } => Some(reason),
+            Self::Request(_) => Some("INVALID_REQUEST"),
+            _ => None,
+        }
     }
 
     pub(crate) fn file(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
@@ -70,30 +106,72 @@ impl Error {
     }
 
     /// Whether the same call may succeed later, or on another coordinator.
-    pub(crate) fn is_passing(&self) -> bool {
-        matches!(
-            self,
-            Self::Connection(_)
-                | Self::Dial(DialError::Unreachable { .. })
-                | Self::Refused { code: Code::Unavailable, .. }
-        ) || matches!(self.reason(), Some("BUSY" | "IDLE" | "STREAM_FAILED"))
+    pub(crate) fn is_transient(&self) -> bool {
+        match self {
+            Self::Connection(_) | Self::Dial(DialError::Unreachable { .. }) => true,
+            Self::Refused { code, reason, .. } => match reason.as_str() {
+                "BUSY" | "IDLE" => true,
+                // Other codes mean that the server cannot read what was sent, as when it is too long.
+                "STREAM_FAILED" => is_broken_stream(*code),
+                _ => *code == Code::Unavailable,
+            },
+            _ => false,
+        }
     }
 }
 
 impl From<tonic::Status> for Error {
     fn from(status: tonic::Status) -> Self {
-        let (code, message) = (status.code(), status.message().to_owned());
-        match (status.get_details_error_info(), code) {
-            (Some(info), _) => Self::Refused { code, reason: info.reason, message },
-            (None, Code::Unimplemented) => Self::Refused {
-                code,
-                reason: String::new(),
-                message: "this is not a Veilhash server's port for clients".to_owned(),
-            },
-            (None, Code::Unavailable | Code::Unknown | Code::Cancelled | Code::Internal) => {
-                Self::Connection(std::error::Error::source(&status).map_or(message, describe))
-            }
-            (None, _) => Self::Refused { code, reason: String::new(), message },
+        let code = status.code();
+        let message = server_text(&status.source().map_or(status.message().to_owned(), describe));
+        if let Some(info) = status.get_details_error_info() {
+            return Self::Refused { code, reason: server_text(&info.reason), message };
         }
+        let refused = |message| Self::Refused { code, reason: String::new(), message };
+        match status.source().and_then(|source| source.downcast_ref()) {
+            Some(&TransportError::Http(http)) if !is_transient_http(http) => {
+                Self::Http(http.as_u16())
+            }
+            _ if code == Code::Unimplemented => {
+                refused("this is not a Veilhash server's port for clients".to_owned())
+            }
+            // `tonic` has one code for a reply that was cut short and one that makes no sense.
+            _ if message.starts_with("failed to decode Protobuf") => {
+                Self::BadReply("it is not a message of the API")
+            }
+            _ if is_broken_stream(code) => Self::Connection(message),
+            _ => refused(message),
+        }
+    }
+}
+
+/// Whether `tonic` gives this code to a call whose connection or stream breaks.
+fn is_broken_stream(code: Code) -> bool {
+    matches!(code, Code::Unavailable | Code::Unknown | Code::Cancelled | Code::Internal)
+}
+
+/// Whether a proxy answers so while it, or the server behind it, is down or overloaded.
+fn is_transient_http(status: StatusCode) -> bool {
+    match status {
+        StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => true,
+        StatusCode::NOT_IMPLEMENTED | StatusCode::HTTP_VERSION_NOT_SUPPORTED => false,
+        _ => status.is_server_error(),
+    }
+}
+
+fn describe_http(status: u16) -> String {
+    if status == StatusCode::PAYLOAD_TOO_LARGE {
+        "a proxy refused the call as too large (HTTP 413); lift its limit on a request's size, \
+         which in nginx is client_max_body_size"
+            .to_owned()
+    } else {
+        format!("the answer is HTTP {status}, not gRPC; check the address and any proxy on the way")
+    }
+}
+
+fn describe_ending(job: &Job) -> String {
+    match job.detail.as_str() {
+        "" => "was cancelled".to_owned(),
+        detail => format!("failed: {detail}"),
     }
 }

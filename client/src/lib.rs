@@ -14,8 +14,13 @@ mod connection;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod error;
+mod expectation;
 mod hash;
 mod home;
+mod replies;
+mod result_file;
+mod submission;
+mod upload;
 mod value;
 
 pub use client::Client;
@@ -24,10 +29,16 @@ pub use embedded::Embedded;
 pub use error::Error;
 pub use hash::{Hash, Part};
 pub use home::Home;
+pub use prost_types::Timestamp;
+pub use replies::{Job, Key, ResultShape, Status, Worker};
+pub use tonic::Code;
 pub use value::Value;
-pub use veilhash_circuit::{Algorithm, Layout, SolidityType};
-pub use veilhash_keys::{Catalogue, KeyId, Parameters, Plaintext, ResultFormat, SecretKey};
-pub use veilhash_proto::v1::{
-    GetStatusResponse as Status, Job, JobState, Key, Worker, WorkerState,
+pub use veilhash_circuit::{
+    Algorithm, Layout, RequestError, SolidityType, UnknownAlgorithm, UnknownType,
 };
-pub use veilhash_runtime::Coordinators;
+pub use veilhash_keys::{
+    Catalogue, Error as FormatError, FileKind, KeyId, Parameters, Plaintext, ResultFormat,
+    SecretKey,
+};
+pub use veilhash_proto::v1::{JobState, WorkerState};
+pub use veilhash_runtime::{Coordinators, DialError};

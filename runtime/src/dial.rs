@@ -10,9 +10,12 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Uri};
 use tonic::{Request, Status};
 
-use crate::{CONNECTION_WINDOW, KEEPALIVE, STREAM_WINDOW, describe};
+use crate::{CONNECTION_WINDOW, KEEPALIVE, STREAM_WINDOW, describe, printable};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The reason for a failed dial can quote the other side, such as the names in its certificate.
+const MAX_REASON_CHARACTERS: usize = 600;
 
 /// A connection whose calls carry the token.
 pub type Authorized = InterceptedService<Channel, Bearer>;
@@ -69,7 +72,7 @@ impl Coordinators {
                 Ok(Ok(channel)) => {
                     return Ok(InterceptedService::new(channel, self.bearer.clone()));
                 }
-                Ok(Err(error)) => reason = describe(&error),
+                Ok(Err(error)) => reason = printable(&describe(&error), MAX_REASON_CHARACTERS),
                 Err(_) => reason = "no answer".to_owned(),
             }
             urls.push(endpoint.uri().to_string());

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use veilhash_runtime::LogOptions;
 
-use super::message::parse_hex;
+use super::message::{parse_hex, parse_text_or_hex};
 use crate::{Algorithm, KeyId};
 
 /// Keccak-256, SHA-3, SHA-256 and SM3 on encrypted data
@@ -138,15 +138,7 @@ pub(super) enum Command {
 #[derive(Subcommand)]
 pub(super) enum KeyCommand {
     /// Upload an evaluation key, and print its id
-    Upload {
-        /// A native evaluation key or a tfhe-rs server key [default: the one that keygen made]
-        file: Option<PathBuf>,
-        /// The tfhe-rs key's CompactPublicKey, so that inputs are re-randomised
-        #[arg(long, value_name = "FILE", requires = "file")]
-        public_key: Option<PathBuf>,
-        #[command(flatten)]
-        server: ServerOptions,
-    },
+    Upload(KeyUpload),
     /// List the keys on the server
     List {
         #[command(flatten)]
@@ -162,6 +154,21 @@ pub(super) enum KeyCommand {
         #[command(flatten)]
         server: ServerOptions,
     },
+}
+
+#[derive(Args)]
+pub(super) struct KeyUpload {
+    /// A native evaluation key or a tfhe-rs server key [default: the one that keygen made]
+    pub file: Option<PathBuf>,
+    /// The tfhe-rs key's CompactPublicKey, so that inputs are re-randomised
+    #[arg(long, value_name = "FILE", requires = "file")]
+    pub public_key: Option<PathBuf>,
+    /// A tfhe-rs tag that values may carry besides the key's own, as text or 0x and hex. Repeat it
+    /// for several; together they replace the tags of an earlier upload
+    #[arg(long, value_name = "TAG", value_parser = parse_text_or_hex)]
+    pub accept_tag: Vec<::std::vec::Vec<u8>>,
+    #[command(flatten)]
+    pub server: ServerOptions,
 }
 
 #[derive(Args)]

@@ -8,9 +8,9 @@ use veilhash_circuit::{Circuit, Shard};
 use veilhash_keys::{KeyKind, Plan};
 
 use super::arguments::DigestOptions;
-use super::files::{self, MAX_CIPHERTEXT_BYTES};
 use super::message::Message;
-use super::{Setting, output};
+use super::{Setting, files, output};
+use crate::result_file::MAX_CIPHERTEXT_BYTES;
 use crate::{Error, Parameters, Plaintext, SecretKey};
 
 pub(super) fn simulate(message: Message, digest: &DigestOptions) -> Result<()> {

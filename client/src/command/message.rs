@@ -23,13 +23,10 @@ pub(super) struct ClearPart {
 impl MessageArguments {
     pub fn read(self) -> Result<Message> {
         let bytes = match (self.message, self.text, self.file) {
-            (Some(hex), ..) if hex.starts_with("0x") || hex.starts_with("0X") => parse_hex(&hex)
-                .map_err(|reason| {
-                    anyhow!(
-                        "the message starts with 0x, but {reason}; to hash it as text, use --text"
-                    )
-                })?,
-            (Some(text), ..) | (_, Some(text), _) => text.into_bytes(),
+            (Some(message), ..) => parse_text_or_hex(&message).map_err(|reason| {
+                anyhow!("the message starts with 0x, but {reason}; to hash it as text, use --text")
+            })?,
+            (_, Some(text), _) => text.into_bytes(),
             (.., Some(path)) => files::read(&path, MAX_MESSAGE_BYTES as u64)?,
             (None, None, None) => {
                 let (layout, parts) = layout_and_parts(self.packed, self.abi);
@@ -118,9 +115,27 @@ pub(super) fn each_part<T>(
         .collect()
 }
 
-/// Hex digits, with or without `0x`.
+/// Reads the hex digits after `0x`, or else takes the text's own bytes.
+pub(super) fn parse_text_or_hex(text: &str) -> Result<Vec<u8>, String> {
+    if after_0x(text).is_some() { parse_hex(text) } else { Ok(text.into()) }
+}
+
+/// Writes bytes so that [`parse_text_or_hex`] reads them back: as text if they are a plain word.
+pub(super) fn text_or_hex(bytes: &[u8]) -> String {
+    let is_word = !bytes.is_empty() && bytes.iter().all(u8::is_ascii_graphic);
+    match str::from_utf8(bytes) {
+        Ok(text) if is_word && after_0x(text).is_none() => text.to_owned(),
+        _ => format!("0x{}", hex::encode(bytes)),
+    }
+}
+
+fn after_0x(text: &str) -> Option<&str> {
+    text.strip_prefix("0x").or(text.strip_prefix("0X"))
+}
+
+/// Reads hex digits, with or without `0x`.
 pub(super) fn parse_hex(text: &str) -> Result<Vec<u8>, String> {
-    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+    let digits = after_0x(text).unwrap_or(text);
     match digits.chars().find(|character| !character.is_ascii_hexdigit()) {
         Some(stray) => Err(format!("{stray:?} is not a hex digit")),
         None => hex::decode(digits)

@@ -74,9 +74,7 @@ async fn run(command: Command, setting: Setting) -> Result<()> {
         Command::Keygen { parameters } => local::keygen(parameters.as_deref(), &setting),
         Command::Encrypt { message, output } => local::encrypt(message.read()?, &output, &setting),
         Command::Decrypt { file } => local::decrypt(&file, &setting),
-        Command::Key(KeyCommand::Upload { file, public_key, server }) => {
-            remote::upload(file, public_key, &server, &setting).await
-        }
+        Command::Key(KeyCommand::Upload(upload)) => remote::upload(upload, &setting).await,
         Command::Key(KeyCommand::List { server, json }) => {
             output::keys(&server.connect().await?.keys().await?, json)
         }

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde_json::{Value as Json, json};
 
-use crate::{Job, Key, Status, Worker};
+use super::message::text_or_hex;
+use crate::{Job, Key, Status, Timestamp, Worker};
 
 pub(super) fn line(text: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{text}")?)
@@ -40,17 +41,18 @@ pub(super) fn jobs(jobs: &[Job], json: bool) -> Result<()> {
 pub(super) fn keys(keys: &[Key], json: bool) -> Result<()> {
     let facts = |key: &Key| {
         json!({
-            "id": key.id,
+            "id": key.id.to_string(),
             "parameters": key.parameters,
             "stored_bytes": key.stored_bytes,
             "compresses": key.compresses,
             "rerandomizes": key.rerandomizes,
             "create_time": time(key.create_time),
+            "accepted_tags": key.accepted_tags.iter().map(|tag| text_or_hex(tag)).collect::<Json>(),
         })
     };
     table(
         keys.iter().map(facts).collect(),
-        &["id", "parameters", "stored_bytes", "rerandomizes", "create_time"],
+        &["id", "parameters", "stored_bytes", "rerandomizes", "create_time", "accepted_tags"],
         json,
     )
 }
@@ -59,7 +61,7 @@ pub(super) fn status(status: &Status, json: bool) -> Result<()> {
     let worker = |worker: &Worker| {
         json!({
             "name": worker.name,
-            "state": name(worker.state().as_str_name(), "WORKER_STATE_"),
+            "state": name(worker.state.as_str_name(), "WORKER_STATE_"),
             "backend": worker.backend,
             "arithmetic": worker.arithmetic,
             "threads": worker.threads,
@@ -89,9 +91,9 @@ pub(super) fn status(status: &Status, json: bool) -> Result<()> {
 fn job_facts(job: &Job) -> Json {
     json!({
         "id": job.id,
-        "key_id": job.key_id,
-        "algorithm": job.algorithm().name(),
-        "state": name(job.state().as_str_name(), "JOB_STATE_"),
+        "key_id": job.key_id.to_string(),
+        "algorithm": job.algorithm.name(),
+        "state": name(job.state.as_str_name(), "JOB_STATE_"),
         "detail": job.detail,
         "failure_reason": job.failure_reason,
         "bootstraps": job.bootstraps,
@@ -129,6 +131,7 @@ fn aligned(rows: Vec<Vec<String>>) -> Result<()> {
 fn cell(value: &Json) -> String {
     match value {
         Json::String(text) => text.clone(),
+        Json::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(" "),
         Json::Null => String::new(),
         other => other.to_string(),
     }
@@ -138,6 +141,6 @@ fn name(constant: &str, prefix: &str) -> String {
     constant.trim_start_matches(prefix).to_lowercase()
 }
 
-fn time(time: Option<prost_types::Timestamp>) -> Option<String> {
+fn time(time: Option<Timestamp>) -> Option<String> {
     time.map(|time| time.to_string())
 }

@@ -30,11 +30,12 @@ impl Progress {
         }
         let words = match (job.detail.as_str(), self.time_left(job)) {
             ("", Some(left)) => format!("{} left", HumanDuration(left)),
-            ("", None) if job.state() == JobState::Queued => "queued".to_owned(),
+            ("", None) if job.state == JobState::Queued => "queued".to_owned(),
             ("", None) => "starting".to_owned(),
             (detail, _) => detail.to_owned(),
         };
-        let now = (10 * job.bootstraps_done / job.bootstraps.max(1), job.detail.clone());
+        let now =
+            (job.bootstraps_done.saturating_mul(10) / job.bootstraps.max(1), job.detail.clone());
         if self.bar.is_hidden() && self.printed.replace(now.clone()) != now {
             eprintln!("{}/{} bootstraps, {words}", job.bootstraps_done, job.bootstraps);
         }
@@ -48,6 +49,7 @@ impl Progress {
         let done = Some(job.bootstraps_done).filter(|&done| done > 0)?;
         let (since, before) = *self.first.borrow_mut().get_or_insert((Instant::now(), done));
         let watched = Some(done.checked_sub(before)?).filter(|&gates| gates > 0)?;
-        Some(since.elapsed().mul_f64(job.bootstraps.saturating_sub(done) as f64 / watched as f64))
+        let left = job.bootstraps.saturating_sub(done) as f64;
+        Duration::try_from_secs_f64(since.elapsed().as_secs_f64() * left / watched as f64).ok()
     }
 }

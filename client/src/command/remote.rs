@@ -1,19 +1,27 @@
 //! The commands that talk to a server.
 
-use std::path::{Path, PathBuf};
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use tempfile::NamedTempFile;
 use veilhash_keys::{CiphertextShape, KeyInfo, KeyKind};
 use veilhash_runtime::Signals;
 
-use super::arguments::{DigestOptions, Format, JobOptions, ServerOptions, Submission};
-use super::files::{self, MAX_CIPHERTEXT_BYTES};
+use super::arguments::{DigestOptions, Format, JobOptions, KeyUpload, ServerOptions, Submission};
 use super::message::{ClearPart, Message, each_part, layout_and_parts};
 use super::progress::Progress;
-use super::{Setting, output};
+use super::{Setting, files, output};
+use crate::result_file::MAX_CIPHERTEXT_BYTES;
+use crate::upload::KeyFile;
 use crate::{Client, Coordinators, Hash, KeyId, Part, ResultFormat, SecretKey};
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:7810";
+
+/// How much of a piped key is copied between two checks of its size.
+const SPOOL_STEP_BYTES: u64 = 64 << 20;
 
 impl ServerOptions {
     pub async fn connect(&self) -> Result<Client> {
@@ -54,11 +62,8 @@ pub(super) async fn hash(
     let part = |part: ClearPart| {
         if part.is_public { Part::public(part.value) } else { Part::secret(part.value, &key) }
     };
-    let hash = job.apply(digest.hash(
-        key.id(),
-        message.layout,
-        message.parts.into_iter().map(part).collect(),
-    ));
+    let parts = message.parts.into_iter().map(part).collect();
+    let hash = job.apply(digest.hash(key.id(), message.layout, parts)).verify_with(&key);
     let result = match remote {
         Some(client) => run(&client, hash, &key, setting).await?,
         None => run_embedded(hash, &key, setting).await?,
@@ -85,13 +90,13 @@ async fn run(client: &Client, hash: Hash, key: &SecretKey, setting: &Setting) ->
     let work = async {
         if client.key(key.id()).await?.is_none() {
             let path = setting.home()?.evaluation_key()?;
-            let file = read_key(&path)?;
+            let file = KeyFile::open(&path, None).with_context(|| path.display().to_string())?;
             ensure!(
-                KeyId::of(&file) == key.id(),
+                file.id().await? == key.id(),
                 "{} is damaged, or belongs to another secret key",
                 path.display()
             );
-            client.upload_key(file).await?;
+            client.upload(&file, &[]).await?;
         }
         wait(client, submitted.insert(client.submit(hash).await?.id)).await
     };
@@ -100,7 +105,7 @@ async fn run(client: &Client, hash: Hash, key: &SecretKey, setting: &Setting) ->
         () = signals.next() => {}
     }
     if let Some(id) = submitted {
-        client.clone().with_patience(std::time::Duration::ZERO).cancel(&id).await?;
+        client.clone().with_retry_timeout(Duration::ZERO).cancel(&id).await?;
     }
     bail!("interrupted")
 }
@@ -111,26 +116,34 @@ async fn wait(client: &Client, id: &str) -> Result<Vec<u8>> {
     Ok(client.result(id).await?)
 }
 
-pub(super) async fn upload(
-    path: Option<PathBuf>,
-    public_key: Option<PathBuf>,
-    server: &ServerOptions,
-    setting: &Setting,
-) -> Result<()> {
-    let file = read_key(&path.map_or_else(|| anyhow::Ok(setting.home()?.evaluation_key()?), Ok)?)?;
+pub(super) async fn upload(upload: KeyUpload, setting: &Setting) -> Result<()> {
+    let KeyUpload { file, public_key, accept_tag, server } = upload;
+    let path = match file {
+        Some(path) => path,
+        None => setting.home()?.evaluation_key()?,
+    };
+    let source = files::open_checked(&path, |header| KeyInfo::kind_of_upload(header).map(drop))?;
     let public_key = public_key
         .map(|path| files::read_checked(&path, MAX_CIPHERTEXT_BYTES, KeyInfo::check_public_key))
         .transpose()?;
     let client = server.connect().await?;
-    output::line(match public_key {
-        Some(public_key) => client.upload_key_pair(file, &public_key).await?,
-        None => client.upload_key(file).await?,
-    })
+    let file = if path.as_os_str() != "-" && path.is_file() {
+        KeyFile::open(&path, public_key.as_deref())?
+    } else {
+        KeyFile::open(spool(source, &client).await?.path(), public_key.as_deref())?
+    };
+    let tags: Vec<Bytes> = accept_tag.into_iter().map(Bytes::from).collect();
+    output::line(client.upload(&file, &tags).await?)
 }
 
-/// The server has the limit on a key's size.
-fn read_key(path: &Path) -> Result<Vec<u8>> {
-    files::read_checked(path, u64::MAX, |header| KeyInfo::kind_of_upload(header).map(drop))
+/// Copies a piped key to a temporary file, as an upload reads its file more than once.
+async fn spool(mut pipe: impl Read, client: &Client) -> Result<NamedTempFile> {
+    let failed = "the key cannot be copied to a temporary file";
+    let mut copy = NamedTempFile::new().context(failed)?;
+    while io::copy(&mut pipe.by_ref().take(SPOOL_STEP_BYTES), &mut copy).context(failed)? > 0 {
+        client.check_key_size(copy.as_file().metadata()?.len()).await?;
+    }
+    Ok(copy)
 }
 
 pub(super) async fn submit(submission: Submission, setting: &Setting) -> Result<()> {

@@ -70,3 +70,29 @@ async fn a_wrong_address_is_named_at_once() {
         "the NVIDIA driver",
     );
 }
+
+#[tokio::test]
+async fn a_request_id_gives_the_same_job_for_the_same_values_only() {
+    let mut service = Service::start(0).await;
+    service.cluster.set("VEILHASH_SERVER", &service.coordinator.address);
+    let veilhash = |line: &str| run(service.cluster.command("veilhash").args(line.split(' ')));
+    veilhash("keygen").unwrap();
+    veilhash("key upload").unwrap();
+
+    let job = veilhash("submit --request-id X uint256:1").unwrap();
+    assert_eq!(veilhash("submit --request-id X uint256:1").unwrap(), job);
+    for other in ["uint256:2", "int256:1", "public:uint256:1", "uint256:1 --slice 0..1"] {
+        assert_refused(veilhash(&format!("submit --request-id X {other}")), &job);
+    }
+    assert_ne!(veilhash("submit --request-id Y uint256:1").unwrap(), job);
+}
+
+/// The file is sparse: a terabyte that takes no room on disk.
+#[tokio::test]
+async fn a_huge_key_is_refused_unread() {
+    let service = Service::start(0).await;
+    let path = service.cluster.path("huge.key");
+    std::fs::write(&path, SecretKey::generate(&toy::NATIVE).1).unwrap();
+    std::fs::File::options().write(true).open(&path).unwrap().set_len(1 << 40).unwrap();
+    assert_refused(service.client.upload_key_file(path, None).await, "limit of 2.0 GiB");
+}

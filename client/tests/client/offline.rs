@@ -1,33 +1,11 @@
 //! The shipped command, as far as it goes without a server.
 
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use sha3::{Digest, Keccak256};
 
-/// Standard output if it succeeds, and otherwise standard error.
-fn run_in(home: &Path, arguments: &[&str], input: &[u8]) -> Result<String, String> {
-    let mut child = Command::new(env!("CARGO_BIN_EXE_veilhash"))
-        .args(arguments)
-        .env_clear()
-        .env("VEILHASH_HOME", home)
-        .current_dir(home)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    child.stdin.take().unwrap().write_all(input).unwrap();
-    let output = child.wait_with_output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
-}
-
-fn run(arguments: &[&str]) -> Result<String, String> {
-    run_in(tempfile::tempdir().unwrap().path(), arguments, b"")
-}
+use crate::support::*;
 
 fn simulate(arguments: &[&str]) -> Result<String, String> {
     run(&[&["hash", "--simulate"], arguments].concat())
@@ -35,12 +13,6 @@ fn simulate(arguments: &[&str]) -> Result<String, String> {
 
 fn keccak(bytes: &[u8]) -> Result<String, String> {
     Ok(format!("0x{}\n", hex::encode(Keccak256::digest(bytes))))
-}
-
-#[track_caller]
-fn assert_refused(outcome: Result<String, String>, words: &str) {
-    let message = outcome.unwrap_err();
-    assert!(message.contains(words), "{message}");
 }
 
 #[test]
@@ -71,8 +43,9 @@ fn every_form_of_message() {
     ] {
         assert_eq!(simulate(arguments), keccak(bytes), "{arguments:?}");
     }
-    let (home, untouched) = (tempfile::tempdir().unwrap(), b"\xef\xbb\xbf0x12\r\n\xff");
-    std::fs::write(home.path().join("a file"), untouched).unwrap();
+    let home = tempfile::tempdir().unwrap();
+    let untouched = b"\xef\xbb\xbf0x12\r\n\xff";
+    fs::write(home.path().join("a file"), untouched).unwrap();
     assert_eq!(
         run_in(home.path(), &["hash", "--simulate", "--file", "a file"], b""),
         keccak(untouched)
@@ -147,7 +120,7 @@ fn a_key_is_private_and_is_never_overwritten_or_sent() {
     assert_refused(run(&["encrypt", "a", "-o", "a.ct"]), "run `veilhash keygen`");
     assert_eq!(run(&["keygen", "--parameters", "compact"]).unwrap().trim().len(), 64);
     let secret = home.path().join("key/secret.key");
-    let before = std::fs::read(&secret).unwrap();
+    let before = fs::read(&secret).unwrap();
     assert_eq!(secret.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
     assert_refused(run(&["keygen"]), "already");
@@ -158,8 +131,66 @@ fn a_key_is_private_and_is_never_overwritten_or_sent() {
     assert_refused(run(&["submit", "key/secret.key", &server]), "this is a secret key");
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err(), "nothing was dialled");
-    assert_eq!(std::fs::read(&secret).unwrap(), before);
+    assert_eq!(fs::read(&secret).unwrap(), before);
 
     run(&["encrypt", "--packed", "uint16:258", "public:string:a", "-o", "a.ct"]).unwrap();
     assert_eq!(run(&["decrypt", "a.ct"]).unwrap(), "0x010261\n");
+}
+
+#[test]
+fn no_kind_of_key_is_overwritten_under_any_name() {
+    let home = home_with_key();
+    let path = |name: &str| home.path().join(name);
+    let client_key = &TFHE_RS_KEY;
+    let keys = [
+        ("secret", KEY.0.to_file().to_vec()),
+        ("evaluation", KEY.1[..1000].to_vec()),
+        ("prepared", b"VEILHASHprepky\x01\x00".to_vec()),
+        ("of-a-later-release", b"VEILHASHnewkey\x01\x00".to_vec()),
+        ("safe-serialised", serialized(&**client_key)),
+        ("plain-bincode", bincode::serialize(&**client_key).unwrap()),
+        ("pem", b"-----BEGIN PRIVATE KEY-----\n".to_vec()),
+    ];
+    for (name, key) in keys {
+        fs::write(path(name), &key).unwrap();
+        let [soft, hard] = ["soft", "hard"].map(|link| format!("{name}.{link}"));
+        symlink(name, path(&soft)).unwrap();
+        fs::hard_link(path(name), path(&hard)).unwrap();
+        for output in [name, &soft, &hard] {
+            let outcome = run_in(home.path(), &["encrypt", "a", "-o", output], b"");
+            assert_refused(outcome, "never overwritten");
+            assert!(fs::read(path(output)).unwrap() == key, "{output}");
+        }
+    }
+}
+
+#[test]
+fn other_files_are_replaced_through_their_links_and_keep_their_mode() {
+    let home = home_with_key();
+    let path = |name: &str| home.path().join(name);
+    let run = |arguments: &[&str]| run_in(home.path(), arguments, b"");
+    fs::write(path("notes"), "héllo\n").unwrap();
+    fs::set_permissions(path("notes"), fs::Permissions::from_mode(0o640)).unwrap();
+    symlink("notes", path("link")).unwrap();
+    symlink("new", path("dangling")).unwrap();
+    for (output, target) in [("link", "notes"), ("link", "notes"), ("dangling", "new")] {
+        run(&["encrypt", "a", "-o", output]).unwrap();
+        assert!(path(output).is_symlink());
+        assert_eq!(run(&["decrypt", target]).unwrap(), "0x61\n");
+    }
+    assert_eq!(path("notes").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert!(run(&["encrypt", "a", "-o", "/dev/stdout"]).unwrap().starts_with("VEILHASHmessag"));
+}
+
+#[test]
+fn a_failed_write_leaves_the_earlier_file() {
+    let home = home_with_key();
+    let run = |arguments: &[&str]| run_in(home.path(), arguments, b"");
+    run(&["encrypt", "a", "-o", "a.ct"]).unwrap();
+    // With the signal ignored, a write past the limit fails as on a full disk.
+    let small_disk = "trap '' XFSZ; ulimit -f 1";
+    let long = ["encrypt", &"b".repeat(1000), "-o", "a.ct"];
+    assert_refused(run_after(small_disk, home.path(), &long, b""), "File too large");
+    assert_eq!(run(&["decrypt", "a.ct"]).unwrap(), "0x61\n");
+    assert_eq!(fs::read_dir(home.path()).unwrap().count(), 2, "only the key and a.ct are there");
 }

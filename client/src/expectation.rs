@@ -1,0 +1,147 @@
+//! What a job's result must be, so that a server's wrong answer never reaches the caller.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use lru::LruCache;
+use sha3::Digest;
+use sha3::digest::ExtendableOutput;
+use veilhash_circuit::Request;
+
+use crate::result_file::{ResultFile, ResultForm};
+use crate::{Algorithm, Error, Job, KeyId, Plaintext, ResultShape, SecretKey};
+
+/// As many jobs as a server lets a tenant leave unfinished, by default.
+const MAX_REMEMBERED_JOBS: usize = 100_000;
+
+/// All that the client knows of a result before it arrives. What is `None` is not checked.
+#[derive(Clone)]
+pub(crate) struct Expectation {
+    pub key_id: KeyId,
+    pub form: Option<ResultForm>,
+    pub shape: Option<ResultShape>,
+    /// The result computed in the clear, which takes every part's value.
+    pub plaintext: Option<Plaintext>,
+    pub secret_key: Option<Arc<SecretKey>>,
+}
+
+impl Expectation {
+    /// For a job that this client did not submit, there is only the server's description.
+    pub fn of_description(job: &Job) -> Self {
+        Self {
+            key_id: job.key_id,
+            form: job.result.map(|_| job.format.map_or(ResultForm::Native, ResultForm::TfheRs)),
+            shape: job.result,
+            plaintext: None,
+            secret_key: None,
+        }
+    }
+
+    /// Says what is wrong with a result. It never tells what the result decrypts to, or whether it
+    /// decrypts at all: a dishonest server can make either depend on the message or on the key.
+    pub fn check(&self, file: &[u8]) -> Result<(), String> {
+        let result = ResultFile::read(file).ok_or("it is not an encrypted result")?;
+        if let Some(form) = self.form.filter(|&form| form != result.form()) {
+            return Err(format!("it is {}, not {form}", result.form()));
+        }
+        if result.is_under_another_key(self.key_id) {
+            return Err("it is under another key".to_owned());
+        }
+        if let Some(shape) = self.shape.filter(|&shape| !result.has_shape(shape)) {
+            return Err(match shape {
+                ResultShape::Boolean => "it does not hold one boolean".to_owned(),
+                ResultShape::Bytes(length) => format!("it does not hold {length} bytes"),
+            });
+        }
+        match (&self.secret_key, &self.plaintext) {
+            (Some(key), Some(expected)) if key.decrypt(file).as_ref() != Ok(expected) => {
+                Err("it differs from the result computed in the clear".to_owned())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn contradicts(&self, other: &Self) -> bool {
+        let plaintexts = self.plaintext.as_ref().zip(other.plaintext.as_ref());
+        self.key_id != other.key_id
+            || self.shape != other.shape
+            || plaintexts.is_some_and(|(one, other)| one != other)
+    }
+}
+
+/// The expectations of the latest jobs that one client submitted, by job id.
+pub(crate) struct Expectations {
+    jobs: LruCache<String, Expectation>,
+    /// Lets the jobs under a key share one copy of it.
+    secret_keys: HashMap<KeyId, Weak<SecretKey>>,
+}
+
+impl Expectations {
+    pub fn new() -> Self {
+        Self { jobs: LruCache::unbounded(), secret_keys: HashMap::new() }
+    }
+
+    pub fn get(&mut self, job_id: &str) -> Option<Expectation> {
+        self.jobs.get(job_id).cloned()
+    }
+
+    /// A submission that is repeated under its request id finds its job here already.
+    pub fn insert(&mut self, job_id: &str, mut expectation: Expectation) -> Result<(), Error> {
+        if let Some(earlier) = self.get(job_id) {
+            if earlier.contradicts(&expectation) {
+                return Err(Error::BadReply("it gives two different jobs the same id"));
+            }
+            expectation.plaintext = expectation.plaintext.or(earlier.plaintext);
+            expectation.secret_key = expectation.secret_key.or(earlier.secret_key);
+        }
+        expectation.secret_key = expectation.secret_key.map(|key| self.shared_copy(key));
+        self.jobs.put(job_id.to_owned(), expectation);
+        if self.jobs.len() > MAX_REMEMBERED_JOBS {
+            self.jobs.pop_lru();
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, job_id: &str) {
+        self.jobs.pop(job_id);
+    }
+
+    fn shared_copy(&mut self, key: Arc<SecretKey>) -> Arc<SecretKey> {
+        self.secret_keys.get(&key.id()).and_then(Weak::upgrade).unwrap_or_else(|| {
+            self.secret_keys.retain(|_, key| key.strong_count() > 0);
+            self.secret_keys.insert(key.id(), Arc::downgrade(&key));
+            key
+        })
+    }
+}
+
+/// Leaves the clear digests out.
+impl fmt::Debug for Expectations {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Expectations").finish_non_exhaustive()
+    }
+}
+
+/// The result of a valid request whose parts are all in the clear. Ordinary hash functions compute
+/// it, as a long message's circuit takes seconds to compile.
+pub(crate) fn clear_result(request: &Request) -> Option<Plaintext> {
+    let message = request.public_message()?;
+    let mut digest = vec![0; request.length.unwrap_or(request.algorithm.default_length())];
+    match request.algorithm {
+        Algorithm::Keccak256 => digest.copy_from_slice(&sha3::Keccak256::digest(message)),
+        Algorithm::Sha3_224 => digest.copy_from_slice(&sha3::Sha3_224::digest(message)),
+        Algorithm::Sha3_256 => digest.copy_from_slice(&sha3::Sha3_256::digest(message)),
+        Algorithm::Sha3_384 => digest.copy_from_slice(&sha3::Sha3_384::digest(message)),
+        Algorithm::Sha3_512 => digest.copy_from_slice(&sha3::Sha3_512::digest(message)),
+        Algorithm::Shake128 => sha3::Shake128::digest_xof(message, &mut digest),
+        Algorithm::Shake256 => sha3::Shake256::digest_xof(message, &mut digest),
+        Algorithm::Sha256 => digest.copy_from_slice(&sha2::Sha256::digest(message)),
+        Algorithm::Sm3 => digest.copy_from_slice(&sm3::Sm3::digest(message)),
+    }
+    let wanted = request.slice.clone().map_or(&digest[..], |slice| &digest[slice]);
+    Some(match &request.equals {
+        Some(value) => Plaintext::Boolean(value == wanted),
+        None => Plaintext::Bytes(wanted.to_vec()),
+    })
+}

@@ -1,0 +1,7 @@
+//! The shipped command and the library, without a server or against a mock that misbehaves.
+
+mod calls;
+mod mock;
+mod offline;
+mod results;
+mod support;
