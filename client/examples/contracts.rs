@@ -31,9 +31,10 @@ async fn main() -> Result<()> {
     Ok(())
 }
 
-/// A bidder has published `keccak256(abi.encode(bid, salt))`. Reveal checks it, with the bid sealed.
+/// Checks a bidder's published `keccak256(abi.encode(bid, salt))`, while the bid stays sealed.
 async fn commitment(client: &Client, key: &SecretKey) -> Result<()> {
-    let (bid, salt) = (Value::uint256(1_500), Value::bytes32([0x5a; 32]));
+    let bid = Value::uint256(1_500);
+    let salt = Value::bytes32([0x5a; 32]);
     let commitment = keccak256(&[&bid.bytes, &salt.bytes]);
 
     let opening = [Part::secret(bid, key), Part::secret(salt, key)];
@@ -43,7 +44,8 @@ async fn commitment(client: &Client, key: &SecretKey) -> Result<()> {
 
 /// Where `balances[owner]` lives, for a mapping in slot 3 and an owner who stays hidden.
 async fn storage_slot(client: &Client, key: &SecretKey) -> Result<()> {
-    let (owner, slot) = (Value::address([0x11; 20]), Value::uint256(3));
+    let owner = Value::address([0x11; 20]);
+    let slot = Value::uint256(3);
     let expected = keccak256(&[&[0; 12], &owner.bytes, &slot.bytes]);
 
     let hash = Hash::keccak256(key.id(), [Part::secret(owner, key), Part::public(slot)])
@@ -57,7 +59,8 @@ async fn storage_slot(client: &Client, key: &SecretKey) -> Result<()> {
 
 /// The address that a factory will deploy to (EIP-1014), from a secret salt.
 async fn create2_address(client: &Client, key: &SecretKey) -> Result<()> {
-    let (factory, salt) = (Value::address([0x22; 20]), Value::bytes32([0x33; 32]));
+    let factory = Value::address([0x22; 20]);
+    let salt = Value::bytes32([0x33; 32]);
     let code_hash = Value::bytes32(keccak256(&[b"the contract's creation code"]));
     let expected = keccak256(&[&[0xff], &factory.bytes, &salt.bytes, &code_hash.bytes]);
 

@@ -22,7 +22,8 @@ async fn main() -> Result<()> {
     // What the backend has already. In an fhEVM network, nobody holds the client key.
     let client_key = ClientKey::generate(ConfigBuilder::default());
     let server_key = CompressedServerKey::new(&client_key);
-    let (mut key_file, mut value_file) = (Vec::new(), Vec::new());
+    let mut key_file = Vec::new();
+    let mut value_file = Vec::new();
     safe_serialize(&server_key, &mut key_file, SIZE_LIMIT)?;
     safe_serialize(&FheUint256::encrypt(42u64, &client_key), &mut value_file, SIZE_LIMIT)?;
 

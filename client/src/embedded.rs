@@ -1,37 +1,49 @@
 //! A whole service inside the process.
 
-use anyhow::Result;
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
+use veilhash_runtime::describe;
 use veilhash_server::{Config, Server};
 use veilhash_worker::{Options, Worker};
 
-use crate::{Catalogue, Client, Coordinators};
+use crate::{Catalogue, Client, Coordinators, Error};
 
-/// A coordinator and one worker, on free loopback ports and in a temporary folder. They take native
-/// keys, and talk gRPC like any others.
+/// A server and one worker inside this process, on free loopback ports and in a temporary folder.
+/// They take native keys only.
 pub struct Embedded {
     server: Server,
-    worker: JoinHandle<Result<()>>,
+    worker: JoinHandle<()>,
     _folder: TempDir,
 }
 
 impl Embedded {
-    /// Starts them, and connects a client.
-    pub async fn start(catalogue: Catalogue) -> Result<(Self, Client)> {
+    /// Starts the service, and connects a client to it. `catalogue` has the parameter sets that it
+    /// accepts: pass [`Catalogue::SECURE`].
+    pub async fn start(catalogue: Catalogue) -> Result<(Self, Client), Error> {
+        let service = Self::launch(catalogue).await.map_err(Error::Embedded)?;
+        let client = Client::connect(&service.server.client_address.to_string()).await?;
+        Ok((service, client))
+    }
+
+    /// Stops the service, and deletes its folder.
+    pub async fn stop(self) {
+        self.worker.abort();
+        self.server.stop().await;
+    }
+
+    async fn launch(
+        catalogue: Catalogue,
+    ) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
         let folder = tempfile::Builder::new().prefix("veilhash-").tempdir()?;
         let server =
             Server::start(Config::embedded(&folder.path().join("data")), catalogue, None).await?;
         let coordinator = Coordinators::new(&server.worker_address.to_string(), None, None)?;
         let worker = Worker::new(Options::new(coordinator, catalogue))?;
-        let worker = tokio::spawn(async move { worker.run().await });
-        let client = Client::connect(&server.client_address.to_string()).await?;
-        Ok((Self { server, worker, _folder: folder }, client))
-    }
-
-    /// Stops them, and deletes their folder.
-    pub async fn stop(self) {
-        self.worker.abort();
-        self.server.stop().await;
+        let worker = tokio::spawn(async move {
+            if let Err(error) = worker.run().await {
+                tracing::error!("the embedded worker has stopped: {}", describe(&*error));
+            }
+        });
+        Ok(Self { server, worker, _folder: folder })
     }
 }

@@ -80,6 +80,10 @@ pub enum Error {
     /// This [`Home`](crate::Home) folder has a key already.
     #[error("there is a key in {} already; for another, set VEILHASH_HOME to another folder", .0.display())]
     KeyExists(PathBuf),
+    /// The service inside the process cannot start.
+    #[cfg(feature = "embedded")]
+    #[error("the embedded service cannot start: {0}")]
+    Embedded(#[source] Box<dyn std::error::Error + Send + Sync>),
 }
 
 /// Why a call got no gRPC reply. `tonic` carries it as the source of a status.

@@ -9,25 +9,26 @@ use zeroize::Zeroizing;
 
 use crate::{Catalogue, Error, Parameters, SecretKey};
 
-/// A folder that holds at most one native key.
+/// A folder that holds at most one native key, laid out as the `veilhash` command's `--home` is.
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
     catalogue: Catalogue,
 }
 
-/// Both files are in one folder, which appears whole or not at all.
+/// Holds both of a key's files, so that one rename makes them appear together.
 const KEY_FOLDER: &str = "key";
 const SECRET_KEY: &str = "secret.key";
 const EVALUATION_KEY: &str = "evaluation.key";
 
 impl Home {
-    /// This folder, for keys of the parameter sets in `catalogue`.
+    /// Names a folder, which need not exist yet. `catalogue` has the parameter sets that its key
+    /// may use: pass [`Catalogue::SECURE`].
     pub fn new(folder: impl Into<PathBuf>, catalogue: Catalogue) -> Self {
         Self { folder: folder.into(), catalogue }
     }
 
-    /// The secret key.
+    /// Reads the secret key.
     pub fn secret_key(&self) -> Result<SecretKey, Error> {
         let path = self.path(SECRET_KEY)?;
         let file = Zeroizing::new(fs::read(&path).map_err(Error::file(&path))?);
@@ -35,15 +36,15 @@ impl Home {
             .map_err(|error| Error::file(&path)(io::Error::other(error)))
     }
 
-    /// The evaluation key's file, to upload.
+    /// The path of the evaluation key, for [`Client::upload_key_file`](crate::Client::upload_key_file).
     pub fn evaluation_key(&self) -> Result<PathBuf, Error> {
         self.path(EVALUATION_KEY)
     }
 
     /// Makes a key and stores it, readable by its owner alone. It never replaces one.
     pub fn generate(&self, parameters: &'static Parameters) -> Result<SecretKey, Error> {
-        let (target, exists) =
-            (self.folder.join(KEY_FOLDER), || Error::KeyExists(self.folder.clone()));
+        let target = self.folder.join(KEY_FOLDER);
+        let exists = || Error::KeyExists(self.folder.clone());
         if self.has_key() {
             return Err(exists());
         }
@@ -69,7 +70,7 @@ impl Home {
         }
     }
 
-    /// Whether there is a key.
+    /// Whether the folder holds a key.
     pub fn has_key(&self) -> bool {
         self.folder.join(KEY_FOLDER).exists()
     }

@@ -1,16 +1,35 @@
-//! Solidity values.
+//! Values of Solidity's types, from text, from Rust's types and from those of `alloy-primitives`.
 
 use alloy_dyn_abi::DynSolType;
+use alloy_primitives::{Address, FixedBytes, Signed, U256, Uint};
 use veilhash_circuit::SolidityType;
 
 use crate::Error;
 
-/// A value of a Solidity type.
+/// A value of a Solidity type. [`Part`](crate::Part)'s constructors take anything that converts to
+/// one.
+///
+/// | Solidity | Rust |
+/// |---|---|
+/// | `uintN`, `intN` | [`U256`], [`I256`](alloy_primitives::I256), and the narrower [aliases](alloy_primitives::aliases) |
+/// | `address` | [`Address`] |
+/// | `bytesN` | [`B256`](alloy_primitives::B256), and any shorter [`FixedBytes`] |
+/// | `bytes` | `Vec<u8>`, [`Bytes`](alloy_primitives::Bytes) |
+/// | `string` | `&str`, `String` |
+/// | `bool` | `bool` |
+///
+/// ```
+/// use veilhash::alloy_primitives::U256;
+/// use veilhash::{SolidityType, Value};
+///
+/// let largest = Value::from(U256::MAX);
+/// assert_eq!((largest.kind, largest.bytes), (SolidityType::Uint(32), vec![0xff; 32]));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Value {
-    /// Its type.
+    /// The value's type.
     pub kind: SolidityType,
-    /// Its bytes, as `abi.encodePacked` writes them.
+    /// The value's bytes, as `abi.encodePacked` writes them.
     pub bytes: Vec<u8>,
 }
 
@@ -42,19 +61,19 @@ impl Value {
         Ok(Self { kind, bytes: value.abi_encode_packed() })
     }
 
-    /// A `uint256`.
+    /// A `uint256` from a number that Rust can write. For the full range, convert a [`U256`].
     pub fn uint256(number: u128) -> Self {
-        Self { kind: SolidityType::Uint(32), bytes: [[0; 16], number.to_be_bytes()].concat() }
+        U256::from(number).into()
     }
 
-    /// An `address`.
+    /// An `address` from its bytes.
     pub fn address(bytes: [u8; 20]) -> Self {
-        Self { kind: SolidityType::Address, bytes: bytes.to_vec() }
+        Address::new(bytes).into()
     }
 
-    /// A `bytes32`.
+    /// A `bytes32` from its bytes.
     pub fn bytes32(bytes: [u8; 32]) -> Self {
-        Self { kind: SolidityType::FixedBytes(32), bytes: bytes.to_vec() }
+        FixedBytes(bytes).into()
     }
 }
 
@@ -66,6 +85,12 @@ impl From<bool> for Value {
 
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
         Self { kind: SolidityType::String, bytes: text.into() }
     }
 }
@@ -74,4 +99,46 @@ impl From<Vec<u8>> for Value {
     fn from(bytes: Vec<u8>) -> Self {
         Self { kind: SolidityType::Bytes, bytes }
     }
+}
+
+impl From<alloy_primitives::Bytes> for Value {
+    fn from(bytes: alloy_primitives::Bytes) -> Self {
+        Vec::from(bytes).into()
+    }
+}
+
+impl From<Address> for Value {
+    fn from(address: Address) -> Self {
+        Self { kind: SolidityType::Address, bytes: address.to_vec() }
+    }
+}
+
+impl<const N: usize> From<FixedBytes<N>> for Value {
+    fn from(bytes: FixedBytes<N>) -> Self {
+        Self { kind: SolidityType::FixedBytes(const { length_of(8 * N) }), bytes: bytes.to_vec() }
+    }
+}
+
+impl<const BITS: usize, const LIMBS: usize> From<Uint<BITS, LIMBS>> for Value {
+    fn from(number: Uint<BITS, LIMBS>) -> Self {
+        Self {
+            kind: SolidityType::Uint(const { length_of(BITS) }),
+            bytes: number.to_be_bytes_vec(),
+        }
+    }
+}
+
+impl<const BITS: usize, const LIMBS: usize> From<Signed<BITS, LIMBS>> for Value {
+    fn from(number: Signed<BITS, LIMBS>) -> Self {
+        Self { kind: SolidityType::Int(const { length_of(BITS) }), ..number.into_raw().into() }
+    }
+}
+
+/// A type's length in bytes. It stops the build if Solidity has no type of this width.
+const fn length_of(bits: usize) -> usize {
+    assert!(
+        matches!(bits, 8..=256) && bits.is_multiple_of(8),
+        "Solidity has no type of this width"
+    );
+    bits / 8
 }

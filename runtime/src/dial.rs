@@ -20,7 +20,8 @@ const MAX_REASON_CHARACTERS: usize = 600;
 /// A connection whose calls carry the token.
 pub type Authorized = InterceptedService<Channel, Bearer>;
 
-/// The coordinators of one cluster. Any of them will do.
+/// The addresses of a cluster's coordinators, with the credentials to dial them. Each coordinator
+/// serves every call.
 #[derive(Clone, Debug)]
 pub struct Coordinators {
     endpoints: Vec<Endpoint>,
@@ -29,25 +30,42 @@ pub struct Coordinators {
 
 /// Why a coordinator cannot be dialled.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it all")]
 pub enum DialError {
+    /// The text is not an `http` or `https` URL.
     #[error(
         "{0:?} is not a server's URL, such as http://127.0.0.1:7810 or https://hash.example:7810"
     )]
     BadUrl(String),
+    /// The certificate of the authority cannot be read.
     #[error("cannot use the CA certificate {}: {reason}", path.display())]
-    BadCa { path: PathBuf, reason: String },
+    BadCa {
+        /// The certificate's file.
+        path: PathBuf,
+        /// The cause, in words.
+        reason: String,
+    },
+    /// The token cannot be sent in an HTTP header.
     #[error("the token has characters that no token has")]
     BadToken,
+    /// This URL has no TLS and is not on loopback, so others could read the token.
     #[error("a token is not sent unencrypted to {0}; use https://")]
     TokenInTheClear(String),
+    /// No coordinator answered.
     #[error("cannot reach {url}: {reason}")]
-    Unreachable { url: String, reason: String },
+    Unreachable {
+        /// The URLs that were tried.
+        url: String,
+        /// Why the last of them failed.
+        reason: String,
+    },
 }
 
 impl Coordinators {
+    /// Checks the addresses and the credentials, without dialling.
+    ///
     /// `urls` are separated by commas. One without a scheme gets `https` if there is a `ca` or a
-    /// `token`, and `http` otherwise. Without a `ca`, the system's roots are trusted.
+    /// `token`, and `http` otherwise. `ca` is the PEM certificate of the cluster's authority; without
+    /// it, the system's roots are trusted.
     pub fn new(urls: &str, ca: Option<&Path>, token: Option<&str>) -> Result<Self, DialError> {
         let token = token.map(str::trim).filter(|token| !token.is_empty());
         let header = |token: &str| {
@@ -63,9 +81,11 @@ impl Coordinators {
         })
     }
 
-    /// Connects to the first that answers, starting from the one at `first`, modulo their number.
+    /// Dials the coordinators in turn until one answers. The turn starts at index `first`, which
+    /// wraps around.
     pub async fn connect(&self, first: usize) -> Result<Authorized, DialError> {
-        let (mut urls, mut reason) = (Vec::new(), String::new());
+        let mut urls = Vec::new();
+        let mut reason = String::new();
         let count = self.endpoints.len();
         for endpoint in self.endpoints.iter().cycle().skip(first % count).take(count) {
             match tokio::time::timeout(CONNECT_TIMEOUT, endpoint.connect()).await {

@@ -1,4 +1,4 @@
-//! The command line. Its docs are the `--help`.
+//! The command line's grammar. The doc comments here are the text of `--help`.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -54,7 +54,7 @@ pub(super) enum Command {
         message: MessageArguments,
         #[command(flatten)]
         digest: DigestOptions,
-        /// Under fast, compact, shared or tfhe-rs keys [default: fast]
+        /// The key's parameter set: fast, compact, shared or tfhe-rs [default: fast]
         #[arg(long, value_name = "NAME")]
         parameters: Option<String>,
         /// Print JSON
@@ -63,7 +63,7 @@ pub(super) enum Command {
     },
     /// Make a key, and print its id. A key is never overwritten
     Keygen {
-        /// fast (112 MB to upload), compact (16 MB, half the speed) or shared [default: fast]
+        /// The parameter set: fast (112 MB to upload), compact (16 MB, half the speed) or shared [default: fast]
         #[arg(long, value_name = "NAME")]
         parameters: Option<String>,
     },
@@ -79,7 +79,7 @@ pub(super) enum Command {
         output: PathBuf,
     },
     /// Queue a job, and print its id
-    Submit(Submission),
+    Submit(SubmitArguments),
     /// Wait for a job, and download its encrypted result
     Fetch {
         /// The job's id
@@ -138,7 +138,7 @@ pub(super) enum Command {
 #[derive(Subcommand)]
 pub(super) enum KeyCommand {
     /// Upload an evaluation key, and print its id
-    Upload(KeyUpload),
+    Upload(UploadArguments),
     /// List the keys on the server
     List {
         #[command(flatten)]
@@ -157,7 +157,7 @@ pub(super) enum KeyCommand {
 }
 
 #[derive(Args)]
-pub(super) struct KeyUpload {
+pub(super) struct UploadArguments {
     /// A native evaluation key or a tfhe-rs server key [default: the one that keygen made]
     pub file: Option<PathBuf>,
     /// The tfhe-rs key's CompactPublicKey, so that inputs are re-randomised
@@ -191,7 +191,7 @@ pub(super) struct MessageArguments {
 }
 
 #[derive(Args)]
-pub(super) struct Submission {
+pub(super) struct SubmitArguments {
     #[command(flatten)]
     pub input: SubmittedInput,
     /// The key's id [default: that of a native ciphertext, or of the key that keygen made]
@@ -201,8 +201,8 @@ pub(super) struct Submission {
     pub digest: DigestOptions,
     /// The result's form under a tfhe-rs key
     #[arg(long, default_value = "uint")]
-    pub format: Format,
-    /// Makes this safe to repeat: the same id gives the same job
+    pub format: FormatName,
+    /// Make this safe to repeat: the same id and values give the same job
     #[arg(long, value_name = "ID")]
     pub request_id: Option<String>,
     #[command(flatten)]
@@ -226,10 +226,10 @@ pub(super) struct SubmittedInput {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(super) enum Format {
+pub(super) enum FormatName {
     /// A FheUint, or for --equals a FheBool
     Uint,
-    /// A CompressedCiphertextList of that
+    /// A CompressedCiphertextList of that one value
     List,
     /// Two FheUint128, the high half first
     Halves,

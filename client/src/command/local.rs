@@ -8,12 +8,12 @@ use veilhash_circuit::{Circuit, Shard};
 use veilhash_keys::{KeyKind, Plan};
 
 use super::arguments::DigestOptions;
-use super::message::Message;
-use super::{Setting, files, output};
+use super::message::ClearMessage;
+use super::{Environment, files, output};
 use crate::result_file::MAX_CIPHERTEXT_BYTES;
 use crate::{Error, Parameters, Plaintext, SecretKey};
 
-pub(super) fn simulate(message: Message, digest: &DigestOptions) -> Result<()> {
+pub(super) fn simulate(message: ClearMessage, digest: &DigestOptions) -> Result<()> {
     let circuit = Circuit::new(&message.request(digest, KeyKind::Native))?;
     let parts: Vec<Vec<u8>> = message.parts.into_iter().map(|part| part.value.bytes).collect();
     let result = circuit.simulate(&parts);
@@ -25,17 +25,17 @@ pub(super) fn simulate(message: Message, digest: &DigestOptions) -> Result<()> {
 }
 
 pub(super) fn plan(
-    message: Message,
+    message: ClearMessage,
     digest: &DigestOptions,
     parameters: Option<&str>,
     json: bool,
-    setting: &Setting,
+    environment: &Environment,
 ) -> Result<()> {
-    let parameters = setting.parameters(parameters, |_| true)?;
+    let parameters = environment.parameters(parameters, |_| true)?;
     let request = message.request(digest, parameters.kind);
     let Plan { circuit, failure } = Plan::new(&request, parameters)?;
     let depth = |shards: &[Shard]| shards.iter().map(Shard::depth).max().unwrap_or(0);
-    // Rounded up, so that they stay bounds.
+    // A bound stays a bound only if it is rounded up.
     let tenths = |log2: f64| (10.0 * log2).ceil() / 10.0;
     let facts = json!({
         "algorithm": request.algorithm.name(),
@@ -49,23 +49,28 @@ pub(super) fn plan(
     output::facts(&facts, json)
 }
 
-pub(super) fn keygen(parameters: Option<&str>, setting: &Setting) -> Result<()> {
+pub(super) fn keygen(parameters: Option<&str>, environment: &Environment) -> Result<()> {
     let parameters =
-        setting.parameters(parameters, |parameters| parameters.kind == KeyKind::Native)?;
-    output::line(setting.home()?.generate(parameters)?.id())
+        environment.parameters(parameters, |parameters| parameters.kind == KeyKind::Native)?;
+    output::line(environment.home()?.generate(parameters)?.id())
 }
 
-pub(super) fn encrypt(message: Message, output: &Path, setting: &Setting) -> Result<()> {
+pub(super) fn encrypt(
+    message: ClearMessage,
+    output: &Path,
+    environment: &Environment,
+) -> Result<()> {
     let bytes = message.bytes()?;
-    files::write(output, &setting.home()?.secret_key()?.encrypt(&bytes))
+    files::write(output, &environment.home()?.secret_key()?.encrypt(&bytes))
 }
 
-pub(super) fn decrypt(path: &Path, setting: &Setting) -> Result<()> {
-    let (file, key) = (files::read(path, MAX_CIPHERTEXT_BYTES)?, setting.home()?.secret_key()?);
+pub(super) fn decrypt(path: &Path, environment: &Environment) -> Result<()> {
+    let file = files::read(path, MAX_CIPHERTEXT_BYTES)?;
+    let key = environment.home()?.secret_key()?;
     output::line(key.decrypt(&file).with_context(|| path.display().to_string())?)
 }
 
-impl Setting {
+impl Environment {
     /// The user's key, made now if there is none.
     pub fn key_or_new(&self) -> Result<SecretKey> {
         let home = self.home()?;
@@ -81,7 +86,7 @@ impl Setting {
         Ok(home.secret_key()?)
     }
 
-    /// The set of that name, or the default, among those that are `usable`.
+    /// Finds the parameter set of this name, or the first, among those that are `usable`.
     fn parameters(
         &self,
         name: Option<&str>,

@@ -8,8 +8,8 @@ use super::arguments::{DigestOptions, MessageArguments};
 use super::files;
 use crate::{Hash, KeyId, Layout, Part, SolidityType, Value};
 
-/// A message whose values are all at hand.
-pub(super) struct Message {
+/// A message whose values are all known, before any is encrypted.
+pub(super) struct ClearMessage {
     pub layout: Layout,
     pub parts: Vec<ClearPart>,
 }
@@ -21,7 +21,7 @@ pub(super) struct ClearPart {
 }
 
 impl MessageArguments {
-    pub fn read(self) -> Result<Message> {
+    pub fn read(self) -> Result<ClearMessage> {
         let bytes = match (self.message, self.text, self.file) {
             (Some(message), ..) => parse_text_or_hex(&message).map_err(|reason| {
                 anyhow!("the message starts with 0x, but {reason}; to hash it as text, use --text")
@@ -30,18 +30,18 @@ impl MessageArguments {
             (.., Some(path)) => files::read(&path, MAX_MESSAGE_BYTES as u64)?,
             (None, None, None) => {
                 let (layout, parts) = layout_and_parts(self.packed, self.abi);
-                return Ok(Message { layout, parts: each_part(&parts, ClearPart::parse)? });
+                return Ok(ClearMessage { layout, parts: each_part(&parts, ClearPart::parse)? });
             }
         };
-        Ok(Message {
+        Ok(ClearMessage {
             layout: Layout::Packed,
             parts: vec![ClearPart { value: bytes.into(), is_public: false }],
         })
     }
 }
 
-impl Message {
-    /// The request that a server would make of it, under a key of this kind.
+impl ClearMessage {
+    /// The request that a server would compile for this message, under a key of this kind.
     pub fn request(&self, digest: &DigestOptions, kind: KeyKind) -> Request {
         let encoding = if kind == KeyKind::Native { Encoding::Bits } else { Encoding::Blocks };
         let part = |ClearPart { value, is_public }: &ClearPart| circuit::Part {
@@ -62,7 +62,7 @@ impl Message {
         }
     }
 
-    /// Its bytes, laid out.
+    /// The bytes that are hashed.
     pub fn bytes(self) -> Result<Vec<u8>> {
         let part = |part: ClearPart| circuit::Part {
             kind: part.value.kind,
@@ -72,12 +72,12 @@ impl Message {
         let request =
             Request { layout: self.layout, parts, ..Request::secret_bytes(Default::default(), 0) };
         request.check()?;
-        request.public_message().context("a part is not at hand")
+        request.public_message().context("a part's value is unknown")
     }
 }
 
 impl ClearPart {
-    /// `TYPE:VALUE` or `public:TYPE:VALUE`.
+    /// Reads `TYPE:VALUE` or `public:TYPE:VALUE`.
     pub fn parse(text: &str) -> Result<Self> {
         let (is_public, typed) =
             text.strip_prefix("public:").map_or((false, text), |rest| (true, rest));

@@ -1,4 +1,4 @@
-//! The `veilhash` command.
+//! The `veilhash` command: parses the command line, and runs the subcommand.
 
 mod arguments;
 mod files;
@@ -18,13 +18,13 @@ use arguments::{Cli, Command, KeyCommand};
 
 use crate::{Catalogue, Home};
 
-/// What every command can reach.
-struct Setting {
+/// The parameter sets and the home folder, which every subcommand shares.
+struct Environment {
     catalogue: Catalogue,
     home: Option<std::path::PathBuf>,
 }
 
-impl Setting {
+impl Environment {
     fn home(&self) -> Result<Home> {
         let default = || Some(dirs::data_dir()?.join("veilhash"));
         let folder = self
@@ -36,19 +36,19 @@ impl Setting {
     }
 }
 
-/// The whole program. The first set in `catalogue` is the default.
+/// Runs the program. The first parameter set in `catalogue` is the default.
 pub fn main(catalogue: Catalogue) -> ExitCode {
     let matches =
         Cli::command().mut_arg("log_level", |level| level.default_value("warn")).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     cli.log.start();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(run(cli.command, Setting { catalogue, home: cli.home }));
+        let outcome = runtime.block_on(run(cli.command, Environment { catalogue, home: cli.home }));
         runtime.shutdown_background();
         outcome
     });
     match outcome {
-        // Whoever read the output has seen enough.
+        // A reader that stops early, such as `head`, is no failure.
         Err(error)
             if error
                 .downcast_ref()
@@ -60,28 +60,32 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
     }
 }
 
-async fn run(command: Command, setting: Setting) -> Result<()> {
+async fn run(command: Command, environment: Environment) -> Result<()> {
     match command {
         Command::Hash { message, digest, simulate: true, .. } => {
             local::simulate(message.read()?, &digest)
         }
         Command::Hash { message, digest, job, server, .. } => {
-            remote::hash(message.read()?, &digest, &job, &server, &setting).await
+            remote::hash(message.read()?, &digest, &job, &server, &environment).await
         }
         Command::Plan { message, digest, parameters, json } => {
-            local::plan(message.read()?, &digest, parameters.as_deref(), json, &setting)
+            local::plan(message.read()?, &digest, parameters.as_deref(), json, &environment)
         }
-        Command::Keygen { parameters } => local::keygen(parameters.as_deref(), &setting),
-        Command::Encrypt { message, output } => local::encrypt(message.read()?, &output, &setting),
-        Command::Decrypt { file } => local::decrypt(&file, &setting),
-        Command::Key(KeyCommand::Upload(upload)) => remote::upload(upload, &setting).await,
+        Command::Keygen { parameters } => local::keygen(parameters.as_deref(), &environment),
+        Command::Encrypt { message, output } => {
+            local::encrypt(message.read()?, &output, &environment)
+        }
+        Command::Decrypt { file } => local::decrypt(&file, &environment),
+        Command::Key(KeyCommand::Upload(arguments)) => {
+            remote::upload(arguments, &environment).await
+        }
         Command::Key(KeyCommand::List { server, json }) => {
             output::keys(&server.connect().await?.keys().await?, json)
         }
         Command::Key(KeyCommand::Delete { id, server }) => {
             Ok(server.connect().await?.delete_key(id).await?)
         }
-        Command::Submit(submission) => remote::submit(submission, &setting).await,
+        Command::Submit(arguments) => remote::submit(arguments, &environment).await,
         Command::Fetch { job, output, server } => remote::fetch(&job, &output, &server).await,
         Command::Jobs { server, json } => {
             output::jobs(&server.connect().await?.jobs().await?, json)

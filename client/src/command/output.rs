@@ -13,7 +13,7 @@ pub(super) fn line(text: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 
-/// An object, a fact to a line.
+/// Prints a JSON object as it is, or as one line for each field that has a plain value.
 pub(super) fn facts(facts: &Json, json: bool) -> Result<()> {
     if json {
         return line(format_args!("{facts:#}"));
@@ -137,6 +137,7 @@ fn cell(value: &Json) -> String {
     }
 }
 
+/// Turns a constant of the API, such as `JOB_STATE_QUEUED`, into a word.
 fn name(constant: &str, prefix: &str) -> String {
     constant.trim_start_matches(prefix).to_lowercase()
 }

@@ -7,21 +7,21 @@ use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::{Job, JobState};
 
-pub(super) struct Progress {
+pub(super) struct ProgressDisplay {
     bar: ProgressBar,
-    /// When gates were first seen to be done, and how many.
-    first: RefCell<Option<(Instant, u64)>>,
-    /// The tenth and the detail that were last printed.
+    /// When the job first reported bootstraps done, and how many.
+    first_report: RefCell<Option<(Instant, u64)>>,
+    /// The tenths of the job that were done at the last printed line, and the job's detail then.
     printed: RefCell<(u64, String)>,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new() -> Self {
         let style =
             ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} bootstraps  {wide_msg}")
                 .expect("the template is valid");
         let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, first: RefCell::default(), printed: RefCell::default() }
+        Self { bar, first_report: RefCell::default(), printed: RefCell::default() }
     }
 
     pub fn show(&self, job: &Job) {
@@ -44,11 +44,11 @@ impl Progress {
         self.bar.set_message(words);
     }
 
-    /// At the pace so far, not counting the wait before the first gate.
+    /// Estimates the time to the job's end from its speed since the first bootstrap.
     fn time_left(&self, job: &Job) -> Option<Duration> {
         let done = Some(job.bootstraps_done).filter(|&done| done > 0)?;
-        let (since, before) = *self.first.borrow_mut().get_or_insert((Instant::now(), done));
-        let watched = Some(done.checked_sub(before)?).filter(|&gates| gates > 0)?;
+        let (since, before) = *self.first_report.borrow_mut().get_or_insert((Instant::now(), done));
+        let watched = Some(done.checked_sub(before)?).filter(|&bootstraps| bootstraps > 0)?;
         let left = job.bootstraps.saturating_sub(done) as f64;
         Duration::try_from_secs_f64(since.elapsed().as_secs_f64() * left / watched as f64).ok()
     }

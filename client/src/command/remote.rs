@@ -10,10 +10,12 @@ use tempfile::NamedTempFile;
 use veilhash_keys::{CiphertextShape, KeyInfo, KeyKind};
 use veilhash_runtime::Signals;
 
-use super::arguments::{DigestOptions, Format, JobOptions, KeyUpload, ServerOptions, Submission};
-use super::message::{ClearPart, Message, each_part, layout_and_parts};
-use super::progress::Progress;
-use super::{Setting, files, output};
+use super::arguments::{
+    DigestOptions, FormatName, JobOptions, ServerOptions, SubmitArguments, UploadArguments,
+};
+use super::message::{ClearMessage, ClearPart, each_part, layout_and_parts};
+use super::progress::ProgressDisplay;
+use super::{Environment, files, output};
 use crate::result_file::MAX_CIPHERTEXT_BYTES;
 use crate::upload::KeyFile;
 use crate::{Client, Coordinators, Hash, KeyId, Part, ResultFormat, SecretKey};
@@ -42,13 +44,13 @@ impl JobOptions {
 }
 
 pub(super) async fn hash(
-    message: Message,
+    message: ClearMessage,
     digest: &DigestOptions,
     job: &JobOptions,
     server: &ServerOptions,
-    setting: &Setting,
+    environment: &Environment,
 ) -> Result<()> {
-    // What can be refused quickly is, before a key is made.
+    // Making a key takes seconds, so the quick checks come first.
     message.request(digest, KeyKind::Native).check()?;
     let remote = match server.url() {
         Some(_) => Some(server.connect().await?),
@@ -58,38 +60,44 @@ pub(super) async fn hash(
         remote.is_some() || !(job.checked || job.arithmetic.is_some()),
         "--checked and --arithmetic choose among a server's workers; give --server"
     );
-    let key = setting.key_or_new()?;
+    let key = environment.key_or_new()?;
     let part = |part: ClearPart| {
         if part.is_public { Part::public(part.value) } else { Part::secret(part.value, &key) }
     };
     let parts = message.parts.into_iter().map(part).collect();
     let hash = job.apply(digest.hash(key.id(), message.layout, parts)).verify_with(&key);
     let result = match remote {
-        Some(client) => run(&client, hash, &key, setting).await?,
-        None => run_embedded(hash, &key, setting).await?,
+        Some(client) => run(&client, hash, &key, environment).await?,
+        None => run_embedded(hash, &key, environment).await?,
     };
     output::line(key.decrypt(&result)?)
 }
 
 #[cfg(feature = "embedded")]
-async fn run_embedded(hash: Hash, key: &SecretKey, setting: &Setting) -> Result<Vec<u8>> {
-    let (service, client) = crate::Embedded::start(setting.catalogue).await?;
-    let result = run(&client, hash, key, setting).await;
+async fn run_embedded(hash: Hash, key: &SecretKey, environment: &Environment) -> Result<Vec<u8>> {
+    let (service, client) = crate::Embedded::start(environment.catalogue).await?;
+    let result = run(&client, hash, key, environment).await;
     service.stop().await;
     result
 }
 
 #[cfg(not(feature = "embedded"))]
-async fn run_embedded(_: Hash, _: &SecretKey, _: &Setting) -> Result<Vec<u8>> {
+async fn run_embedded(_: Hash, _: &SecretKey, _: &Environment) -> Result<Vec<u8>> {
     bail!("this build has no server of its own; give --server")
 }
 
-/// Uploads the key if it is missing, and sees a job through. An interrupt cancels the job.
-async fn run(client: &Client, hash: Hash, key: &SecretKey, setting: &Setting) -> Result<Vec<u8>> {
-    let (mut signals, mut submitted) = (Signals::listen()?, None);
+/// Uploads the key if it is missing, submits the job and waits for its result. An interrupt cancels the job.
+async fn run(
+    client: &Client,
+    hash: Hash,
+    key: &SecretKey,
+    environment: &Environment,
+) -> Result<Vec<u8>> {
+    let mut signals = Signals::listen()?;
+    let mut submitted = None;
     let work = async {
         if client.key(key.id()).await?.is_none() {
-            let path = setting.home()?.evaluation_key()?;
+            let path = environment.home()?.evaluation_key()?;
             let file = KeyFile::open(&path, None).with_context(|| path.display().to_string())?;
             ensure!(
                 file.id().await? == key.id(),
@@ -111,16 +119,16 @@ async fn run(client: &Client, hash: Hash, key: &SecretKey, setting: &Setting) ->
 }
 
 async fn wait(client: &Client, id: &str) -> Result<Vec<u8>> {
-    let progress = Progress::new();
+    let progress = ProgressDisplay::new();
     client.watch(id, |job| progress.show(job)).await?;
     Ok(client.result(id).await?)
 }
 
-pub(super) async fn upload(upload: KeyUpload, setting: &Setting) -> Result<()> {
-    let KeyUpload { file, public_key, accept_tag, server } = upload;
+pub(super) async fn upload(arguments: UploadArguments, environment: &Environment) -> Result<()> {
+    let UploadArguments { file, public_key, accept_tag, server } = arguments;
     let path = match file {
         Some(path) => path,
-        None => setting.home()?.evaluation_key()?,
+        None => environment.home()?.evaluation_key()?,
     };
     let source = files::open_checked(&path, |header| KeyInfo::kind_of_upload(header).map(drop))?;
     let public_key = public_key
@@ -146,9 +154,9 @@ async fn spool(mut pipe: impl Read, client: &Client) -> Result<NamedTempFile> {
     Ok(copy)
 }
 
-pub(super) async fn submit(submission: Submission, setting: &Setting) -> Result<()> {
-    let Submission { input, key, digest, format, request_id, job, server } = submission;
-    let mut reader = PartReader { key, setting };
+pub(super) async fn submit(arguments: SubmitArguments, environment: &Environment) -> Result<()> {
+    let SubmitArguments { input, key, digest, format, request_id, job, server } = arguments;
+    let mut reader = PartReader { key, environment };
     let (layout, mut texts) = layout_and_parts(input.packed, input.abi);
     let parts = match &input.files[..] {
         [path] if path.exists() || !path.to_string_lossy().contains(':') => {
@@ -161,12 +169,12 @@ pub(super) async fn submit(submission: Submission, setting: &Setting) -> Result<
     };
     let key = match reader.key {
         Some(key) => key,
-        None => setting.home()?.secret_key().context("give --key ID")?.id(),
+        None => environment.home()?.secret_key().context("give --key ID")?.id(),
     };
     let format = match format {
-        Format::Uint => ResultFormat::Uint,
-        Format::List => ResultFormat::List,
-        Format::Halves => ResultFormat::Halves,
+        FormatName::Uint => ResultFormat::Uint,
+        FormatName::List => ResultFormat::List,
+        FormatName::Halves => ResultFormat::Halves,
     };
     let hash = job
         .apply(digest.hash(key, layout, parts))
@@ -183,7 +191,7 @@ pub(super) async fn fetch(id: &str, output: &Path, server: &ServerOptions) -> Re
 /// Reads a submission's parts, and learns its key from them if none was named.
 struct PartReader<'a> {
     key: Option<KeyId>,
-    setting: &'a Setting,
+    environment: &'a Environment,
 }
 
 impl PartReader<'_> {
@@ -200,7 +208,7 @@ impl PartReader<'_> {
                 ClearPart { value, is_public: true } => Ok(Part::public(value)),
                 ClearPart { value, is_public: false } => {
                     let advice = "a value is encrypted with the native key here; otherwise write TYPE:@FILE or public:TYPE:VALUE";
-                    let secret = self.setting.home()?.secret_key().context(advice)?;
+                    let secret = self.environment.home()?.secret_key().context(advice)?;
                     ensure!(
                         *self.key.get_or_insert(secret.id()) == secret.id(),
                         "the job is under another key: {advice}"

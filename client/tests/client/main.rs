@@ -5,3 +5,4 @@ mod mock;
 mod offline;
 mod results;
 mod support;
+mod values;

@@ -1,3 +1,5 @@
+//! The `veilhash` command against a real service.
+
 use crate::support::*;
 
 const HELLO: &str = "0x1c8aff950685c2ed4bc3174f3472287b56d9517b9c948127319a09a7a36deac8";

@@ -1,3 +1,5 @@
+//! Jobs through the library: algorithms, parts, chains, and results that do not depend on workers.
+
 use sha3::Digest;
 use sha3::digest::ExtendableOutput;
 use veilhash::{Layout, SolidityType};
@@ -77,7 +79,8 @@ async fn the_bytes_do_not_depend_on_workers_or_on_other_jobs() {
 #[tokio::test]
 async fn parts_slices_comparisons_and_results_that_do_not_exist_yet() {
     let mut service = Service::start(0).await;
-    let (key, id) = (&service.key, service.key.id());
+    let key = &service.key;
+    let id = key.id();
     let negative = Value::parse(SolidityType::Int(1), "-2").unwrap();
     let first = Hash::keccak256(id, [Part::secret(negative, key), Part::public(true)])
         .layout(Layout::Abi)
