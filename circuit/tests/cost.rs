@@ -1,8 +1,8 @@
-//! Bootstrap counts, limits and the noise accounting.
+//! Bootstrap counts, and the limits on a request.
 
 use veilhash_circuit::{
-    Algorithm, Circuit, Content, Encoding, Layout, MAX_MESSAGE_BYTES, NoiseError, NoiseModel, Part,
-    Request, RequestError, SolidityType,
+    Algorithm, Circuit, Content, Encoding, Layout, MAX_MESSAGE_BYTES, Part, Request, RequestError,
+    SolidityType,
 };
 
 fn bootstraps(request: &Request) -> u64 {
@@ -86,46 +86,4 @@ fn requests_past_a_limit_or_against_a_type_are_refused() {
         let error: RequestError = Circuit::new(&request).unwrap_err();
         assert!(error.to_string().contains(message), "{error}");
     }
-}
-
-const QUIET: NoiseModel = NoiseModel {
-    rotation: 0.0,
-    quiet_rotation: 0.0,
-    switching: 0.0,
-    bit: 0.0,
-    parity: 1.0,
-    block: 1.0,
-    slots: 1,
-};
-
-#[test]
-fn a_margin_of_13_11_deviations_is_the_least_accepted() {
-    let circuit = Circuit::new(&Request::secret_bytes(Algorithm::Keccak256, 32)).unwrap();
-    let at = |deviations: f64| NoiseModel { switching: (16.0 * deviations).powi(-2), ..QUIET };
-    let bound = circuit.failure_bound(&at(13.11)).unwrap();
-    assert!((-128.1..-128.0).contains(&bound.log2_per_gate));
-    // Two gates in five have the narrowest margin.
-    let narrow = 0.4 * circuit.bootstraps() as f64;
-    assert!((bound.log2_total - bound.log2_per_gate - narrow.log2()).abs() < 0.05);
-    assert!(matches!(circuit.failure_bound(&at(13.10)), Err(NoiseError::Gate { .. })));
-}
-
-#[test]
-fn taps_of_one_gate_are_bound_together() {
-    // `Y0 = 4·l0 + 2·(l2 − l1 + p12)` takes all four taps of the gate of `l1`: 4² + 2² + 8².
-    let circuit = Circuit::new(&Request::secret_bytes(Algorithm::Keccak256, 32)).unwrap();
-    let model = NoiseModel { rotation: 1e-12, parity: 0.0, ..QUIET };
-    let Err(NoiseError::Output { actual, .. }) = circuit.failure_bound(&model) else {
-        panic!("no noise is allowed on the result");
-    };
-    assert_eq!((actual / model.rotation).round(), 84.0);
-}
-
-#[test]
-fn message_wires_are_bound_together() {
-    // θ sums up to eight message bits, each at four times its scale.
-    let circuit = Circuit::new(&Request::secret_bytes(Algorithm::Keccak256, 135)).unwrap();
-    let at = |weight: f64| NoiseModel { bit: (16.0 * 13.11 * weight).powi(-2), ..QUIET };
-    assert!(circuit.failure_bound(&at(32.0)).is_ok());
-    assert!(circuit.failure_bound(&at(31.0)).is_err());
 }

@@ -1,13 +1,18 @@
 //! Why a key cannot be loaded, or a run ends without a result.
 
 /// Why a key cannot be loaded, or a run ends without a result.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it all")]
 pub enum Error {
     #[error(transparent)]
     File(#[from] veilhash_keys::Error),
     #[error("part {0} was not supplied")]
     MissingPart(usize),
+    #[error(
+        "the message repeats a ciphertext so often that {0}; encrypt or re-randomise each of its \
+         values separately"
+    )]
+    RepeatedCiphertexts(veilhash_circuit::NoiseError),
     #[error(transparent)]
     Card(#[from] CardError),
     #[error("the run was cancelled")]

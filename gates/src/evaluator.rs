@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use veilhash_circuit::{Circuit, Stage, run_shards};
+use veilhash_circuit::{Circuit, run_shards};
 use veilhash_keys::evaluation::{Codec, EvaluationKey, ResultFiles};
 use veilhash_keys::{Catalogue, Job, KeyInfo, Parameters, Wire};
 
 use crate::backend::Backend;
 use crate::gates::Machine;
-use crate::{BackendChoice, Error, Gates, Progress};
+use crate::{BackendChoice, Error, Gates, Progress, repeats};
 
 /// An evaluation key, ready to compute on one back end. Work runs on the current `rayon` pool.
 pub struct Evaluator {
@@ -102,7 +102,7 @@ impl Evaluator {
                 let Some(index) = run.stages.next() else { continue };
                 let stage = &run.circuit.stages()[index];
                 let message =
-                    machine.take_in(self.message(&self.gates(progress), run, stage)?)?;
+                    machine.take_in(self.message(&self.gates(progress), run, index)?)?;
                 work.extend(stage.shards().iter().zip(stage.open(&machine, state, message)));
                 open.push((stage, state));
             }
@@ -130,14 +130,16 @@ impl Evaluator {
     }
 
     /// The wires of the message that a stage reads.
-    fn message(&self, gates: &Gates<'_>, run: &Run<'_>, stage: &Stage) -> Result<Vec<Wire>, Error> {
+    fn message(&self, gates: &Gates<'_>, run: &Run<'_>, stage: usize) -> Result<Vec<Wire>, Error> {
+        let wires = run.circuit.stages()[stage].message_wires();
         let mut message = Vec::new();
-        for wanted in stage.message_wires().chunk_by(|one, next| one.part == next.part) {
+        for wanted in wires.chunk_by(|one, next| one.part == next.part) {
             let part = wanted[0].part;
             let file = run.parts.get(&part).ok_or(Error::MissingPart(part + 1))?;
             let indices: Vec<usize> = wanted.iter().map(|wire| wire.index).collect();
             message.extend(self.codec.read_part(gates, run.job, part, file, &indices)?);
         }
+        repeats::check(self.parameters(), run.circuit, stage, &message)?;
         Ok(message)
     }
 }

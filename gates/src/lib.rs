@@ -8,6 +8,7 @@ mod backend;
 mod error;
 mod evaluator;
 mod gates;
+mod repeats;
 #[cfg(test)]
 mod tests;
 

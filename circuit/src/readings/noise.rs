@@ -11,7 +11,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::netlist::{Arguments, Run};
-use crate::{Algebra, Circuit, Encoding, Gate, Reading, Stage, Taps, Torus};
+use crate::{Algebra, Circuit, Encoding, Gate, MessageWire, Reading, Stage, Taps, Torus};
 
 /// No gate may fail with a probability above two to this power.
 pub const MAX_LOG2_GATE_FAILURE: f64 = -128.0;
@@ -67,14 +67,42 @@ pub enum NoiseError {
 }
 
 impl Circuit {
-    /// Bounds the probability of a wrong result, and refuses a circuit that is too noisy.
+    /// Bounds the probability of a wrong result for a message whose ciphertexts are all distinct,
+    /// and refuses a circuit that is too noisy.
     pub fn failure_bound(&self, model: &NoiseModel) -> Result<FailureBound, NoiseError> {
+        self.account(model, None)
+    }
+
+    /// [`Circuit::failure_bound`] for a message that repeats ciphertexts among the wires that one
+    /// stage reads. Gates on identical ciphertexts make identical errors, which add up faster.
+    ///
+    /// `masks` has an entry for each of that stage's [`Stage::message_wires`]: a number that wires
+    /// with the same mask share, or `None` for a wire whose mask is zero.
+    pub fn failure_bound_with_repeats(
+        &self,
+        model: &NoiseModel,
+        stage: usize,
+        masks: &[Option<usize>],
+    ) -> Result<FailureBound, NoiseError> {
+        assert_eq!(masks.len(), self.stages()[stage].message_wires().len());
+        self.account(model, Some((stage, masks)))
+    }
+
+    fn account(
+        &self,
+        model: &NoiseModel,
+        repeats: Option<(usize, &[Option<usize>])>,
+    ) -> Result<FailureBound, NoiseError> {
         let mut ledger = Ledger { model, states: HashSet::new(), steps: HashMap::new() };
-        let empty = State::default();
-        let (mut state, mut bound) = (Rc::clone(&empty), FailureBound::NEVER);
-        for stage in self.stages() {
-            let (next, stage_bound) = ledger.step(stage, &state);
-            (state, bound) = (next, bound.or(stage_bound));
+        let mut state = ledger.intern(Vec::new());
+        let mut bound = FailureBound::NEVER;
+        for (index, stage) in self.stages().iter().enumerate() {
+            let (next, stage_bound) = match repeats {
+                Some((at, masks)) if at == index => ledger.run(stage, &state, masks),
+                _ => ledger.step(stage, &state),
+            };
+            state = next;
+            bound = bound.or(stage_bound);
         }
         if bound.log2_per_gate > MAX_LOG2_GATE_FAILURE {
             return Err(NoiseError::Gate { log2_failure: bound.log2_per_gate });
@@ -101,8 +129,8 @@ impl FailureBound {
 
     /// The union bound.
     fn or(self, other: Self) -> Self {
-        let (low, high) =
-            (self.log2_total.min(other.log2_total), self.log2_total.max(other.log2_total));
+        let low = self.log2_total.min(other.log2_total);
+        let high = self.log2_total.max(other.log2_total);
         Self {
             log2_per_gate: self.log2_per_gate.max(other.log2_per_gate),
             log2_total: high + (1.0 + (low - high).exp2()).log2(),
@@ -140,7 +168,8 @@ impl NoiseModel {
     }
 
     fn variance(&self, error: &Error) -> f64 {
-        let (mut independent, mut correlated) = (0.0, 0.0);
+        let mut independent = 0.0;
+        let mut correlated = 0.0;
         for &(source, weight) in error {
             let weight = f64::from(weight);
             match source.origin {
@@ -168,6 +197,7 @@ struct Ledger<'a> {
 }
 
 impl Ledger<'_> {
+    /// The errors after a stage whose message wires are distinct, and the bound on its gates.
     fn step(&mut self, stage: &Stage, state: &State) -> (State, FailureBound) {
         let read = match &stage.arguments {
             Arguments::Message(_) => Vec::new(),
@@ -175,13 +205,29 @@ impl Ledger<'_> {
         };
         let key =
             (Rc::as_ptr(state), Arc::as_ptr(&stage.routine).cast(), read, stage.kept.runs.clone());
-        let step = self.steps.entry(key).or_insert_with(|| {
-            let (next, bound) = Tally::run(self.model, stage, state);
-            let next = self.states.get(&next).cloned().unwrap_or_else(|| Rc::new(next));
-            self.states.insert(Rc::clone(&next));
-            (next, bound)
-        });
-        step.clone()
+        if let Some(step) = self.steps.get(&key) {
+            return step.clone();
+        }
+        let distinct: Vec<_> = (0..stage.message_wires().len()).map(Some).collect();
+        let step = self.run(stage, state, &distinct);
+        self.steps.insert(key, step.clone());
+        step
+    }
+
+    fn run(
+        &mut self,
+        stage: &Stage,
+        state: &State,
+        masks: &[Option<usize>],
+    ) -> (State, FailureBound) {
+        let (next, bound) = Tally::run(self.model, stage, state, masks);
+        (self.intern(next), bound)
+    }
+
+    fn intern(&mut self, state: Vec<Error>) -> State {
+        let state = self.states.get(&state).cloned().unwrap_or_else(|| Rc::new(state));
+        self.states.insert(Rc::clone(&state));
+        state
     }
 }
 
@@ -196,7 +242,12 @@ struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    fn run(model: &'a NoiseModel, stage: &Stage, state: &[Error]) -> (Vec<Error>, FailureBound) {
+    fn run(
+        model: &'a NoiseModel,
+        stage: &Stage,
+        state: &[Error],
+        masks: &[Option<usize>],
+    ) -> (Vec<Error>, FailureBound) {
         let wires = stage.message_wires();
         let mut tally = Self {
             model,
@@ -205,14 +256,19 @@ impl<'a> Tally<'a> {
             accumulators: HashMap::new(),
             bound: FailureBound::NEVER,
         };
-        let message = wires
-            .iter()
-            .map(|wire| vec![(tally.source(Origin::Message(wire.encoding)), 1)])
-            .collect();
+        let mut sources = HashMap::new();
+        let error = |(wire, mask): (&MessageWire, &Option<usize>)| {
+            // A ciphertext without a mask is a public value, which has no error.
+            let Some(mask) = *mask else { return Error::new() };
+            let fresh = tally.source(Origin::Message(wire.encoding));
+            vec![(*sources.entry((mask, wire.encoding)).or_insert(fresh), 1)]
+        };
+        let message = wires.iter().zip(masks).map(error).collect();
         let Ok(mut next) = stage.run(&mut tally, state.to_vec(), message);
 
         // Numbering the sources by first appearance makes the same noise compare equal.
-        let (mut numbers, mut unused) = (vec![None; tally.sources as usize], 0..);
+        let mut numbers = vec![None; tally.sources as usize];
+        let mut unused = 0..;
         for error in &mut next {
             for (source, _) in error.iter_mut() {
                 let number = &mut numbers[source.number as usize];
@@ -253,16 +309,23 @@ impl Reading for Tally<'_> {
     type Error = std::convert::Infallible;
 
     fn gates(&mut self, layers: &[Vec<(&Gate, Error)>]) -> Result<Vec<Taps<Error>>, Self::Error> {
-        let (mut taps, slots) = (Vec::new(), self.model.slots);
+        let slots = self.model.slots;
+        let mut taps = Vec::new();
         for pack in layers.iter().flat_map(|layer| layer.chunks(slots)) {
             let is_quiet = pack.iter().any(|(gate, _)| gate.is_quiet);
             let fresh = self.source(if is_quiet { Origin::QuietGate } else { self.gate_origin });
-            let inputs = pack.iter().map(|(_, input)| input.clone()).collect();
+            // An empty slot adds as little to the accumulator's mask as a public input does.
+            let mut inputs: Vec<Error> = pack.iter().map(|(_, input)| input.clone()).collect();
+            inputs.resize(slots, Error::new());
+            // Public inputs leave the mask zero, so the rotation never touches the key.
+            let is_exact = inputs.iter().all(Vec::is_empty);
             let source = *self.accumulators.entry((fresh.origin, inputs)).or_insert(fresh);
             for (gate, input) in pack {
                 let variance = self.model.variance(input) + self.model.switching;
                 self.bound = self.bound.or(FailureBound::of_gate(gate.margin.width(), variance));
-                taps.push(gate.taps.map(|used| if used { vec![(source, 1)] } else { Vec::new() }));
+                let error =
+                    |is_used| if is_used && !is_exact { vec![(source, 1)] } else { Error::new() };
+                taps.push(gate.taps.map(error));
             }
         }
         Ok(taps)
