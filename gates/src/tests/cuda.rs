@@ -1,6 +1,7 @@
 //! The shipped parameters on a card, real or emulated. `tests/scripts/cuda.sh` runs these.
 
-use super::gates::{chi_on_every_row, refreshing, tap_noise};
+use super::gates::{chi_on_every_row, refreshing};
+use super::noise::check_native;
 use super::*;
 
 static CARD: LazyLock<BackendChoice> =
@@ -29,7 +30,6 @@ fn a_stage_that_stays_on_the_card_gives_the_processors_bytes() {
 
 #[test]
 #[ignore = "needs a card or its emulator"]
-fn a_taps_noise_is_within_its_bound() {
-    let ratio = tap_noise(&FAST, &on_the_card(&FAST));
-    assert!((0.4..1.2).contains(&ratio), "{ratio}");
+fn noise_keeps_each_gate_below_the_limit() {
+    check_native(&FAST, &on_the_card(&FAST));
 }

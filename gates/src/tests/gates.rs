@@ -1,4 +1,4 @@
-use veilhash_circuit::{Content, Encoding, MAX_LOG2_GATE_FAILURE, Part, SolidityType, run_shards};
+use veilhash_circuit::{Content, Encoding, Part, SolidityType, run_shards};
 
 use super::*;
 
@@ -77,85 +77,6 @@ fn a_batch_of_one_gate_works() {
         let work = vec![(&comparison.shards()[0], FAST.parities(&[byte]))];
         let outputs = run_shards(&mut FAST.evaluator.gates(&Progress::default()), work).unwrap();
         assert_eq!(FAST.phase(&outputs[0][0]).round_to(Torus::HALF), is_zero);
-    }
-}
-
-/// A tap's variance, as a share of its bound. 1,024 samples give it to 4.4%.
-pub(super) fn tap_noise(fixture: &Fixture, evaluator: &Evaluator) -> f64 {
-    let (bytes, progress) = (message(128), Progress::default());
-    let outputs = refreshing(128).1.stages()[0]
-        .run(&mut evaluator.gates(&progress), Vec::new(), fixture.parities(&bytes))
-        .unwrap();
-    let errors = (outputs.iter().enumerate())
-        .map(|(at, wire)| fixture.phase(wire) - Encoding::Parities.wire(&bytes, at));
-    variance(errors) / fixture.secret.parameters().noise_model().rotation
-}
-
-#[test]
-fn a_taps_noise_is_within_its_bound() {
-    for fixture in [&FAST, &COMPACT, &SHARED] {
-        let ratio = tap_noise(fixture, &fixture.evaluator);
-        println!("{}: a tap has {ratio:.2} of its bound", fixture.secret.parameters().name);
-        assert!((0.4..1.2).contains(&ratio), "{ratio}");
-    }
-}
-
-/// What the modulus switch makes of a keyswitched pack of zeros, under each slot's key.
-pub(super) fn switching_errors(gates: &Gates<'_>, pack: &[u32], keys: &[&[u64]]) -> Vec<Torus> {
-    let slot = Torus::one_over(2 * gates.parameters.polynomial_size.0 as u32);
-    let (mask, bodies) = gates.switch_modulus(pack);
-    let error = |(body, key): (usize, &&[u64])| {
-        let masked: i32 = mask.iter().zip(*key).map(|(&a, &bit)| a as i32 * bit as i32).sum();
-        // The switch rounds down, so the middle of the slot is what it stands for.
-        (body as i32 - masked) * slot + Torus(slot.0 / 2)
-    };
-    bodies.into_iter().zip(keys).map(error).collect()
-}
-
-#[test]
-fn the_noise_of_both_switches_is_within_its_bound() {
-    for fixture in [&FAST, &COMPACT, &SHARED] {
-        let (parameters, progress) = (fixture.secret.parameters(), Progress::default());
-        let gates = fixture.evaluator.gates(&progress);
-        let zeros: Vec<Wire> = (0..4).flat_map(|_| fixture.parities(&[0; 128])).collect();
-        let zeros: Vec<&Wire> = zeros.iter().collect();
-        let keys: Vec<&[u64]> = fixture.lwe_keys.iter().map(|key| &key[..]).collect();
-        let packs = gates.keyswitch(&zeros.chunks(parameters.slots).collect::<Vec<_>>()).unwrap();
-        let errors = packs.iter().flat_map(|pack| switching_errors(&gates, pack, &keys));
-        let ratio = variance(errors) / parameters.noise_model().switching;
-        println!("{}: the switches have {ratio:.2} of their bound", parameters.name);
-        // 4,096 samples give the variance to 2.2%.
-        assert!((0.85..1.12).contains(&ratio), "{ratio}");
-    }
-}
-
-#[test]
-fn every_hash_fits_every_set_and_a_keccak_block_as_a_whole() {
-    for parameters in Catalogue::SECURE.0 {
-        let output = parameters.kind.output_encoding();
-        let fresh = parameters.kind.input_encoding();
-        for (algorithm, encoding) in Algorithm::ALL
-            .into_iter()
-            .flat_map(|algorithm| [(algorithm, fresh), (algorithm, output)])
-        {
-            let parts = vec![Part {
-                kind: SolidityType::Bytes,
-                content: Content::Secret { length: 340, encoding },
-            }];
-            let request = Request { parts, output, ..Request::secret_bytes(algorithm, 0) };
-            Plan::new(&request, parameters)
-                .unwrap_or_else(|error| panic!("{algorithm} under {}: {error}", parameters.name));
-        }
-        let parts = vec![Part {
-            kind: SolidityType::Bytes,
-            content: Content::Secret { length: 135, encoding: fresh },
-        }];
-        let block = Plan::new(
-            &Request { parts, output, ..Request::secret_bytes(Algorithm::Keccak256, 0) },
-            parameters,
-        )
-        .unwrap();
-        assert!(block.failure.log2_total <= MAX_LOG2_GATE_FAILURE, "{}", parameters.name);
     }
 }
 

@@ -3,6 +3,7 @@
 mod cuda;
 mod files;
 mod gates;
+mod noise;
 mod tfhe_rs;
 
 use std::sync::LazyLock;
@@ -10,7 +11,7 @@ use std::sync::LazyLock;
 use veilhash_circuit::{Algorithm, Circuit, Request, Torus};
 use veilhash_keys::*;
 
-use crate::{BackendChoice, Card, Error, Evaluator, Gates, Parts, Progress, Run};
+use crate::{BackendChoice, Card, Error, Evaluator, Parts, Progress, Run};
 
 struct Fixture {
     secret: SecretKey,
@@ -72,13 +73,6 @@ fn sealed(kind: &str, contents: &impl serde::Serialize) -> Vec<u8> {
     bincode::serialize_into(&mut file, contents).unwrap();
     file.extend(*blake3::hash(&file).as_bytes());
     file
-}
-
-/// The mean square of errors on the torus.
-fn variance(errors: impl Iterator<Item = Torus>) -> f64 {
-    let squares: Vec<f64> =
-        errors.map(|error| (f64::from(error.0.cast_signed()) / 2f64.powi(32)).powi(2)).collect();
-    squares.iter().sum::<f64>() / squares.len() as f64
 }
 
 fn message(length: usize) -> Vec<u8> {

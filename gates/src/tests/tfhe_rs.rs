@@ -15,7 +15,8 @@ use tfhe::{
 use veilhash_circuit::{Content, Encoding, Part, SolidityType, run_shards};
 use veilhash_keys::evaluation::narrow;
 
-use super::gates::{refreshing, switching_errors};
+use super::gates::refreshing;
+use super::noise::{Estimate, Measurements, keyswitch_noise, modulus_switch_noise};
 use super::*;
 
 fn file(value: &(impl serde::Serialize + tfhe::Versionize + tfhe::named::Named)) -> Vec<u8> {
@@ -94,7 +95,7 @@ fn compressed_values_go_in_and_come_out() {
 /// The crate's formulas are for keys as it makes them. Ours is folded, and a `ServerKey` has also
 /// been through the crate's FFT and back.
 #[test]
-fn a_folded_keys_noise_is_within_its_bounds() {
+fn a_folded_key_keeps_each_gate_below_the_limit() {
     let client = ClientKey::generate(ConfigBuilder::default());
     let key = prepare(&file(&tfhe::ServerKey::new(&client))).unwrap();
     let evaluator = Evaluator::load(&key, Catalogue::SECURE, &BackendChoice::cpu()).unwrap();
@@ -117,7 +118,7 @@ fn a_folded_keys_noise_is_within_its_bounds() {
     };
     let (mut gates, zeros) =
         (evaluator.gates(&progress), (0..8).flat_map(zeros).collect::<Vec<_>>());
-    let bits = refreshing(128).1.stages()[0].run(&mut gates, Vec::new(), zeros.clone()).unwrap();
+    let bits = refreshing(128).1.stages()[0].run(&mut gates, Vec::new(), zeros).unwrap();
     let request = Request {
         length: Some(128),
         output: Encoding::Blocks,
@@ -127,18 +128,14 @@ fn a_folded_keys_noise_is_within_its_bounds() {
     let outputs = &circuit.stages().last().unwrap().shards()[0];
     let blocks = run_shards(&mut gates, vec![(outputs, bits.clone())]).unwrap().concat();
 
-    let switched =
-        gates.keyswitch(&zeros.iter().collect::<Vec<_>>().chunks(1).collect::<Vec<_>>()).unwrap();
-    let switching =
-        switched.iter().flat_map(|pack| switching_errors(&gates, pack, &[lwe_key.as_ref()]));
-    let ratios = [
-        variance(bits.iter().map(phase)) / model.rotation,
-        variance(blocks.iter().map(phase)) / model.quiet_rotation,
-        variance(switching) / model.switching,
-    ];
-    println!("tfhe-rs: a tap, a block and the switches have {ratios:.2?} of their bounds");
-    // The fewest samples, 512, give a variance to 6.3%.
-    assert!(ratios.iter().all(|ratio| (0.4..1.25).contains(ratio)), "{ratios:?}");
+    let lwe_keys = [lwe_key.into_container()];
+    let measurements = Measurements {
+        tap: Estimate::new(bits.iter().map(phase), 1),
+        low_noise_tap: Some(Estimate::new(blocks.iter().map(phase), 1)),
+        keyswitch: keyswitch_noise(&evaluator, &key, wire_key.as_ref(), &lwe_keys),
+        modulus_switch: modulus_switch_noise(&evaluator, &lwe_keys),
+    };
+    measurements.check(&Parameters::TFHE_RS);
     // A block may have 1.5 times the variance that the crate's own bootstrap leaves.
     assert!(model.quiet_rotation < model.block / 1.5);
 }
