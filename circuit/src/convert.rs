@@ -5,17 +5,17 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::message::{Byte, SecretByte};
-use crate::netlist::{Builder, Margin, ShardBuilder, Sum, Value};
+use crate::netlist::{Builder, Margin, ShardBuilder, Signal, Sum};
 use crate::{MessageWire, Request, Table, Torus};
 
 /// How wires carry bytes. They go byte by byte, low bits first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Encoding {
-    /// A clean bit a wire, at scale 1/8: a native message.
+    /// One bit on each wire, at scale 1/8, as in a native message.
     Bits,
-    /// A bit a wire, at scale 1/2: a native digest.
+    /// One bit on each wire, at scale 1/2, as in a native digest.
     Parities,
-    /// Two bits a wire, at scale 1/32: a `tfhe-rs` integer.
+    /// Two bits on each wire, at scale 1/32, as in the blocks of a `tfhe-rs` integer.
     Blocks,
 }
 
@@ -59,7 +59,7 @@ impl Encoding {
 /// Brings a message's bits into a circuit at one scale, 1/2 or 1/8, a block at a time.
 pub(crate) struct Reader {
     scale: Torus,
-    converted: HashMap<SecretByte, [Value; 8]>,
+    converted: HashMap<SecretByte, [Signal; 8]>,
 }
 
 impl Reader {
@@ -68,7 +68,7 @@ impl Reader {
     }
 
     /// The bits of each byte, low bit first.
-    pub fn bits(&mut self, builder: &mut Builder, bytes: &[Byte]) -> Vec<[Value; 8]> {
+    pub fn bits(&mut self, builder: &mut Builder, bytes: &[Byte]) -> Vec<[Signal; 8]> {
         let mut fresh: Vec<SecretByte> = Vec::new();
         for byte in bytes {
             if let Byte::Secret(byte) | Byte::SignOf(byte) = byte
@@ -83,7 +83,7 @@ impl Reader {
 
         let bits = |byte: &Byte| match byte {
             Byte::Public(byte) => {
-                std::array::from_fn(|bit| Value::public(i32::from(byte >> bit & 1) * self.scale))
+                std::array::from_fn(|bit| Signal::public(i32::from(byte >> bit & 1) * self.scale))
             }
             Byte::Secret(byte) => self.converted[byte],
             Byte::SignOf(byte) => [self.converted[byte][7]; 8],
@@ -94,7 +94,7 @@ impl Reader {
         bits
     }
 
-    fn convert(&self, builder: &mut Builder, bytes: &[SecretByte]) -> Vec<Value> {
+    fn convert(&self, builder: &mut Builder, bytes: &[SecretByte]) -> Vec<Signal> {
         let wires: Vec<MessageWire> = (bytes.iter())
             .flat_map(|&SecretByte { part, index, encoding }| {
                 let first = index * encoding.wires_per_byte();
@@ -132,7 +132,7 @@ fn unpack(shard: &mut ShardBuilder, wire: &Sum, encoding: Encoding, scale: Torus
 }
 
 /// The result's wires, from the digest's bits at scale 1/2.
-pub(crate) fn outputs(builder: &mut Builder, digest: &[Value], request: &Request) -> Vec<Value> {
+pub(crate) fn outputs(builder: &mut Builder, digest: &[Signal], request: &Request) -> Vec<Signal> {
     let wanted = request.wanted();
     let mut bits = digest[8 * wanted.start..8 * wanted.end].to_vec();
     if let Some(expected) = &request.equals {
@@ -142,7 +142,7 @@ pub(crate) fn outputs(builder: &mut Builder, digest: &[Value], request: &Request
         bits = builder.call("all zero", &bits, |routine, bits| {
             routine.shard(bits.to_vec(), |shard, bits| vec![all_zero(shard, bits)])
         });
-        bits.resize(8, Value::default());
+        bits.resize(8, Signal::default());
     }
     builder.call("outputs", &bits, |routine, bits| {
         routine.shard(bits.to_vec(), |shard, bits| match request.output {
@@ -173,12 +173,12 @@ fn all_zero(shard: &mut ShardBuilder, bits: &[Sum]) -> Sum {
 
 /// The block `low + 2·high`, straight out of a bootstrap, from bits at scale 1/2.
 ///
-/// A table is negated by the high bit, which mirrors 0, 1 into 3, 2 about their middle. So the
-/// quarter of the torus that selects a value is the block's Gray code.
+/// Adding the high bit to a gate's input negates its output, which mirrors the values 0 and 1 into
+/// 3 and 2 about 1.5. So the input must be the block's Gray code: `high`, then `low ⊕ high`.
 fn block(shard: &mut ShardBuilder, low: &Sum, high: &Sum) -> Sum {
     let gray = shard.refresh(Torus::one_over(4), low + high);
     let half_unit = Torus::one_over(64);
     let table = Table([-3, -3, -1, -1].map(|halves: i32| halves * half_unit));
-    let [centred, ..] = shard.quiet_gate(high + gray, Margin::Eighth, table);
+    let [centred, ..] = shard.low_noise_gate(high + gray, Margin::Eighth, table);
     centred + 3 * half_unit
 }

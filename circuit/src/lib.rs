@@ -1,8 +1,8 @@
 //! Hash functions as sums and TFHE gates.
 //!
 //! A [`Request`] compiles to a [`Circuit`]: a sequence of [`Stage`]s, each made of independent
-//! [`Shard`]s. The clear evaluation, the noise accounting and the encrypted run are [`Reading`]s
-//! of that one description. This crate handles no key and does no I/O.
+//! [`Shard`]s. The clear evaluation, the noise accounting and the encrypted run each read that
+//! one description through an [`Interpreter`]. This crate handles no key and does no I/O.
 //!
 //! ```
 //! use veilhash_circuit::{Algorithm, Circuit, Request};
@@ -15,25 +15,27 @@
 mod algorithm;
 mod convert;
 mod hashes;
+mod interpreters;
 mod message;
 mod netlist;
-mod readings;
 mod request;
 mod solidity;
 
 pub use algorithm::{Algorithm, UnknownAlgorithm};
 pub use convert::Encoding;
-pub use netlist::{Circuit, Gate, MessageWire, Shard, Stage, TAPS, Table, Torus};
-pub use readings::{
-    Algebra, FailureBound, MAX_LOG2_GATE_FAILURE, NoiseError, NoiseModel, Reading, Taps, run_shards,
+pub use interpreters::{
+    Algebra, FailureBound, Interpreter, MAX_LOG2_GATE_FAILURE, NoiseError, NoiseModel, Taps,
+    run_shards,
 };
+pub use netlist::{Circuit, Gate, MessageWire, Shard, Stage, TAPS, Table, Torus};
 pub use request::{
     Content, Layout, MAX_DIGEST_BYTES, MAX_MESSAGE_BYTES, MAX_PARTS, Part, Request, RequestError,
 };
 pub use solidity::{SolidityType, UnknownType};
 
-/// What [`Circuit::with_keccak_round`] needs to draw a round.
-pub mod drawing {
+/// The types in which a round for [`Circuit::with_keccak_round`] is written.
+#[cfg(feature = "custom-rounds")]
+pub mod custom_rounds {
     pub use crate::hashes::Round;
-    pub use crate::netlist::{Margin, RoutineBuilder, ShardBuilder, Sum, Value};
+    pub use crate::netlist::{Margin, RoutineBuilder, ShardBuilder, Signal, Sum};
 }

@@ -50,10 +50,12 @@ fn packed(place: usize, part: &Part) -> Vec<Byte> {
     }
 }
 
-/// A word for each part, which for `bytes` and `string` points to a length and the padded bytes.
+/// Solidity's `abi.encode`: a word for each part, which for `bytes` and `string` is the offset of
+/// a length and the padded bytes.
 fn abi_encode(parts: impl ExactSizeIterator<Item = (SolidityType, Vec<Byte>)>) -> Vec<Byte> {
     let head_length = WORD * parts.len();
-    let (mut head, mut tail) = (Vec::new(), Vec::new());
+    let mut head = Vec::new();
+    let mut tail = Vec::new();
     for (kind, bytes) in parts {
         match kind {
             SolidityType::Bool | SolidityType::Address | SolidityType::Uint(_) => {

@@ -46,20 +46,20 @@ pub enum Layout {
 /// One value of a message.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Part {
-    /// Its type.
+    /// The value's Solidity type.
     pub kind: SolidityType,
-    /// Its bytes, or what is known of them.
+    /// The value's bytes if they are public, and otherwise their number and encoding.
     pub content: Content,
 }
 
 /// A part's bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Content {
-    /// Known to all. They cost no bootstrap.
+    /// Bytes in the clear, which cost no bootstrap.
     Public(Vec<u8>),
-    /// Encrypted.
+    /// Encrypted bytes, whose ciphertexts travel apart from the request.
     Secret {
-        /// How many bytes there are.
+        /// The number of bytes.
         length: usize,
         /// How the wires carry them.
         encoding: Encoding,
@@ -67,7 +67,7 @@ pub enum Content {
 }
 
 impl Content {
-    /// How many bytes there are.
+    /// The number of bytes.
     pub fn length(&self) -> usize {
         match self {
             Self::Public(bytes) => bytes.len(),
@@ -78,7 +78,7 @@ impl Content {
 
 /// Why a request cannot be computed. Parts are counted from 1.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it all")]
+#[expect(missing_docs, reason = "each variant is described by its message")]
 pub enum RequestError {
     #[error("the message has {actual} bytes; the limit is {MAX_MESSAGE_BYTES}")]
     MessageTooLong { actual: usize },
@@ -103,7 +103,7 @@ pub enum RequestError {
 }
 
 impl Request {
-    /// The whole digest of `length` bytes encrypted under a native key.
+    /// A request for the whole digest of `length` bytes encrypted under a native key.
     pub fn secret_bytes(algorithm: Algorithm, length: usize) -> Self {
         let content = Content::Secret { length, encoding: Encoding::Bits };
         Self {
@@ -143,7 +143,9 @@ impl Request {
             return Err(RequestError::MessageTooLong { actual: self.message_length() });
         }
 
-        let (algorithm, length, slice) = (self.algorithm, self.digest_length(), self.wanted());
+        let algorithm = self.algorithm;
+        let length = self.digest_length();
+        let slice = self.wanted();
         if !algorithm.is_extendable() && length != algorithm.default_length() {
             return Err(RequestError::FixedLength { algorithm });
         }
@@ -173,7 +175,8 @@ impl Request {
 
 impl Part {
     fn check(&self, part: usize) -> Result<(), RequestError> {
-        let (kind, actual) = (self.kind, self.content.length());
+        let kind = self.kind;
+        let actual = self.content.length();
         if !kind.exists() {
             return Err(RequestError::NoSuchType { part, kind });
         }

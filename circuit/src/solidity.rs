@@ -58,7 +58,7 @@ impl fmt::Display for SolidityType {
     }
 }
 
-/// A name that is no supported type's.
+/// The error for a name that matches no supported type.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "unknown type {0:?}; choose bool, address, uint8 to uint256, int8 to int256, \

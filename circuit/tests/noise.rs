@@ -88,11 +88,11 @@ fn repeats_count_in_the_stage_that_reads_them() {
     // Only in the first block does the message meet a state that hides none of its repeats.
     let circuit = keccak(2 * 136, Encoding::Blocks, Encoding::Parities);
     let stages = circuit.stages().iter().enumerate();
-    let reading = stages.filter(|(_, stage)| !stage.message_wires().is_empty());
+    let readers = stages.filter(|(_, stage)| !stage.message_wires().is_empty());
     let worst = |(stage, _)| {
         rotations(circuit.failure_bound_with_repeats(&ROTATIONS, stage, &[Some(0); 4 * 136]))
     };
-    assert_eq!(reading.map(worst).collect::<Vec<_>>(), [1457.0, 1097.0]);
+    assert_eq!(readers.map(worst).collect::<Vec<_>>(), [1457.0, 1097.0]);
 }
 
 #[test]

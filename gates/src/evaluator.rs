@@ -1,15 +1,11 @@
-//! A loaded key, and whole jobs under it.
+//! The engine's entry point: loads a key onto a back end, and runs jobs under it.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-
-use veilhash_circuit::{Circuit, run_shards};
+use veilhash_circuit::{Circuit, Shard, run_shards};
 use veilhash_keys::evaluation::{Codec, EvaluationKey, ResultFiles};
 use veilhash_keys::{Catalogue, Job, KeyInfo, Parameters, Wire};
 
-use crate::backend::Backend;
-use crate::gates::Machine;
-use crate::{BackendChoice, Error, Gates, Progress, repeats};
+use crate::backend::{Backend, HostGates};
+use crate::{BackendChoice, Error, Parts, Progress, Run, repeats};
 
 /// An evaluation key, ready to compute on one back end. Work runs on the current `rayon` pool.
 pub struct Evaluator {
@@ -18,25 +14,9 @@ pub struct Evaluator {
     size: usize,
 }
 
-/// The files of a job's encrypted parts, by their place in its request.
-pub type Parts = BTreeMap<usize, Vec<u8>>;
-
-/// Some consecutive stages of a job.
-pub struct Run<'a> {
-    /// The job.
-    pub job: &'a Job,
-    /// The circuit of its request.
-    pub circuit: &'a Circuit,
-    /// At least the parts that these stages read.
-    pub parts: &'a Parts,
-    /// The stages still to run.
-    pub stages: Range<usize>,
-    /// The state before them.
-    pub state: Vec<Wire>,
-}
-
 impl Evaluator {
-    /// Loads a native evaluation key, or a `tfhe-rs` key that went through [`veilhash_keys::prepare_key`].
+    /// Loads a native evaluation key, or a `tfhe-rs` key that went through
+    /// [`veilhash_keys::prepare_key`].
     pub fn load(file: &[u8], catalogue: Catalogue, choice: &BackendChoice) -> Result<Self, Error> {
         let EvaluationKey { gate_keys, codec } = EvaluationKey::open(file, catalogue)?;
         let size = gate_keys.size(codec.parameters()) + codec.size();
@@ -44,7 +24,7 @@ impl Evaluator {
         Ok(Self { codec, backend, size })
     }
 
-    /// The key's facts.
+    /// The key's id and its other public details.
     pub fn info(&self) -> &KeyInfo {
         self.codec.info()
     }
@@ -54,14 +34,14 @@ impl Evaluator {
         self.codec.parameters()
     }
 
-    /// About how many bytes of memory it holds.
+    /// About how many bytes of memory the loaded key takes.
     pub fn size(&self) -> usize {
         self.size
     }
 
-    /// The encrypted reading, for running shards or stages directly.
-    pub fn gates<'a>(&'a self, progress: &'a Progress) -> Gates<'a> {
-        Gates { parameters: self.parameters(), backend: &*self.backend, progress }
+    /// An interpreter of circuits on wires in the host's memory.
+    pub(crate) fn gates<'a>(&'a self, progress: &'a Progress) -> HostGates<'a> {
+        HostGates { parameters: self.parameters(), backend: &*self.backend, progress }
     }
 
     /// Runs a whole job.
@@ -81,40 +61,22 @@ impl Evaluator {
 
     /// Takes each run through its stages. They go in step, so that their gates share batches.
     pub fn advance(&self, runs: &mut [Run<'_>], progress: &Progress) -> Result<(), Error> {
-        match self.backend.on_card() {
-            Some(key) => self.advance_on(key.gates(progress), runs, progress),
-            None => self.advance_on(self.gates(progress), runs, progress),
-        }
+        let gates = self.gates(progress);
+        self.backend.advance(runs, &|run, stage| self.message(&gates, run, stage), progress)
     }
 
-    fn advance_on<M: Machine>(
+    /// Runs some shards of one stage. Both the inputs and the outputs go shard by shard.
+    pub fn run_shards(
         &self,
-        mut machine: M,
-        runs: &mut [Run<'_>],
+        shards: &[Shard],
+        inputs: Vec<Wire>,
         progress: &Progress,
-    ) -> Result<(), Error> {
-        let mut states: Vec<Vec<M::Value>> = (runs.iter_mut())
-            .map(|run| machine.take_in(std::mem::take(&mut run.state)))
-            .collect::<Result<_, _>>()?;
-        while runs.iter().any(|run| !run.stages.is_empty()) {
-            let (mut open, mut work) = (Vec::new(), Vec::new());
-            for (run, state) in runs.iter_mut().zip(&mut states) {
-                let Some(index) = run.stages.next() else { continue };
-                let stage = &run.circuit.stages()[index];
-                let message =
-                    machine.take_in(self.message(&self.gates(progress), run, index)?)?;
-                work.extend(stage.shards().iter().zip(stage.open(&machine, state, message)));
-                open.push((stage, state));
-            }
-            let mut outputs = run_shards(&mut machine, work)?.into_iter();
-            for (stage, state) in open {
-                stage.close(state, outputs.by_ref().take(stage.shards().len()).flatten().collect());
-            }
-        }
-        for (run, state) in runs.iter_mut().zip(states) {
-            run.state = machine.give_out(state)?;
-        }
-        Ok(())
+    ) -> Result<Vec<Wire>, Error> {
+        let mut inputs = inputs.into_iter();
+        let work = (shards.iter())
+            .map(|shard| (shard, inputs.by_ref().take(shard.input_count()).collect()))
+            .collect();
+        Ok(run_shards(&mut self.gates(progress), work)?.into_iter().flatten().collect())
     }
 
     /// Makes a job's files from the state after its last stage.
@@ -130,7 +92,12 @@ impl Evaluator {
     }
 
     /// The wires of the message that a stage reads.
-    fn message(&self, gates: &Gates<'_>, run: &Run<'_>, stage: usize) -> Result<Vec<Wire>, Error> {
+    fn message(
+        &self,
+        gates: &HostGates<'_>,
+        run: &Run<'_>,
+        stage: usize,
+    ) -> Result<Vec<Wire>, Error> {
         let wires = run.circuit.stages()[stage].message_wires();
         let mut message = Vec::new();
         for wanted in wires.chunk_by(|one, next| one.part == next.part) {

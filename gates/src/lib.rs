@@ -7,12 +7,14 @@
 mod backend;
 mod error;
 mod evaluator;
-mod gates;
+mod progress;
 mod repeats;
+mod run;
 #[cfg(test)]
 mod tests;
 
-pub use backend::{BackendChoice, Card, InstructionSet};
-pub use error::{CardError, Error};
-pub use evaluator::{Evaluator, Parts, Run};
-pub use gates::{Gates, Progress};
+pub use backend::{BackendChoice, Gpu, InstructionSet};
+pub use error::{Error, GpuError};
+pub use evaluator::Evaluator;
+pub use progress::Progress;
+pub use run::{Parts, Run};

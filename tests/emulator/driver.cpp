@@ -1,9 +1,9 @@
-// Stands in for NVIDIA's driver, so that the CUDA back end can be tested without a card. It runs
+// Stands in for NVIDIA's driver, so that the CUDA back end can be tested without a GPU. It runs
 // the kernels' own source, and says nothing about their speed. The environment sets the scene:
 //
-//   EMULATED_CARDS    their compute capabilities, such as "90,75" (default "90")
+//   EMULATED_GPUS     their compute capabilities, such as "90,75" (default "90")
 //   EMULATED_FAULT    a file. While it says "memory", allocations fail; "arithmetic", the
-//                     rotations do nothing; "crash", a launch breaks the card for good
+//                     rotations do nothing; "crash", a launch breaks the GPU for good
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -35,24 +35,24 @@ enum Result {
 enum Attribute { MULTIPROCESSORS = 16, MAJOR = 75, MINOR = 76, MEMORY_POOLS = 115 };
 constexpr int MAX_DYNAMIC_SHARED_BYTES = 8;
 
-// The least that any supported card allows: without asking, and at most.
+// The least that any supported GPU allows: without asking, and at most.
 constexpr size_t DEFAULT_SHARED_BYTES = 48 << 10, MAX_SHARED_BYTES = 99 << 10;
 constexpr size_t PAGE = 1 << 16;
 
-struct Card {
+struct Gpu {
   int capability;
 };
 
 struct Function {
   Entry entry;
   std::string name;
-  Card *card;
+  Gpu *gpu;
   size_t shared_bytes = DEFAULT_SHARED_BYTES;
 };
 
 struct Module {
   void *library;
-  Card *card;
+  Gpu *gpu;
   std::map<std::string, Function> functions;
 };
 
@@ -65,14 +65,14 @@ std::string setting(const char *name, const char *otherwise) {
   return std::getenv(name) ? std::getenv(name) : otherwise;
 }
 
-std::vector<Card> cards = [] {
-  std::vector<Card> cards;
-  std::istringstream list(setting("EMULATED_CARDS", "90"));
-  for (std::string card; std::getline(list, card, ',');) cards.push_back({std::stoi(card)});
-  return cards;
+std::vector<Gpu> gpus = [] {
+  std::vector<Gpu> gpus;
+  std::istringstream list(setting("EMULATED_GPUS", "90"));
+  for (std::string gpu; std::getline(list, gpu, ',');) gpus.push_back({std::stoi(gpu)});
+  return gpus;
 }();
 
-thread_local Card *current;
+thread_local Gpu *current;
 std::mutex mutex;
 std::map<char *, Allocation> allocations;
 std::atomic<Result> lasting_error;
@@ -119,13 +119,13 @@ Result copy(void *to, const void *from, size_t bytes) {
 
 extern "C" {
 
-Result cuInit(unsigned) { return cards.empty() ? NO_DEVICE : SUCCESS; }
-Result cuDeviceGetCount(int *count) { return give(count, int(cards.size())); }
+Result cuInit(unsigned) { return gpus.empty() ? NO_DEVICE : SUCCESS; }
+Result cuDeviceGetCount(int *count) { return give(count, int(gpus.size())); }
 Result cuDeviceGet(int *device, int ordinal) { return give(device, ordinal); }
-Result cuDevicePrimaryCtxRetain(Card **card, int device) { return give(card, &cards.at(device)); }
+Result cuDevicePrimaryCtxRetain(Gpu **gpu, int device) { return give(gpu, &gpus.at(device)); }
 Result cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
-Result cuCtxGetCurrent(Card **card) { return give(card, current); }
-Result cuCtxSetCurrent(Card *card) { return give(&current, card); }
+Result cuCtxGetCurrent(Gpu **gpu) { return give(gpu, current); }
+Result cuCtxSetCurrent(Gpu *gpu) { return give(&current, gpu); }
 Result cuDeviceGetMemPool(void **pool, int) { return give<void *>(pool, &allocations); }
 Result cuMemPoolSetAttribute(void *, int, void *) { return SUCCESS; }
 Result cuStreamSynchronize(void *) { return state(); }
@@ -148,8 +148,8 @@ Result cuDeviceGetName(char *name, int length, int) {
 Result cuDeviceGetAttribute(int *value, int attribute, int device) {
   switch (attribute) {
     case MULTIPROCESSORS: return give(value, 3);
-    case MAJOR: return give(value, cards.at(device).capability / 10);
-    case MINOR: return give(value, cards.at(device).capability % 10);
+    case MAJOR: return give(value, gpus.at(device).capability / 10);
+    case MINOR: return give(value, gpus.at(device).capability % 10);
     case MEMORY_POOLS: return give(value, 1);
     default: return INVALID_VALUE;
   }
@@ -192,7 +192,7 @@ Result cuModuleGetFunction(Function **function, Module *module, const char *name
   const auto entry = Entry(dlsym(module->library, (std::string("entry_") + name).c_str()));
   if (!entry) return NOT_FOUND;
   return give(function,
-              &module->functions.try_emplace(name, entry, name, module->card).first->second);
+              &module->functions.try_emplace(name, entry, name, module->gpu).first->second);
 }
 
 Result cuFuncSetAttribute(Function *function, int attribute, int bytes) {
@@ -205,7 +205,7 @@ Result cuLaunchKernel(Function *function, unsigned x, unsigned y, unsigned z, un
                       unsigned, unsigned, unsigned shared_bytes, void *, void **arguments,
                       void **) {
   const std::scoped_lock lock(mutex);
-  if (function->card != current) return INVALID_CONTEXT;
+  if (function->gpu != current) return INVALID_CONTEXT;
   if (x * y * z == 0 || y > 65535 || z > 65535 || shared_bytes > function->shared_bytes) {
     return INVALID_VALUE;
   }

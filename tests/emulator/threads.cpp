@@ -1,5 +1,5 @@
 // A block's threads, as fibres. Each runs until it waits, and blocks take them forwards and
-// backwards in turn. So a missing barrier gives wrong bytes, where a card might be lucky.
+// backwards in turn. So a missing barrier gives wrong bytes, where a GPU might be lucky.
 
 #include <setjmp.h>
 #include <ucontext.h>

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks and times the CUDA back end on a real card. It needs NVRTC and compute-sanitizer.
+# Checks and times the CUDA back end on a real GPU. It needs NVRTC and compute-sanitizer.
 # Given a folder that holds veilhash-worker and veilhash-bench, it needs no Rust.
 programs=${1:+$(realpath "$1")}
 # shellcheck source=tests/scripts/common.sh
@@ -11,7 +11,7 @@ if [[ -z $programs ]]; then
     programs=$bin
 fi
 "$programs/veilhash-worker" check
-"$programs/veilhash-bench" card threads
+"$programs/veilhash-bench" gpu threads
 
 # The check's rotations are short, and it launches every kernel in every shape.
 for tool in memcheck initcheck synccheck racecheck; do

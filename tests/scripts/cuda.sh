@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The CUDA back end without a card: NVRTC compiles the kernels, and an emulator runs their source.
+# The CUDA back end without a GPU: NVRTC compiles the kernels, and an emulator runs their source.
 # It needs a C++ compiler, and NVRTC 12.8 or later on the library path.
 # shellcheck source=tests/scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -13,4 +13,4 @@ compile="$(command -v c++) -std=c++20 -O3 -march=native -shared -fPIC -U_FORTIFY
 kernels="PATH=/usr/bin:/bin $compile -Wno-unknown-pragmas -include '$PWD/tests/emulator/device.h' -Wl,--no-as-needed '$work/libcuda.so'"
 $compile -DCOMPILE="\"$kernels\"" -DCACHE="\"$work\"" tests/emulator/*.cpp -Wl,-z,nodelete -o "$work/libcuda.so"
 ln -s libcuda.so "$work/libnvrtc.so"
-LD_LIBRARY_PATH=$work ignored_tests tests::cuda:: emulated_card:: "$@"
+LD_LIBRARY_PATH=$work ignored_tests tests::cuda:: emulated_gpu:: "$@"

@@ -1,4 +1,5 @@
-//! Does the tasks of one assignment: fetches, computes them together, and hands each in.
+//! Runs the tasks of one assignment: fetches their inputs, computes them together, and returns
+//! each output.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,33 +11,35 @@ use tracing::Instrument;
 use veilhash_gates::{Evaluator, Parts};
 use veilhash_proto::worker as api;
 use veilhash_proto::worker::attend_request::Content as FromWorker;
-use veilhash_runtime::{chunks, describe};
+use veilhash_runtime::chunks;
 
-use crate::compute::{Input, Meter, Output, compute};
+use crate::compute::{Meter, TaskInput, TaskOutput, compute};
+use crate::executor::{Executor, reason_for};
 use crate::session::Link;
-use crate::worker::Station;
 
-/// An assignment in hand. Dropping it stops the work.
-pub(crate) struct Running {
+/// An assignment that is being worked on. Dropping it stops the work.
+pub(crate) struct RunningAssignment {
     tickets: Vec<u64>,
     meter: Arc<Meter>,
     _task: AbortOnDropHandle<()>,
 }
 
-impl Running {
-    pub fn start(station: &Arc<Station>, link: &Link, assignment: api::Assignment) -> Self {
+impl RunningAssignment {
+    pub fn start(executor: &Arc<Executor>, link: &Link, assignment: api::Assignment) -> Self {
         let tickets: Vec<u64> =
             assignment.tasks.iter().filter_map(|task| Some(task.ticket.as_ref()?.number)).collect();
         let jobs: Vec<&str> = assignment.tasks.iter().map(|task| task.job_id.as_str()).collect();
         let span = tracing::info_span!("task", job = jobs.join(","));
-        let (station, link, meter, held) =
-            (Arc::clone(station), link.clone(), Arc::<Meter>::default(), tickets.clone());
-        let work = perform(Arc::clone(&station), link.clone(), assignment, Arc::clone(&meter));
+        let executor = Arc::clone(executor);
+        let link = link.clone();
+        let meter = Arc::<Meter>::default();
+        let held = tickets.clone();
+        let work = perform(Arc::clone(&executor), link.clone(), assignment, Arc::clone(&meter));
         let task = async move {
             if let Err(error) = work.await {
-                // If the card is lost, the coordinator must not hand the task straight back.
-                if station.draining.is_cancelled() {
-                    link.say(FromWorker::Drain(api::Drain {}));
+                // If the back end is lost, the coordinator must not hand the task straight back.
+                if executor.draining.is_cancelled() {
+                    link.send(FromWorker::Drain(api::Drain {}));
                 }
                 give_up(&link, &held, &error);
             }
@@ -44,44 +47,44 @@ impl Running {
         Self { tickets, meter, _task: AbortOnDropHandle::new(tokio::spawn(task.instrument(span))) }
     }
 
-    /// The share of its gates that are done.
+    /// The share of the assignment's gates that are done.
     pub fn progress(&self) -> f64 {
         self.meter.share()
     }
 
-    /// Forgets a ticket, and tells whether any is left.
+    /// Forgets a ticket, and returns whether any is left.
     pub fn revoke(&mut self, ticket: u64) -> bool {
         self.tickets.retain(|&held| held != ticket);
         !self.tickets.is_empty()
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningAssignment {
     fn drop(&mut self) {
         self.meter.progress.cancel();
     }
 }
 
+/// Reports to the coordinator that the tasks with these tickets have failed.
 fn give_up(link: &Link, tickets: &[u64], error: &anyhow::Error) {
-    let reason = error
-        .downcast_ref::<tonic::Status>()
-        .map_or_else(|| describe(error.as_ref()), |status| status.message().to_owned());
+    let reason = reason_for(error);
     tracing::warn!(reason, "a task was given up");
     tickets.iter().for_each(|&ticket| {
-        link.say(FromWorker::Failure(api::Failure { ticket, reason: reason.clone() }))
+        link.send(FromWorker::Failure(api::Failure { ticket, reason: reason.clone() }))
     });
 }
 
 async fn perform(
-    station: Arc<Station>,
+    executor: Arc<Executor>,
     mut link: Link,
     assignment: api::Assignment,
     meter: Arc<Meter>,
 ) -> Result<()> {
     let first = assignment.tasks.first().context("the assignment is empty")?;
-    let key = key(&station, &mut link, assignment.key, first.ticket.clone()).await?;
+    let key = key(&executor, &mut link, assignment.key, first.ticket.clone()).await?;
+    // A task without stages only asks the worker to load the key.
     if first.stages.is_none() {
-        return hand_in(&mut link, first, Output::default()).await;
+        return return_output(&mut link, first, TaskOutput::default()).await;
     }
 
     // One task's trouble with the coordinator must not cost the others their work.
@@ -95,55 +98,57 @@ async fn perform(
         }
     }
     let tasks: Vec<api::Task> = inputs.iter().map(|input| input.task.clone()).collect();
-    let (started, measured) = (Instant::now(), Arc::clone(&meter));
-    let outputs = station
-        .compute(move |station| compute(&station.caches, &key, &mut inputs, &measured))
+    let started = Instant::now();
+    let measured = Arc::clone(&meter);
+    let outputs = executor
+        .compute(move |executor| compute(&executor.caches, &key, &mut inputs, &measured))
         .await?;
-    station.record_speed(meter.progress.gates(), started.elapsed());
+    executor.record_speed(meter.progress.gates(), started.elapsed());
     tracing::info!(
         gates = meter.progress.gates(),
         seconds = started.elapsed().as_secs_f32(),
         "computed"
     );
     for (task, output) in tasks.iter().zip(outputs) {
-        hand_in(&mut link, task, output)
+        return_output(&mut link, task, output)
             .await
             .unwrap_or_else(|error| give_up(&link, &number(task), &error));
     }
     Ok(())
 }
 
+/// The loaded key with this handle, from the cache or else from the coordinator.
 async fn key(
-    station: &Arc<Station>,
+    executor: &Arc<Executor>,
     link: &mut Link,
     handle: String,
     ticket: Option<api::Ticket>,
 ) -> Result<Arc<Evaluator>> {
-    if let Some(key) = station.caches.keys.get(&handle) {
+    if let Some(key) = executor.caches.keys.get(&handle) {
         return Ok(key);
     }
-    let (mut file, mut stream) =
-        (Vec::new(), link.client.fetch_key(api::FetchKeyRequest { ticket }).await?.into_inner());
+    let mut stream = link.client.fetch_key(api::FetchKeyRequest { ticket }).await?.into_inner();
+    let mut file = Vec::new();
     while let Some(message) = stream.message().await? {
         file.extend_from_slice(&message.chunk);
     }
-    let load = move |station: &Station| {
-        let key = Evaluator::load(&file, station.options.catalogue, &station.backend)
+    let load = move |executor: &Executor| {
+        let key = Evaluator::load(&file, executor.options.catalogue, &executor.backend)
             .context("cannot load the key")?;
         let size = key.size() as u64;
-        Ok(station.caches.keys.insert(handle, key, size))
+        Ok(executor.caches.keys.insert(handle, key, size))
     };
-    station.compute(load).await
+    executor.compute(load).await
 }
 
-async fn fetch(link: &mut Link, task: &api::Task) -> Result<Input> {
+async fn fetch(link: &mut Link, task: &api::Task) -> Result<TaskInput> {
     let mut stream = link
         .client
         .fetch_input(api::FetchInputRequest { ticket: task.ticket.clone() })
         .await?
         .into_inner();
     let mut input =
-        Input { task: task.clone(), job: Vec::new(), wires: Vec::new(), parts: Parts::new() };
+        TaskInput { task: task.clone(), job: Vec::new(), wires: Vec::new(), parts: Parts::new() };
     while let Some(message) = stream.message().await? {
         input.job.extend_from_slice(&message.job);
         input.wires.extend_from_slice(&message.wires);
@@ -154,7 +159,7 @@ async fn fetch(link: &mut Link, task: &api::Task) -> Result<Input> {
     Ok(input)
 }
 
-async fn hand_in(link: &mut Link, task: &api::Task, output: Output) -> Result<()> {
+async fn return_output(link: &mut Link, task: &api::Task, output: TaskOutput) -> Result<()> {
     let blank = api::ReturnOutputRequest::default;
     let messages =
         std::iter::once(api::ReturnOutputRequest { ticket: task.ticket.clone(), ..blank() })

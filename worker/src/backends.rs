@@ -1,55 +1,56 @@
-//! Chooses what runs the gates, and says why.
+//! Turns `--backend` into the back ends that this machine has, and logs the choice.
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use veilhash_gates::{BackendChoice, Card};
+use veilhash_gates::{BackendChoice, Gpu};
 use veilhash_keys::Catalogue;
 
-/// What the operator asks for.
+/// The values of `--backend`.
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Backend {
-    /// Every card that passes its check, and the processors if none does
+pub enum BackendOption {
+    /// Every GPU that passes its check, and the CPU if none does
     Auto,
-    /// The vectorised kernel
+    /// The vectorised CPU kernel
     Cpu,
-    /// Every card. It is an error if there is none, or if one fails its check
+    /// Every GPU. It is an error if there is none, or if one fails its check
     Cuda,
     /// The tfhe crate's own functions: slow, for checking
     Reference,
 }
 
-impl Backend {
-    /// One back end, or one for each card.
+impl BackendOption {
+    /// One back end, or one for each GPU.
     pub(crate) fn choose(self, catalogue: Catalogue) -> Result<Vec<BackendChoice>> {
         Ok(match self {
-            Self::Auto => cards_or_processors(catalogue),
+            Self::Auto => gpus_or_cpu(catalogue),
             Self::Cpu => vec![BackendChoice::cpu()],
-            Self::Cuda => (Card::all(catalogue)?.into_iter().enumerate())
-                .map(|(ordinal, card)| card.with_context(|| format!("cannot use card {ordinal}")))
-                .map(|card| card.map(BackendChoice::Cuda))
+            Self::Cuda => (Gpu::all(catalogue)?.into_iter().enumerate())
+                .map(|(ordinal, gpu)| gpu.with_context(|| format!("cannot use GPU {ordinal}")))
+                .map(|gpu| gpu.map(BackendChoice::Cuda))
                 .collect::<Result<_>>()?,
             Self::Reference => vec![BackendChoice::Reference],
         })
     }
 }
 
-fn cards_or_processors(catalogue: Catalogue) -> Vec<BackendChoice> {
-    let (mut usable, mut reason) = (Vec::new(), "no card can be used".to_owned());
-    match Card::all(catalogue) {
-        Ok(cards) => {
-            for (ordinal, card) in cards.into_iter().enumerate() {
-                match card {
-                    Ok(card) => usable.push(BackendChoice::Cuda(card)),
-                    Err(error) => tracing::warn!(reason = %error, "cannot use card {ordinal}"),
+fn gpus_or_cpu(catalogue: Catalogue) -> Vec<BackendChoice> {
+    let mut usable = Vec::new();
+    let mut reason = "no GPU can be used".to_owned();
+    match Gpu::all(catalogue) {
+        Ok(gpus) => {
+            for (ordinal, gpu) in gpus.into_iter().enumerate() {
+                match gpu {
+                    Ok(gpu) => usable.push(BackendChoice::Cuda(gpu)),
+                    Err(error) => tracing::warn!(reason = %error, "cannot use GPU {ordinal}"),
                 }
             }
         }
         Err(error) => reason = error.to_string(),
     }
     if usable.is_empty() {
-        tracing::info!(reason, "chose the processors");
+        tracing::info!(reason, "chose the CPU");
         return vec![BackendChoice::cpu()];
     }
-    tracing::info!(cards = usable.len(), "chose the cards that gave the processor's bytes");
+    tracing::info!(gpus = usable.len(), "chose the GPUs that gave the CPU's bytes");
     usable
 }

@@ -1,16 +1,18 @@
 //! What a worker keeps between tasks: loaded keys, and compiled circuits.
 
-use std::collections::VecDeque;
+use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytesize::ByteSize;
+use lru::LruCache;
 use veilhash_circuit::{Circuit, Request};
 use veilhash_gates::Evaluator;
 
+/// How many compiled circuits are kept.
 const CIRCUITS: u64 = 16;
 
 pub(crate) struct Caches {
-    /// By the coordinator's handle, which no two tenants share.
+    /// Loaded keys, by the coordinator's handle, which no two tenants share.
     pub keys: Cache<String, Evaluator>,
     pub circuits: Cache<Request, Circuit>,
 }
@@ -21,53 +23,44 @@ impl Caches {
     }
 }
 
-/// A few large values, of bounded total weight. The least recently used go first.
+/// Values of bounded total weight. The least recently used are evicted first.
 pub(crate) struct Cache<K, V> {
     capacity: u64,
-    entries: Mutex<VecDeque<Entry<K, V>>>,
+    /// Each value with its weight.
+    entries: Mutex<LruCache<K, (Arc<V>, u64)>>,
 }
 
-struct Entry<K, V> {
-    key: K,
-    value: Arc<V>,
-    weight: u64,
-}
-
-impl<K: Clone + PartialEq, V> Cache<K, V> {
+impl<K: Clone + Eq + Hash, V> Cache<K, V> {
     fn new(capacity: u64) -> Self {
-        Self { capacity, entries: Mutex::default() }
+        Self { capacity, entries: Mutex::new(LruCache::unbounded()) }
     }
 
     pub fn get(&self, key: &K) -> Option<Arc<V>> {
-        let mut entries = self.entries();
-        let place = entries.iter().position(|entry| entry.key == *key)?;
-        entries.make_contiguous()[place..].rotate_left(1);
-        entries.back().map(|entry| Arc::clone(&entry.value))
+        self.entries().get(key).map(|(value, _)| Arc::clone(value))
     }
 
-    /// The new value stays even if it alone passes the capacity, as it is about to be used.
+    /// Adds a value. It stays even if it alone passes the capacity, as it is about to be used.
     pub fn insert(&self, key: K, value: V, weight: u64) -> Arc<V> {
-        let (value, mut entries) = (Arc::new(value), self.entries());
-        entries.retain(|entry| entry.key != key);
-        while !entries.is_empty()
-            && weight + entries.iter().map(|entry| entry.weight).sum::<u64>() > self.capacity
-        {
-            entries.pop_front();
+        let value = Arc::new(value);
+        let mut entries = self.entries();
+        entries.put(key, (Arc::clone(&value), weight));
+        while entries.len() > 1 && Self::weight(&entries) > self.capacity {
+            entries.pop_lru();
         }
-        entries.push_back(Entry { key, value: Arc::clone(&value), weight });
         value
     }
 
-    /// The keys, and the total weight.
+    /// The keys, least recently used first, and the total weight.
     pub fn contents(&self) -> (Vec<K>, u64) {
         let entries = self.entries();
-        (
-            entries.iter().map(|entry| entry.key.clone()).collect(),
-            entries.iter().map(|entry| entry.weight).sum(),
-        )
+        (entries.iter().rev().map(|(key, _)| key.clone()).collect(), Self::weight(&entries))
     }
 
-    fn entries(&self) -> MutexGuard<'_, VecDeque<Entry<K, V>>> {
+    fn weight(entries: &LruCache<K, (Arc<V>, u64)>) -> u64 {
+        entries.iter().map(|(_, (_, weight))| weight).sum()
+    }
+
+    fn entries(&self) -> MutexGuard<'_, LruCache<K, (Arc<V>, u64)>> {
         self.entries.lock().expect("nothing panics while it is held")
     }
 }

@@ -10,7 +10,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use veilhash_keys::Catalogue;
 use veilhash_runtime::{Coordinators, LogOptions, Signals};
 
-use crate::{Backend, Options, Worker};
+use crate::{BackendOption, Options, Worker};
 
 /// Veilhash's worker: takes tasks from a coordinator and computes them
 ///
@@ -36,10 +36,10 @@ struct Cli {
 
     /// What runs the gates
     #[arg(long, env = "VEILHASH_BACKEND", default_value = "auto")]
-    backend: Backend,
+    backend: BackendOption,
 
     /// The memory for cached keys. The key in use is kept whatever its size; the largest take 365 MB
-    /// [default: 2 GiB, or 8 GiB on each card; never more than half a card's free memory]
+    /// [default: 2 GiB, or 8 GiB on each GPU; never more than half a GPU's free memory]
     #[arg(long, env = "VEILHASH_KEY_CACHE", value_name = "SIZE")]
     key_cache: Option<ByteSize>,
 
@@ -69,7 +69,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Check every card against the processor, and exit
+    /// Check every GPU against the CPU, and exit
     Check,
     /// Print a shell's completion script
     Completions {
@@ -108,8 +108,8 @@ fn share_one_heap() {
 }
 
 fn check(catalogue: Catalogue) -> Result<()> {
-    for backend in Backend::Cuda.choose(catalogue)? {
-        println!("{backend} gives the processor's bytes");
+    for backend in BackendOption::Cuda.choose(catalogue)? {
+        println!("{backend} gives the CPU's bytes");
     }
     Ok(())
 }

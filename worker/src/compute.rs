@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
-use veilhash_circuit::{Circuit, Shard, Stage, run_shards};
+use veilhash_circuit::{Circuit, Shard, Stage};
 use veilhash_gates::{Evaluator, Parts, Progress, Run};
 use veilhash_keys::evaluation::ResultFiles;
 use veilhash_keys::{Job, Wires};
@@ -14,7 +14,7 @@ use veilhash_proto::worker as api;
 use crate::cache::Caches;
 
 /// A task, and what it starts from.
-pub(crate) struct Input {
+pub(crate) struct TaskInput {
     pub task: api::Task,
     pub job: Vec<u8>,
     pub wires: Vec<u8>,
@@ -23,33 +23,34 @@ pub(crate) struct Input {
 
 /// What a task ends with: wires, or if it finishes its job, the two files.
 #[derive(Default)]
-pub(crate) struct Output {
+pub(crate) struct TaskOutput {
     pub wires: Vec<u8>,
     pub result: Vec<u8>,
     pub full_digest: Vec<u8>,
 }
 
-/// How far an assignment is.
+/// An assignment's progress, and the means to cancel it.
 #[derive(Default)]
 pub(crate) struct Meter {
     pub progress: Progress,
-    gates: AtomicU64,
+    /// All the gates of the assignment, once they are known.
+    total_gates: AtomicU64,
 }
 
 impl Meter {
     /// The share of the gates that are done.
     pub fn share(&self) -> f64 {
-        self.progress.gates() as f64 / self.gates.load(Ordering::Relaxed).max(1) as f64
+        self.progress.gates() as f64 / self.total_gates.load(Ordering::Relaxed).max(1) as f64
     }
 }
 
-/// An assignment is some shards of one stage, or whole stages of one or more jobs.
+/// Computes an assignment, which is some shards of one stage, or whole stages of one or more jobs.
 pub(crate) fn compute(
     caches: &Caches,
     key: &Evaluator,
-    inputs: &mut [Input],
+    inputs: &mut [TaskInput],
     meter: &Meter,
-) -> Result<Vec<Output>> {
+) -> Result<Vec<TaskOutput>> {
     let jobs: Vec<(Job, Arc<Circuit>)> =
         inputs.iter().map(|input| compile(caches, input)).collect::<Result<_>>()?;
     let wires = Wires::new(key.parameters());
@@ -69,7 +70,7 @@ pub(crate) fn compute(
             .iter()
             .map(Stage::bootstraps)
             .sum();
-        meter.gates.fetch_add(gates, Ordering::Relaxed);
+        meter.total_gates.fetch_add(gates, Ordering::Relaxed);
         let state =
             wires.decode(&std::mem::take(&mut input.wires), circuit.state_len(stages.start))?;
         runs.push(Run { job, circuit, parts: &input.parts, stages, state });
@@ -77,31 +78,31 @@ pub(crate) fn compute(
     key.advance(&mut runs, &meter.progress)?;
     let output = |run: Run<'_>| {
         if run.stages.end < run.circuit.stages().len() {
-            return Ok(Output { wires: wires.encode(&run.state), ..Output::default() });
+            return Ok(TaskOutput { wires: wires.encode(&run.state), ..TaskOutput::default() });
         }
         let ResultFiles { result, full_digest } =
             key.finish(run.job, run.circuit, run.state, &meter.progress)?;
-        Ok(Output { wires: Vec::new(), result, full_digest })
+        Ok(TaskOutput { wires: Vec::new(), result, full_digest })
     };
     runs.into_iter().map(output).collect()
 }
 
-fn shards(key: &Evaluator, circuit: &Circuit, input: &Input, meter: &Meter) -> Result<Output> {
+fn shards(
+    key: &Evaluator,
+    circuit: &Circuit,
+    input: &TaskInput,
+    meter: &Meter,
+) -> Result<TaskOutput> {
     let stage = circuit.stages().get(range(input.task.stages).start).context("no such stage")?;
     let shards = stage.shards().get(range(input.task.shards)).context("no such shards")?;
-    meter.gates.store(shards.iter().map(Shard::bootstraps).sum(), Ordering::Relaxed);
+    meter.total_gates.store(shards.iter().map(Shard::bootstraps).sum(), Ordering::Relaxed);
     let wires = Wires::new(key.parameters());
-    let mut values =
-        wires.decode(&input.wires, shards.iter().map(Shard::input_count).sum())?.into_iter();
-    let work = shards
-        .iter()
-        .map(|shard| (shard, values.by_ref().take(shard.input_count()).collect()))
-        .collect();
-    let outputs = run_shards(&mut key.gates(&meter.progress), work)?;
-    Ok(Output { wires: wires.encode(outputs.iter().flatten()), ..Output::default() })
+    let inputs = wires.decode(&input.wires, shards.iter().map(Shard::input_count).sum())?;
+    let outputs = key.run_shards(shards, inputs, &meter.progress)?;
+    Ok(TaskOutput { wires: wires.encode(&outputs), ..TaskOutput::default() })
 }
 
-fn compile(caches: &Caches, input: &Input) -> Result<(Job, Arc<Circuit>)> {
+fn compile(caches: &Caches, input: &TaskInput) -> Result<(Job, Arc<Circuit>)> {
     let job = Job::decode(&input.job)?;
     let circuit = match caches.circuits.get(&job.request) {
         Some(circuit) => circuit,

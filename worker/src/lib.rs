@@ -6,9 +6,10 @@ mod backends;
 mod cache;
 mod command;
 mod compute;
+mod executor;
 mod session;
 mod worker;
 
-pub use backends::Backend;
+pub use backends::BackendOption;
 pub use command::main;
 pub use worker::{Options, Worker};

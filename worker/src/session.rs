@@ -1,4 +1,4 @@
-//! One stay in a coordinator's pool.
+//! One session with a coordinator: joins its pool, sends heartbeats, and starts its assignments.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,66 +15,71 @@ use veilhash_proto::worker::attend_response::Content as ToWorker;
 use veilhash_proto::worker::worker_service_client::WorkerServiceClient;
 use veilhash_runtime::Authorized;
 
-use crate::assignment::Running;
-use crate::worker::Station;
+use crate::assignment::RunningAssignment;
+use crate::executor::Executor;
 
-/// The way back to the coordinator.
+/// The connection to the coordinator, for calls and for messages on the session's stream.
 #[derive(Clone)]
 pub(crate) struct Link {
     pub client: WorkerServiceClient<Authorized>,
-    said: mpsc::UnboundedSender<api::AttendRequest>,
+    sender: mpsc::UnboundedSender<api::AttendRequest>,
 }
 
 impl Link {
-    pub fn say(&self, content: FromWorker) {
-        let _ = self.said.send(api::AttendRequest { content: Some(content) });
+    /// Queues a message. It is dropped if the session has ended.
+    pub fn send(&self, content: FromWorker) {
+        let _ = self.sender.send(api::AttendRequest { content: Some(content) });
     }
 }
 
 /// Joins a coordinator's pool, and works until the coordinator ends the call.
-pub(crate) async fn attend(station: &Arc<Station>, turn: usize) -> Result<()> {
-    let Some(joined) = station.draining.run_until_cancelled(join(station, turn)).await else {
+pub(crate) async fn attend(executor: &Arc<Executor>, attempt: usize) -> Result<()> {
+    let Some(joined) = executor.draining.run_until_cancelled(join(executor, attempt)).await else {
         return Ok(());
     };
-    let (link, mut told, period) = joined?;
+    let (link, mut incoming, period) = joined?;
     tracing::info!("joined a coordinator");
-    let _ready = station.options.ready_file.as_deref().map(ReadyFile::create).transpose()?;
+    let _ready = executor.options.ready_file.as_deref().map(ReadyFile::create).transpose()?;
 
     let mut heartbeats = tokio::time::interval(period);
     heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut running, mut is_draining): (Option<Running>, bool) = (None, false);
+    let mut running: Option<RunningAssignment> = None;
+    let mut is_draining = false;
     loop {
         tokio::select! {
-            message = told.message() => match message?.map(|message| message.content) {
-                Some(Some(ToWorker::Assignment(assignment))) => running = Some(Running::start(station, &link, assignment)),
+            message = incoming.message() => match message?.map(|message| message.content) {
+                Some(Some(ToWorker::Assignment(assignment))) => running = Some(RunningAssignment::start(executor, &link, assignment)),
                 Some(Some(ToWorker::Revoked(ticket))) => drop(running.take_if(|running| !running.revoke(ticket))),
                 Some(_) => {}
                 None => return Ok(()),
             },
             _ = heartbeats.tick() => {
-                let (keys, cache_bytes) = station.caches.keys.contents();
-                let progress = running.as_ref().map_or(0.0, Running::progress);
-                link.say(FromWorker::Heartbeat(api::Heartbeat { progress, gates_per_second: station.gates_per_second(), keys, cache_bytes }));
+                let (keys, cache_bytes) = executor.caches.keys.contents();
+                let progress = running.as_ref().map_or(0.0, RunningAssignment::progress);
+                link.send(FromWorker::Heartbeat(api::Heartbeat { progress, gates_per_second: executor.gates_per_second(), keys, cache_bytes }));
             }
-            () = station.draining.cancelled(), if !is_draining => {
-                link.say(FromWorker::Drain(api::Drain {}));
+            () = executor.draining.cancelled(), if !is_draining => {
+                link.send(FromWorker::Drain(api::Drain {}));
                 is_draining = true;
             }
         }
     }
 }
 
-/// Gives the link, the coordinator's messages, and the period of heartbeats.
+/// Opens a session. Returns the link, the coordinator's messages, and the period of heartbeats.
 async fn join(
-    station: &Station,
-    turn: usize,
+    executor: &Executor,
+    attempt: usize,
 ) -> Result<(Link, Streaming<api::AttendResponse>, Duration)> {
-    let options = &station.options;
-    let (said, outgoing) = mpsc::unbounded_channel();
-    let mut link =
-        Link { client: WorkerServiceClient::new(options.coordinators.connect(turn).await?), said };
-    let (backend, threads) = (&station.backend, options.threads.get());
-    link.say(FromWorker::Hello(api::Hello {
+    let options = &executor.options;
+    let (sender, outgoing) = mpsc::unbounded_channel();
+    let mut link = Link {
+        client: WorkerServiceClient::new(options.coordinators.connect(attempt).await?),
+        sender,
+    };
+    let backend = &executor.backend;
+    let threads = options.threads.get();
+    link.send(FromWorker::Hello(api::Hello {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         name: options.name.clone(),
         backend: backend.to_string(),
@@ -83,15 +88,17 @@ async fn join(
         width: backend.width(threads) as u32,
         gates_per_second: backend.guessed_speed(threads),
     }));
-    let mut told = link.client.attend(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
+    let mut incoming =
+        link.client.attend(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
     let Some(api::AttendResponse { content: Some(ToWorker::Welcome(welcome)) }) =
-        told.message().await?
+        incoming.message().await?
     else {
         bail!("the coordinator sent no welcome");
     };
-    Ok((link, told, Duration::from_millis(welcome.heartbeat_milliseconds.max(1).into())))
+    Ok((link, incoming, Duration::from_millis(welcome.heartbeat_milliseconds.max(1).into())))
 }
 
+/// An empty file that exists until this is dropped.
 struct ReadyFile<'a>(&'a Path);
 
 impl<'a> ReadyFile<'a> {

@@ -71,10 +71,12 @@ fn shapes(shipped: Parameters) -> Vec<Parameters> {
 fn smallest(shape: Parameters, circuit: &Circuit) -> Option<(Parameters, f64)> {
     let with = |n: usize| Parameters { lwe_dimension: LweDimension(n), ..shape };
     let failure = |n: usize| Some(circuit.failure_bound(&with(n).noise_model()).ok()?.log2_total);
-    // More steps mean a quieter keyswitch but a noisier modulus switch: stop at the quietest.
+    // A larger `n` adds less noise in the keyswitch but more in the modulus switch. The search
+    // stops at the `n` where their sum is least.
     let switching = |n: &usize| with(*n).noise_model().switching;
-    let quietest = DIMENSIONS.min_by(|one, other| switching(one).total_cmp(&switching(other)))?;
-    let candidates: Vec<usize> = (DIMENSIONS.start..=quietest).collect();
+    let least_noisy =
+        DIMENSIONS.min_by(|one, other| switching(one).total_cmp(&switching(other)))?;
+    let candidates: Vec<usize> = (DIMENSIONS.start..=least_noisy).collect();
     let least =
         candidates.partition_point(|&n| failure(n).is_none_or(|log2| log2 > MAX_LOG2_GATE_FAILURE));
     let n = *candidates.get(least)?;
@@ -83,8 +85,10 @@ fn smallest(shape: Parameters, circuit: &Circuit) -> Option<(Parameters, f64)> {
 
 /// Vector operations for one gate at four lanes, as the kernel spends them.
 fn cost(set: &Parameters) -> f64 {
-    let (n, points) = (set.lwe_dimension.0 as f64, set.polynomial_size.0 as f64 / 2.0);
-    let (rows, slots) = (set.polynomials() as f64, set.slots as f64);
+    let n = set.lwe_dimension.0 as f64;
+    let points = set.polynomial_size.0 as f64 / 2.0;
+    let rows = set.polynomials() as f64;
+    let slots = set.slots as f64;
     let transforms = 6.5 * points.log2() + 8.0;
     // Multiplications have two of the four pipes.
     let product = 2.0 * 4.0 * (rows + 1.0);

@@ -22,9 +22,11 @@ pub(super) fn row(shard: &mut ShardBuilder, x: &[Sum; 5]) -> [Sum; 5] {
     let [l4, p34, p40] = between(shard, &l3, &x[4], &l0);
 
     // ¬b ∧ c = (c − b + (b ⊕ c)) / 2
-    let (l, p) = ([l0, l1, l2, l3, l4], [p01, p12, p23, p34, p40]);
+    let l = [l0, l1, l2, l3, l4];
+    let p = [p01, p12, p23, p34, p40];
     std::array::from_fn(|i| {
-        let (b, c) = ((i + 1) % 5, (i + 2) % 5);
+        let b = (i + 1) % 5;
+        let c = (i + 2) % 5;
         4 * &l[i] + 2 * (&l[c] - &l[b] + &p[b])
     })
 }

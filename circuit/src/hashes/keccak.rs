@@ -6,13 +6,14 @@ use std::array::from_fn;
 
 use super::chi;
 use crate::Torus;
-use crate::netlist::{Builder, RoutineBuilder, Sum, Value};
+use crate::netlist::{Builder, RoutineBuilder, Signal, Sum};
 
 pub(super) const STATE_BITS: usize = 1600;
 const LANE_BITS: usize = 64;
 const ROUNDS: usize = 24;
 
-/// Four rows make each layer of a shard a multiple of four gates, which can share a mask.
+/// Four rows make each layer of a shard a multiple of four gates, so that rotations that
+/// serve four gates each are full.
 const ROWS_PER_SHARD: usize = 4;
 
 /// ρ's rotation of the lane `[y][x]`.
@@ -24,16 +25,16 @@ const ROTATIONS: [[usize; 5]; 5] = [
     [18, 2, 61, 56, 14],
 ];
 
-/// Draws θ, ρ, π and χ over the state's bits, which go lane by lane, and gives the next state's.
-pub type Round = fn(&mut RoutineBuilder, &[Sum]) -> Vec<Value>;
+/// Describes θ, ρ, π and χ on the state's bits, listed lane by lane, and returns the next state.
+pub type Round = fn(&mut RoutineBuilder, &[Sum]) -> Vec<Signal>;
 
 /// XORs `block` into the start of the state, and permutes it.
 pub(super) fn permute(
     builder: &mut Builder,
     round: Round,
-    mut state: Vec<Value>,
-    block: &[Value],
-) -> Vec<Value> {
+    mut state: Vec<Signal>,
+    block: &[Signal],
+) -> Vec<Signal> {
     state.extend(block);
     let mut constant_bits = round_constant_bits();
     for _ in 0..ROUNDS {
@@ -53,8 +54,8 @@ pub(super) fn permute(
     state
 }
 
-/// The [`Round`] of one gate a bit.
-pub(crate) fn round(routine: &mut RoutineBuilder, a: &[Sum]) -> Vec<Value> {
+/// Our [`Round`], which takes one gate for each bit of the state.
+pub(crate) fn round(routine: &mut RoutineBuilder, a: &[Sum]) -> Vec<Signal> {
     let parity: [[Sum; LANE_BITS]; 5] =
         from_fn(|x| from_fn(|z| routine.share((0..5).map(|y| &a[at(x, y, z)]).sum())));
     let theta = |x: usize, y: usize, z: usize| {
@@ -63,7 +64,7 @@ pub(crate) fn round(routine: &mut RoutineBuilder, a: &[Sum]) -> Vec<Value> {
     let rho = |x: usize, y: usize, z: usize| theta(x, y, back(z, ROTATIONS[y][x]));
     let pi = |x: usize, y: usize, z: usize| rho((x + 3 * y) % 5, x, z);
 
-    let mut next = vec![Value::default(); STATE_BITS];
+    let mut next = vec![Signal::default(); STATE_BITS];
     // A shard's rows lie far apart along the lane, so that θ never sums two of them.
     let stride = LANE_BITS / ROWS_PER_SHARD;
     for (y, first) in (0..5).flat_map(|y| (0..stride).map(move |first| (y, first))) {

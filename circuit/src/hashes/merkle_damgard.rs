@@ -6,7 +6,7 @@ use super::word::{WORD_BITS, Word};
 use crate::Torus;
 use crate::convert::Reader;
 use crate::message::Byte;
-use crate::netlist::{Builder, ShardBuilder, Sum, Value};
+use crate::netlist::{Builder, ShardBuilder, Signal, Sum};
 
 const BLOCK_BYTES: usize = 64;
 const STATE_WORDS: usize = 8;
@@ -21,7 +21,7 @@ pub(super) struct MerkleDamgard {
 
 impl MerkleDamgard {
     /// The digest's bits, at scale 1/2.
-    pub fn digest(&self, builder: &mut Builder, message: Vec<Byte>) -> Vec<Value> {
+    pub fn digest(&self, builder: &mut Builder, message: Vec<Byte>) -> Vec<Signal> {
         let mut reader = Reader::new(Torus::EIGHTH);
         let initial_state = (self.initial_state)().into_iter().flat_map(u32::to_be_bytes);
         let initial_state: Vec<Byte> = initial_state.map(Byte::Public).collect();
@@ -35,8 +35,8 @@ impl MerkleDamgard {
         })
     }
 
-    fn absorb(&self, builder: &mut Builder, state: Vec<Value>, block: Vec<Value>) -> Vec<Value> {
-        // Expanding a public block apart keeps that free, however many such blocks there are.
+    fn absorb(&self, builder: &mut Builder, state: Vec<Signal>, block: Vec<Signal>) -> Vec<Signal> {
+        // A public block is expanded in a call of its own, which is then computed in the clear.
         let is_public = block.iter().all(|bit| bit.known().is_some());
         let (name, block) = if is_public {
             ("compress", call(builder, "expand", &block, self.expand))
@@ -55,9 +55,9 @@ impl MerkleDamgard {
 fn call(
     builder: &mut Builder,
     name: &str,
-    bits: &[Value],
+    bits: &[Signal],
     describe: impl FnOnce(&mut ShardBuilder, &[Word]) -> Vec<Word>,
-) -> Vec<Value> {
+) -> Vec<Signal> {
     builder.call(name, bits, |routine, bits| {
         routine.shard(bits.to_vec(), |shard, bits: &[Sum]| {
             let words: Vec<Word> = bits.as_chunks().0.iter().cloned().map(Word).collect();
@@ -66,12 +66,12 @@ fn call(
     })
 }
 
-/// Between the bits of big-endian bytes and the bits of words, either way.
-fn swap_bytes(bits: &[Value]) -> Vec<Value> {
+/// Reverses the bytes of each word, which converts to or from big-endian order.
+fn swap_bytes(bits: &[Signal]) -> Vec<Signal> {
     bits.chunks(WORD_BITS).flat_map(|word| word.rchunks(8).flatten()).copied().collect()
 }
 
-/// A one bit, zeros, and the length in bits.
+/// Appends a one bit, zeros, and the length in bits.
 fn padded(mut message: Vec<Byte>) -> Vec<Byte> {
     let length = (8 * message.len() as u64).to_be_bytes();
     message.push(Byte::Public(0x80));

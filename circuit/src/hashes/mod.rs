@@ -12,11 +12,11 @@ pub use keccak::Round;
 pub(crate) use keccak::round as keccak_round;
 use sponge::Sponge;
 
-use crate::netlist::{Builder, Value};
+use crate::netlist::{Builder, Signal};
 use crate::{Algorithm, Request, message};
 
 /// The digest's bits at scale 1/2, low bit of each byte first, at least as far as they are wanted.
-pub(crate) fn digest(builder: &mut Builder, request: &Request, round: Round) -> Vec<Value> {
+pub(crate) fn digest(builder: &mut Builder, request: &Request, round: Round) -> Vec<Signal> {
     let message = message::bytes(request);
     let sponge = match request.algorithm {
         Algorithm::Keccak256 => Sponge::keccak(256),

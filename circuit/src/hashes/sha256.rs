@@ -15,7 +15,8 @@ pub(super) const SHA256: MerkleDamgard =
 fn expand(shard: &mut ShardBuilder, block: &[Word]) -> Vec<Word> {
     let mut w = block.to_vec();
     for t in w.len()..ROUNDS {
-        let (early, late) = (&w[t - 15], &w[t - 2]);
+        let early = &w[t - 15];
+        let late = &w[t - 2];
         let s0 =
             shard.xor(&[&early.rotate_right(7), &early.rotate_right(18), &early.shift_right(3)]);
         let s1 =

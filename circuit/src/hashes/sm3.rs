@@ -51,11 +51,13 @@ fn compress(shard: &mut ShardBuilder, state: &[Word; 8], expanded: &[Word]) -> V
         } else {
             (0x7a87_9d8a, shard.majority([&a, &b, &c]), shard.choose(&e, &f, &g))
         };
-        let (a12, t) = (a.rotate_left(12), Word::constant(t.rotate_left(j as u32)));
+        let a12 = a.rotate_left(12);
+        let t = Word::constant(t.rotate_left(j as u32));
         let ss1 = shard.add_three([&a12, &e, &t]).rotate_left(7);
         let ss2 = shard.xor(&[&ss1, &a12]);
         let older = [shard.add_three([&ff, &d, &w_prime[j]]), shard.add_three([&gg, &h, &w[j]])];
-        let (tt1, tt2) = (shard.add(&older[0], &ss2), shard.add(&older[1], &ss1));
+        let tt1 = shard.add(&older[0], &ss2);
+        let tt2 = shard.add(&older[1], &ss1);
         let p0 = shard.xor(&[0, 9, 17].map(|by| tt2.rotate_left(by)).each_ref());
         working = [tt1, a, b.rotate_left(9), c, p0, e, f.rotate_left(19), g];
     }

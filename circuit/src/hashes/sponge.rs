@@ -4,10 +4,10 @@ use super::keccak::{self, Round, STATE_BITS};
 use crate::Torus;
 use crate::convert::Reader;
 use crate::message::Byte;
-use crate::netlist::{Builder, Value};
+use crate::netlist::{Builder, Signal};
 
 pub(super) struct Sponge {
-    /// In bytes.
+    /// The bytes that each permutation absorbs or squeezes.
     rate: usize,
     /// The domain's bits, followed by the first bit of the padding.
     suffix: u8,
@@ -33,9 +33,9 @@ impl Sponge {
         round: Round,
         message: Vec<Byte>,
         length: usize,
-    ) -> Vec<Value> {
+    ) -> Vec<Signal> {
         let mut reader = Reader::new(Torus::HALF);
-        let mut state = vec![Value::default(); STATE_BITS];
+        let mut state = vec![Signal::default(); STATE_BITS];
         for block in self.padded(message).chunks(self.rate) {
             let block = reader.bits(builder, block);
             state = keccak::permute(builder, round, state, block.as_flattened());
@@ -49,7 +49,7 @@ impl Sponge {
         digest
     }
 
-    /// The capacity is twice `strength` bits.
+    /// A sponge whose capacity is twice `strength` bits.
     fn new(strength: usize, suffix: u8) -> Self {
         Self { rate: (STATE_BITS - 2 * strength) / 8, suffix }
     }

@@ -7,7 +7,7 @@ use crate::netlist::{Margin, ShardBuilder, Sum};
 
 pub(super) const WORD_BITS: usize = 32;
 
-/// Low bit first.
+/// A word's bits, low bit first.
 #[derive(Clone)]
 pub(super) struct Word(pub [Sum; WORD_BITS]);
 
@@ -30,7 +30,7 @@ impl Word {
 }
 
 impl ShardBuilder {
-    /// Four times a clean bit is the bit at scale 1/2, where any XOR is a sum.
+    /// The XOR of any words. Four times a clean bit is at scale 1/2, where XOR is a sum.
     pub(super) fn xor(&mut self, words: &[&Word]) -> Word {
         Word(from_fn(|bit| self.refresh(Torus::EIGHTH, 4 * column(words, bit))))
     }

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::{MessageWire, Torus, Value};
+use super::{MessageWire, Signal, Torus};
 use crate::Algebra;
 
+/// A stage reads either the encrypted message or the state, never both.
 #[derive(Debug, Serialize)]
 pub(crate) enum Arguments {
     Message(Vec<MessageWire>),
@@ -18,47 +19,49 @@ pub(crate) enum Arguments {
 /// only in round constants or public bytes are seen to be alike.
 #[derive(Debug, Serialize)]
 pub(crate) struct Picks {
-    pub runs: Vec<Run>,
+    pub spans: Vec<Span>,
     offsets: Vec<(usize, Torus)>,
 }
 
+/// Consecutive values of [`Picks`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub(crate) enum Run {
+pub(crate) enum Span {
     /// Consecutive places in the state.
     Places(Range<usize>),
-    /// So many values that are their offset alone.
+    /// This many public values, each of which is its offset alone.
     Zeros(usize),
 }
 
 impl Picks {
-    /// Each value's wire is its place in the state.
-    pub(super) fn new(values: impl Iterator<Item = Value>) -> Self {
-        let (mut runs, mut offsets) = (Vec::new(), Vec::new());
-        for (index, Value { wire, offset }) in values.enumerate() {
-            match (runs.last_mut(), wire) {
-                (Some(Run::Places(run)), Some(place)) if run.end == place => run.end += 1,
-                (Some(Run::Zeros(count)), None) => *count += 1,
-                (_, Some(place)) => runs.push(Run::Places(place..place + 1)),
-                (_, None) => runs.push(Run::Zeros(1)),
+    /// Picks `values`, whose wires are numbered by their places in the state.
+    pub(super) fn new(values: impl Iterator<Item = Signal>) -> Self {
+        let mut spans = Vec::new();
+        let mut offsets = Vec::new();
+        for (index, Signal { wire, offset }) in values.enumerate() {
+            match (spans.last_mut(), wire) {
+                (Some(Span::Places(span)), Some(place)) if span.end == place => span.end += 1,
+                (Some(Span::Zeros(count)), None) => *count += 1,
+                (_, Some(place)) => spans.push(Span::Places(place..place + 1)),
+                (_, None) => spans.push(Span::Zeros(1)),
             }
             if offset != Torus::ZERO {
                 offsets.push((index, offset));
             }
         }
-        Self { runs, offsets }
+        Self { spans, offsets }
     }
 
     pub fn count(&self) -> usize {
-        let count = |run: &Run| match run {
-            Run::Places(places) => places.len(),
-            Run::Zeros(count) => *count,
+        let count = |span: &Span| match span {
+            Span::Places(places) => places.len(),
+            Span::Zeros(count) => *count,
         };
-        self.runs.iter().map(count).sum()
+        self.spans.iter().map(count).sum()
     }
 
     /// The values that [`Picks::new`] was given.
-    pub(super) fn values(&self) -> Vec<Value> {
-        self.expand(Value::secret, Value::default(), |value, offset| *value + offset)
+    pub(super) fn values(&self) -> Vec<Signal> {
+        self.expand(Signal::secret, Signal::default(), |value, offset| *value + offset)
     }
 
     pub(super) fn evaluate<A: Algebra>(&self, algebra: &A, state: &[A::Value]) -> Vec<A::Value> {
@@ -76,10 +79,10 @@ impl Picks {
         shift: impl Fn(&V, Torus) -> V,
     ) -> Vec<V> {
         let mut values = Vec::with_capacity(self.count());
-        for run in &self.runs {
-            match run {
-                Run::Places(places) => values.extend(places.clone().map(&pick)),
-                Run::Zeros(count) => values.extend(repeat_n(zero.clone(), *count)),
+        for span in &self.spans {
+            match span {
+                Span::Places(places) => values.extend(places.clone().map(&pick)),
+                Span::Zeros(count) => values.extend(repeat_n(zero.clone(), *count)),
             }
         }
         for &(index, offset) in &self.offsets {

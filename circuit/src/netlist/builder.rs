@@ -1,5 +1,5 @@
-//! Strings routines into a circuit: forwards to fold what is public, backwards to drop what is
-//! not needed.
+//! Joins routines into a circuit. A forward pass computes in the clear whatever is public, and a
+//! backward pass drops whatever reaches no output.
 
 use std::collections::HashMap;
 use std::ops::Add;
@@ -8,20 +8,21 @@ use std::sync::Arc;
 
 use super::routine::Routine;
 use super::{Arguments, MessageWire, Picks, RoutineBuilder, Stage, Sum, Torus};
-use crate::readings::Clear;
+use crate::interpreters::Clear;
 
-/// How many drafts of one routine are fitted to their public arguments. Later calls pass public
-/// values in as if they were secret, which bounds the memory that an irregular message takes.
+/// How many drafts of one routine may have public arguments built in. Later calls pass public
+/// values as if they were secret, which bounds the memory that an irregular message takes.
 const MAX_FITTED_DRAFTS: usize = 8;
 
-/// A value between stages: a public offset, plus a wire unless the whole of it is public.
+/// A value between stages while a circuit is built: a public offset, plus a wire unless the
+/// whole of it is public.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Value {
+pub struct Signal {
     pub(super) wire: Option<usize>,
     pub(super) offset: Torus,
 }
 
-impl Value {
+impl Signal {
     pub(crate) fn public(point: Torus) -> Self {
         Self { wire: None, offset: point }
     }
@@ -40,7 +41,7 @@ impl Value {
     }
 }
 
-impl Add<Torus> for Value {
+impl Add<Torus> for Signal {
     type Output = Self;
 
     fn add(self, offset: Torus) -> Self {
@@ -48,12 +49,12 @@ impl Add<Torus> for Value {
     }
 }
 
-/// Draws a routine over its arguments, and gives its results.
-pub(crate) trait Describe: FnOnce(&mut RoutineBuilder, &[Sum]) -> Vec<Value> {}
+/// A function that describes a routine in terms of its arguments, and returns its results.
+pub(crate) trait Describe: FnOnce(&mut RoutineBuilder, &[Sum]) -> Vec<Signal> {}
 
-impl<F: FnOnce(&mut RoutineBuilder, &[Sum]) -> Vec<Value>> Describe for F {}
+impl<F: FnOnce(&mut RoutineBuilder, &[Sum]) -> Vec<Signal>> Describe for F {}
 
-/// The value of each argument that a draft has built in.
+/// For each argument of a draft, its value if that is built in.
 type Fit = Vec<Option<Torus>>;
 
 /// Collects the stages of a circuit.
@@ -64,18 +65,20 @@ type Fit = Vec<Option<Torus>>;
 pub(crate) struct Builder {
     drafts: HashMap<String, HashMap<Fit, Rc<Draft>>>,
     routines: HashMap<(*const Draft, Vec<usize>), Arc<Routine>>,
-    calls: Vec<Call>,
+    calls: Vec<DraftCall>,
     wires: usize,
 }
 
+/// A routine before its unused results are dropped.
 struct Draft {
     routine: RoutineBuilder,
-    results: Vec<Value>,
+    results: Vec<Signal>,
 }
 
-struct Call {
+/// One use of a draft, which becomes a stage if any of its results is needed.
+struct DraftCall {
     draft: Rc<Draft>,
-    /// Over the circuit's wires, which the backward pass turns into places in the state.
+    /// The arguments, as wires of the circuit. The backward pass makes them places in the state.
     arguments: Arguments,
     /// The wire of the first secret result. The others follow it.
     first_wire: usize,
@@ -83,8 +86,13 @@ struct Call {
 
 impl Builder {
     /// Appends a stage that reads earlier values. If they are all public it is run at once.
-    pub fn call(&mut self, name: &str, arguments: &[Value], describe: impl Describe) -> Vec<Value> {
-        let mut fit: Fit = arguments.iter().map(Value::known).collect();
+    pub fn call(
+        &mut self,
+        name: &str,
+        arguments: &[Signal],
+        describe: impl Describe,
+    ) -> Vec<Signal> {
+        let mut fit: Fit = arguments.iter().map(Signal::known).collect();
         if fit.iter().all(Option::is_some) {
             return self.fold(name, arguments, describe);
         }
@@ -106,13 +114,13 @@ impl Builder {
         name: &str,
         wires: Vec<MessageWire>,
         describe: impl Describe,
-    ) -> Vec<Value> {
+    ) -> Vec<Signal> {
         let draft = self.draft(name, vec![None; wires.len()], describe);
         self.append(draft, Arguments::Message(wires))
     }
 
     /// The stages that compute the secret ones among `outputs`, which are the last call's results.
-    pub fn finish(mut self, outputs: &[Value]) -> Vec<Stage> {
+    pub fn finish(mut self, outputs: &[Signal]) -> Vec<Stage> {
         let mut live: Vec<usize> = outputs.iter().filter_map(|value| value.wire).collect();
         let mut stages = Vec::new();
         while let Some(call) = self.calls.pop() {
@@ -141,18 +149,18 @@ impl Builder {
         }))
     }
 
-    fn append(&mut self, draft: Rc<Draft>, arguments: Arguments) -> Vec<Value> {
+    fn append(&mut self, draft: Rc<Draft>, arguments: Arguments) -> Vec<Signal> {
         let first_wire = self.wires;
         let results = draft
             .results
             .iter()
             .map(|value| value.renumbered(|_| count(&mut self.wires)))
             .collect();
-        self.calls.push(Call { draft, arguments, first_wire });
+        self.calls.push(DraftCall { draft, arguments, first_wire });
         results
     }
 
-    /// The draft, cut down to the given ones of its secret results.
+    /// The routine that computes only the listed secret results of a draft.
     fn routine(&mut self, draft: &Rc<Draft>, results: Vec<usize>) -> Arc<Routine> {
         let key = (Rc::as_ptr(draft), results);
         Arc::clone(self.routines.entry(key).or_insert_with_key(|(_, results)| {
@@ -163,7 +171,7 @@ impl Builder {
     }
 
     /// Runs a routine on public values, with the draft that secret ones would get.
-    fn fold(&mut self, name: &str, arguments: &[Value], describe: impl Describe) -> Vec<Value> {
+    fn fold(&mut self, name: &str, arguments: &[Signal], describe: impl Describe) -> Vec<Signal> {
         let draft = self.draft(name, vec![None; arguments.len()], describe);
         let secrets = draft.results.iter().filter(|value| value.wire.is_some()).count();
         let routine = self.routine(&draft, (0..secrets).collect());
@@ -173,7 +181,7 @@ impl Builder {
         let mut next = 0;
         (draft.results.iter())
             .map(|value| value.known().unwrap_or_else(|| computed[count(&mut next)] + value.offset))
-            .map(Value::public)
+            .map(Signal::public)
             .collect()
     }
 }
@@ -196,15 +204,16 @@ fn link(routine: Arc<Routine>, given: &Arguments, live: &mut Vec<usize>) -> Stag
             ))
         }
     };
-    let kept = Picks::new(kept.into_iter().map(|wire| Value::secret(place(live, wire))));
+    let kept = Picks::new(kept.into_iter().map(|wire| Signal::secret(place(live, wire))));
     Stage { routine, arguments, kept }
 }
 
+/// How many of the sorted wires come before `wire`.
 fn place(sorted: &[usize], wire: usize) -> usize {
     sorted.partition_point(|&other| other < wire)
 }
 
-/// Advances a counter, and gives what it was.
+/// Increments a counter, and returns its old value.
 fn count(counter: &mut usize) -> usize {
     std::mem::replace(counter, *counter + 1)
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::routine::Routine;
 use super::{Arguments, Builder, Picks, Shard, Torus};
-use crate::{Algebra, Encoding, Reading, Request, RequestError, convert, hashes, run_shards};
+use crate::{Algebra, Encoding, Interpreter, Request, RequestError, convert, hashes, run_shards};
 
 /// The stages that turn a message into its digest.
 ///
@@ -16,7 +16,7 @@ use crate::{Algebra, Encoding, Reading, Request, RequestError, convert, hashes, 
 #[derive(Debug)]
 pub struct Circuit {
     pub(super) stages: Vec<Stage>,
-    /// The outputs that are public. The last state fills the gaps.
+    /// The value of each output that is public. The others are, in order, the last state.
     pub(super) outputs: Vec<Option<Torus>>,
     pub(super) output_encoding: Encoding,
 }
@@ -24,14 +24,19 @@ pub struct Circuit {
 impl Circuit {
     /// Compiles a request.
     pub fn new(request: &Request) -> Result<Self, RequestError> {
-        Self::with_keccak_round(request, hashes::keccak_round)
+        Self::compile(request, hashes::keccak_round)
     }
 
-    /// Compiles a request with Keccak's round drawn another way, to compare the two.
+    /// Compiles a request with another description of Keccak's round, to compare it with ours.
+    #[cfg(feature = "custom-rounds")]
     pub fn with_keccak_round(
         request: &Request,
         round: hashes::Round,
     ) -> Result<Self, RequestError> {
+        Self::compile(request, round)
+    }
+
+    fn compile(request: &Request, round: hashes::Round) -> Result<Self, RequestError> {
         request.check()?;
         let mut builder = Builder::default();
         let digest = hashes::digest(&mut builder, request, round);
@@ -48,7 +53,7 @@ impl Circuit {
         &self.stages
     }
 
-    /// How many gates it has.
+    /// The number of gates in the circuit.
     pub fn bootstraps(&self) -> u64 {
         self.stages.iter().map(Stage::bootstraps).sum()
     }
@@ -84,31 +89,32 @@ pub struct MessageWire {
     pub part: usize,
     /// The wire's place in the part.
     pub index: usize,
-    /// What the wire holds.
+    /// How the wire carries its bits.
     pub encoding: Encoding,
 }
 
-/// Sums of the state, then independent shards, whose outputs join what is kept of the state.
+/// One step of a circuit: sums of the state feed independent shards, whose outputs are appended to
+/// the part of the state that is kept.
 #[derive(Debug)]
 pub struct Stage {
     pub(crate) routine: Arc<Routine>,
     pub(crate) arguments: Arguments,
-    /// What later stages still read.
+    /// The values of the state that later stages still read.
     pub(crate) kept: Picks,
 }
 
 impl Stage {
-    /// Its shards. They can run anywhere, in any order.
+    /// The stage's shards. They can run anywhere, in any order.
     pub fn shards(&self) -> &[Shard] {
         &self.routine.shards
     }
 
-    /// How many gates it has.
+    /// The number of gates in the stage.
     pub fn bootstraps(&self) -> u64 {
         self.routine.bootstraps
     }
 
-    /// The wires of the message that it reads.
+    /// The wires of the message that the stage reads.
     pub fn message_wires(&self) -> &[MessageWire] {
         match &self.arguments {
             Arguments::Message(wires) => wires,
@@ -117,14 +123,14 @@ impl Stage {
     }
 
     /// Runs the whole stage. `message` holds the values of [`Stage::message_wires`].
-    pub fn run<R: Reading>(
+    pub fn run<I: Interpreter>(
         &self,
-        reading: &mut R,
-        mut state: Vec<R::Value>,
-        message: Vec<R::Value>,
-    ) -> Result<Vec<R::Value>, R::Error> {
-        let inputs = self.open(reading, &mut state, message);
-        let outputs = run_shards(reading, self.shards().iter().zip(inputs).collect())?;
+        interpreter: &mut I,
+        mut state: Vec<I::Value>,
+        message: Vec<I::Value>,
+    ) -> Result<Vec<I::Value>, I::Error> {
+        let inputs = self.open(interpreter, &mut state, message);
+        let outputs = run_shards(interpreter, self.shards().iter().zip(inputs).collect())?;
         self.close(&mut state, outputs.into_iter().flatten().collect());
         Ok(state)
     }

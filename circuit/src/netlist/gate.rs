@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Sum, Torus};
 
-/// How many taps a gate has. Tap `j` is its table at `input + j/8`.
+/// How many outputs, or *taps*, a gate has. Tap `j` is its table at `input + j/8`.
 pub const TAPS: usize = 4;
 
 /// A step function: its values on the first four eighths of the torus, negated on the others.
@@ -25,10 +25,12 @@ impl Table {
 
 /// How far noise may move a gate's input before a tap that is in use changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[expect(missing_docs, reason = "each is that share of the torus")]
 pub enum Margin {
+    /// 1/4 of the torus.
     Quarter,
+    /// 1/8 of the torus.
     Eighth,
+    /// 1/16 of the torus.
     Sixteenth,
 }
 
@@ -49,8 +51,9 @@ pub struct Gate {
     pub table: Table,
     /// Which taps are in use.
     pub taps: [bool; TAPS],
-    /// Whether its rotation, and so its pack's, must be the slower kind with the least noise.
-    pub is_quiet: bool,
+    /// Whether the gate needs the slower kind of blind rotation, which adds the least noise. Gates
+    /// that share its rotation get that kind too.
+    pub is_low_noise: bool,
     pub(crate) input: Sum,
     pub(crate) margin: Margin,
     /// The register of tap 0. The other taps follow it.

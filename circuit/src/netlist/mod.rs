@@ -11,9 +11,9 @@ mod shard;
 mod sum;
 mod torus;
 
-pub(crate) use arguments::{Arguments, Picks, Run};
+pub(crate) use arguments::{Arguments, Picks, Span};
 pub(crate) use builder::Builder;
-pub use builder::Value;
+pub use builder::Signal;
 pub use circuit::{Circuit, MessageWire, Stage};
 pub use gate::{Gate, Margin, TAPS, Table};
 pub use routine::RoutineBuilder;

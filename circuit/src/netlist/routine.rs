@@ -2,15 +2,16 @@
 
 use serde::Serialize;
 
-use super::{Shard, ShardBuilder, Sum, Value};
+use super::{Shard, ShardBuilder, Signal, Sum};
 
-/// Its registers are its arguments, followed by the shared sums.
+/// The work of a stage. Its registers are its arguments, followed by the shared sums.
 #[derive(Debug, Serialize)]
 pub(crate) struct Routine {
     /// The arguments that are read, by their place in the draft.
     pub arguments: Vec<usize>,
+    /// Sums of arguments that are computed once for all shards.
     pub shared: Vec<Sum>,
-    /// What goes into each shard.
+    /// Each shard's inputs, as sums of the registers.
     pub feeds: Vec<Vec<Sum>>,
     pub shards: Vec<Shard>,
     /// For each result, its place among the shards' outputs.
@@ -29,7 +30,7 @@ pub struct RoutineBuilder {
 struct DraftShard {
     feed: Vec<Sum>,
     gates: ShardBuilder,
-    /// Each with its number among all the routine's outputs.
+    /// The shard's outputs, each with its number among all the routine's outputs.
     outputs: Vec<(usize, Sum)>,
 }
 
@@ -47,12 +48,12 @@ impl RoutineBuilder {
         Sum::wire(self.arguments + self.shared.len() - 1)
     }
 
-    /// Adds the shard that `describe` draws over the values of `feed`, and gives its outputs.
+    /// Adds the shard that `describe` builds on the values of `feed`, and returns its outputs.
     pub fn shard(
         &mut self,
         feed: Vec<Sum>,
         describe: impl FnOnce(&mut ShardBuilder, &[Sum]) -> Vec<Sum>,
-    ) -> Vec<Value> {
+    ) -> Vec<Signal> {
         let inputs: Vec<Sum> = (feed.iter().enumerate())
             .map(|(input, sum)| sum.public().map_or_else(|| Sum::wire(input), Sum::from))
             .collect();
@@ -60,10 +61,10 @@ impl RoutineBuilder {
         let mut outputs = Vec::new();
         let values = (describe(&mut gates, &inputs).into_iter())
             .map(|output| match output.public() {
-                Some(point) => Value::public(point),
+                Some(point) => Signal::public(point),
                 None => {
                     outputs.push((self.outputs + outputs.len(), output));
-                    Value::secret(self.outputs + outputs.len() - 1)
+                    Signal::secret(self.outputs + outputs.len() - 1)
                 }
             })
             .collect();
@@ -75,7 +76,8 @@ impl RoutineBuilder {
     /// The routine whose results are the given outputs, without what they do not need.
     pub(super) fn finish(&self, results: &[usize]) -> Routine {
         let wanted = Selection::new(self.outputs, results.iter().copied());
-        let (mut feeds, mut shards) = (Vec::<Vec<&Sum>>::new(), Vec::new());
+        let mut feeds: Vec<Vec<&Sum>> = Vec::new();
+        let mut shards = Vec::new();
         for draft in &self.shards {
             let outputs: Vec<Sum> = (draft.outputs.iter())
                 .filter(|&&(output, _)| wanted.contains(output))

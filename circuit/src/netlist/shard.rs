@@ -11,7 +11,7 @@ use super::{Gate, Margin, Sum, TAPS, Table, Torus, schedule};
 /// Its registers are its inputs, followed by [`TAPS`] for each gate that was drafted.
 #[derive(Debug, Serialize)]
 pub struct Shard {
-    /// The registers that are read, among those of the inputs.
+    /// The register of each input. Drafted inputs that nothing reads are left out.
     pub(crate) inputs: Vec<usize>,
     pub(crate) registers: usize,
     pub(crate) layers: Vec<Layer>,
@@ -27,17 +27,17 @@ pub(crate) struct Layer {
 }
 
 impl Shard {
-    /// How many values go in.
+    /// The number of values that the shard reads.
     pub fn input_count(&self) -> usize {
         self.inputs.len()
     }
 
-    /// How many values come out.
+    /// The number of values that the shard computes.
     pub fn output_count(&self) -> usize {
         self.outputs.len()
     }
 
-    /// How many gates it has.
+    /// The number of gates in the shard.
     pub fn bootstraps(&self) -> u64 {
         self.layers.iter().map(|layer| layer.gates.len() as u64).sum()
     }
@@ -48,7 +48,7 @@ impl Shard {
     }
 }
 
-/// Drafts a shard. A gate on a public input is folded, and a repeated gate is shared.
+/// Drafts a shard. A gate on a public input is computed at once, and a repeated gate is shared.
 pub struct ShardBuilder {
     inputs: usize,
     gates: Vec<Gate>,
@@ -60,8 +60,8 @@ impl ShardBuilder {
         Self { inputs, gates: Vec::new(), first_taps: HashMap::new() }
     }
 
-    /// The taps of `table` on `input`, a multiple of twice the margin. Adding the margin puts
-    /// the input in the middle of its step.
+    /// Adds a gate that applies `table` to `input`, and returns its taps. The input must be a
+    /// multiple of twice the margin, so that adding the margin puts it in the middle of a step.
     pub fn gate(&mut self, input: Sum, margin: Margin, table: Table) -> [Sum; TAPS] {
         let input = input + margin.width();
         if let Some(point) = input.public() {
@@ -73,7 +73,7 @@ impl ShardBuilder {
                 self.gates.push(Gate {
                     table,
                     taps: [false; TAPS],
-                    is_quiet: false,
+                    is_low_noise: false,
                     input,
                     margin,
                     first_tap,
@@ -84,10 +84,10 @@ impl ShardBuilder {
     }
 
     /// A gate whose taps leave the circuit for another library, which expects the least noise.
-    pub fn quiet_gate(&mut self, input: Sum, margin: Margin, table: Table) -> [Sum; TAPS] {
+    pub fn low_noise_gate(&mut self, input: Sum, margin: Margin, table: Table) -> [Sum; TAPS] {
         let taps = self.gate(input, margin, table);
         for first_tap in taps[0].wires() {
-            self.gates[(first_tap - self.inputs) / TAPS].is_quiet = true;
+            self.gates[(first_tap - self.inputs) / TAPS].is_low_noise = true;
         }
         taps
     }
@@ -103,7 +103,7 @@ impl ShardBuilder {
         self.threshold_at(Torus::EIGHTH, input, margin)
     }
 
-    /// A bit at scale 1/2, with fresh noise and at `scale`.
+    /// Bootstraps a bit from scale 1/2 to `scale`, which gives it fresh noise.
     pub fn refresh(&mut self, scale: Torus, parity: Sum) -> Sum {
         let [bit, ..] = self.threshold_at(scale, parity, Margin::Quarter);
         bit

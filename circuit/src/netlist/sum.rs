@@ -29,7 +29,7 @@ impl Sum {
         self.terms.iter().map(|&(wire, _)| wire)
     }
 
-    /// The same sum over other registers. `renumber` keeps the wires in order.
+    /// The same sum over other registers. `renumber` must keep the wires in order.
     pub(crate) fn renumbered(&self, renumber: impl Fn(usize) -> usize) -> Self {
         let terms = self.terms.iter().map(|&(wire, factor)| (renumber(wire), factor)).collect();
         Self { constant: self.constant, terms }

@@ -7,14 +7,14 @@ use veilhash_keys::evaluation::{GateKeys, RotationKey};
 pub(super) struct Arbitrary(pub Parameters);
 
 impl Arbitrary {
-    /// A set's shape, with few steps.
+    /// Keys in the shape of a parameter set, but whose rotations have only `steps` steps.
     pub fn shortened(parameters: &Parameters, steps: usize) -> Self {
         let mut parameters = *parameters;
         parameters.lwe_dimension.0 = steps;
         Self(parameters)
     }
 
-    /// Words that depend on the label alone.
+    /// Pseudorandom words that depend on the label alone.
     pub fn words<T: bytemuck::Pod>(label: impl std::fmt::Debug, count: usize) -> Vec<T> {
         let mut words = bytemuck::zeroed_vec(count);
         let mut stream =

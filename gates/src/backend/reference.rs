@@ -17,8 +17,9 @@ use veilhash_keys::evaluation::{
 };
 use veilhash_keys::{Parameters, Wire};
 
-use super::{Backend, Glwe, Rotation};
-use crate::Error;
+use super::{Backend, Glwe, HostGates, Rotation};
+use crate::run::ReadMessage;
+use crate::{Error, Progress, Run};
 
 pub(super) struct Reference {
     parameters: Parameters,
@@ -66,8 +67,8 @@ impl Reference {
     }
 
     fn keyswitch_pack(&self, pack: &[&Wire]) -> Vec<u32> {
-        let (switched, native) =
-            (self.parameters.switched_coefficients(), CiphertextModulus::new_native());
+        let switched = self.parameters.switched_coefficients();
+        let native = CiphertextModulus::new_native();
         let mask_alone = |slot: usize| {
             let mut words =
                 pack.get(slot).map_or(Vec::new(), |wire| wire[switched.clone()].to_vec());
@@ -94,7 +95,8 @@ impl Reference {
         switched.resize(rotation.mask.len() + slots, 0);
         let mut accumulator: Vec<u64> = rotation.accumulator.iter().copied().map(widen).collect();
 
-        let (fft, mut scratch) = (Fft::new(size), ComputationBuffers::new());
+        let fft = Fft::new(size);
+        let mut scratch = ComputationBuffers::new();
         let needed =
             cm_blind_rotate_assign_requirement::<u64>(k, CmDimension(slots), size, fft.as_view());
         scratch.resize(needed.unaligned_bytes_required());
@@ -129,6 +131,16 @@ impl Reference {
 }
 
 impl Backend for Reference {
+    fn advance(
+        &self,
+        runs: &mut [Run<'_>],
+        read_message: ReadMessage<'_>,
+        progress: &Progress,
+    ) -> Result<(), Error> {
+        HostGates { parameters: &self.parameters, backend: self, progress }
+            .advance(runs, read_message)
+    }
+
     fn lanes(&self) -> usize {
         1
     }
@@ -137,7 +149,7 @@ impl Backend for Reference {
         Ok(packs.iter().map(|pack| self.keyswitch_pack(pack)).collect())
     }
 
-    /// All its rotations are quiet.
+    /// All of the crate's rotations are of the low-noise kind.
     fn rotate(
         &self,
         key: RotationKey,
@@ -154,10 +166,12 @@ fn fourier_key(
     key: RotationKey,
 ) -> FourierCmLweBootstrapKeyOwned {
     let &Parameters { glwe_dimension: k, polynomial_size: size, .. } = shape;
-    let (slots, steps) = (CmDimension(shape.slots), keys.steps(key));
+    let slots = CmDimension(shape.slots);
+    let steps = keys.steps(key);
     let words: Vec<u64> = (0..steps).flat_map(|step| keys.step(key, step)).collect();
-    let (base_log, levels, native) =
-        (ROTATION_BASE_LOG, ROTATION_LEVELS, CiphertextModulus::new_native());
+    let base_log = ROTATION_BASE_LOG;
+    let levels = ROTATION_LEVELS;
+    let native = CiphertextModulus::new_native();
     let standard =
         CmLweBootstrapKey::from_container(words, k, slots, size, base_log, levels, native);
     let mut fourier =

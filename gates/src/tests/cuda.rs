@@ -1,35 +1,35 @@
-//! The shipped parameters on a card, real or emulated. `tests/scripts/cuda.sh` runs these.
+//! The shipped parameters on a GPU, real or emulated. `tests/scripts/cuda.sh` runs these.
 
 use super::gates::{chi_on_every_row, refreshing};
 use super::noise::check_native;
 use super::*;
 
-static CARD: LazyLock<BackendChoice> =
-    LazyLock::new(|| BackendChoice::Cuda(Card::all(Catalogue::SECURE).unwrap().remove(0).unwrap()));
+static GPU: LazyLock<BackendChoice> =
+    LazyLock::new(|| BackendChoice::Cuda(Gpu::all(Catalogue::SECURE).unwrap().remove(0).unwrap()));
 
-fn on_the_card(fixture: &Fixture) -> Evaluator {
-    Evaluator::load(&fixture.file, Catalogue::SECURE, &CARD).unwrap()
+fn on_the_gpu(fixture: &Fixture) -> Evaluator {
+    Evaluator::load(&fixture.file, Catalogue::SECURE, &GPU).unwrap()
 }
 
 #[test]
-#[ignore = "needs a card or its emulator"]
+#[ignore = "needs a GPU or its emulator"]
 fn chi_is_right_on_all_32_rows() {
-    chi_on_every_row(&FAST, &on_the_card(&FAST));
+    chi_on_every_row(&FAST, &on_the_gpu(&FAST));
 }
 
 #[test]
-#[ignore = "needs a card or its emulator"]
-fn a_stage_that_stays_on_the_card_gives_the_processors_bytes() {
+#[ignore = "needs a GPU or its emulator"]
+fn a_stage_that_stays_on_the_gpu_gives_the_cpus_bytes() {
     for fixture in [&FAST, &COMPACT, &SHARED] {
         let (request, _) = refreshing(1);
         let digest = sealed("fulldg", &(fixture.secret.id(), fixture.parities(&[0xb4])));
         let run = |evaluator| first_stage(evaluator, request.clone(), digest.clone());
-        assert!(run(&on_the_card(fixture)) == run(&fixture.evaluator));
+        assert!(run(&on_the_gpu(fixture)) == run(&fixture.evaluator));
     }
 }
 
 #[test]
-#[ignore = "needs a card or its emulator"]
+#[ignore = "needs a GPU or its emulator"]
 fn noise_keeps_each_gate_below_the_limit() {
-    check_native(&FAST, &on_the_card(&FAST));
+    check_native(&FAST, &on_the_gpu(&FAST));
 }

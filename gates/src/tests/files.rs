@@ -1,3 +1,5 @@
+//! Tests the files that pass between a client and the engine.
+
 use veilhash_keys::Error;
 
 use super::*;
@@ -18,8 +20,10 @@ fn files_keep_to_their_sizes_and_decrypt() {
     for (fixture, key_limit) in
         [(&FAST, 200_000_000), (&COMPACT, 20_000_000), (&SHARED, 20_000_000)]
     {
-        let (bytes, secret) = (message(32), &fixture.secret);
-        let (encrypted, digest) = (secret.encrypt(&bytes), digest_file(fixture, &bytes));
+        let bytes = message(32);
+        let secret = &fixture.secret;
+        let encrypted = secret.encrypt(&bytes);
+        let digest = digest_file(fixture, &bytes);
         println!(
             "{}: key {}, message {}, digest {}",
             secret.parameters().name,
@@ -47,7 +51,8 @@ fn no_two_encryptions_share_a_mask() {
 
 #[test]
 fn a_wrong_key_kind_or_version_is_an_error() {
-    let (secret, digest) = (&COMPACT.secret, digest_file(&COMPACT, &message(32)));
+    let secret = &COMPACT.secret;
+    let digest = digest_file(&COMPACT, &message(32));
     assert!(matches!(SHARED.secret.decrypt(&digest), Err(Error::WrongKey { .. })));
     assert!(matches!(SHARED.secret.decrypt(&secret.encrypt(b"a")), Err(Error::WrongKey { .. })));
     assert!(matches!(

@@ -1,3 +1,5 @@
+//! Tests gates under real keys: their results, their bytes, and cancelling them.
+
 use veilhash_circuit::{Content, Encoding, Part, SolidityType, run_shards};
 
 use super::*;
@@ -50,7 +52,8 @@ pub(super) fn refreshing(length: usize) -> (Request, Circuit) {
 
 #[test]
 fn any_number_of_threads_gives_the_same_bytes() {
-    let (circuit, inputs) = (refreshing(9).1, FAST.parities(&message(9)));
+    let circuit = refreshing(9).1;
+    let inputs = FAST.parities(&message(9));
     let on = |threads: usize| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| {

@@ -1,4 +1,4 @@
-//! The engine at the shipped parameters.
+//! Tests the engine at the shipped parameters.
 
 mod cuda;
 mod files;
@@ -11,8 +11,9 @@ use std::sync::LazyLock;
 use veilhash_circuit::{Algorithm, Circuit, Request, Torus};
 use veilhash_keys::*;
 
-use crate::{BackendChoice, Card, Error, Evaluator, Parts, Progress, Run};
+use crate::{BackendChoice, Error, Evaluator, Gpu, Parts, Progress, Run};
 
+/// A native key, with its secrets laid open and its evaluation key loaded on the CPU.
 struct Fixture {
     secret: SecretKey,
     /// The secret that wires are under.
@@ -53,7 +54,8 @@ impl Fixture {
 
 /// A one-part message as it enters the hash.
 fn first_stage(evaluator: &Evaluator, request: Request, part: Vec<u8>) -> Vec<Wire> {
-    let (circuit, parts) = (Circuit::new(&request).unwrap(), Parts::from([(0, part)]));
+    let circuit = Circuit::new(&request).unwrap();
+    let parts = Parts::from([(0, part)]);
     let job = Job::new(request, ResultFormat::Uint, &[]);
     let mut runs =
         [Run { job: &job, circuit: &circuit, parts: &parts, stages: 0..1, state: Vec::new() }];

@@ -50,7 +50,8 @@ fn compressed_values_go_in_and_come_out() {
         output: Encoding::Blocks,
         ..Request::secret_bytes(Algorithm::Keccak256, 0)
     };
-    let (circuit, progress) = (Circuit::new(&request).unwrap(), Progress::default());
+    let circuit = Circuit::new(&request).unwrap();
+    let progress = Progress::default();
     for (key, input) in
         [(file(&key), file(&list)), (file(&key.decompress()), file(&value.compress()))]
     {
@@ -105,7 +106,8 @@ fn a_folded_key_keeps_each_gate_below_the_limit() {
             _ => unreachable!("the default is the standard pattern"),
         };
     let phase = |wire: &Wire| super::phase(wire, wire_key.as_ref());
-    let (model, progress) = (Parameters::TFHE_RS.noise_model(), Progress::default());
+    let model = Parameters::TFHE_RS.noise_model();
+    let progress = Progress::default();
 
     // Zeros, each through one gate, and then in pairs through a block's two.
     let zeros = |_| {
@@ -116,8 +118,8 @@ fn a_folded_key_keeps_each_gate_below_the_limit() {
             .map(|block| block.ct.as_ref().iter().copied().map(narrow).collect())
             .collect::<Vec<Wire>>()
     };
-    let (mut gates, zeros) =
-        (evaluator.gates(&progress), (0..8).flat_map(zeros).collect::<Vec<_>>());
+    let mut gates = evaluator.gates(&progress);
+    let zeros = (0..8).flat_map(zeros).collect::<Vec<_>>();
     let bits = refreshing(128).1.stages()[0].run(&mut gates, Vec::new(), zeros).unwrap();
     let request = Request {
         length: Some(128),

@@ -7,7 +7,7 @@ mod access;
 mod chaos;
 mod command;
 mod coordinators;
-mod emulated_card;
+mod emulated_gpu;
 mod faults;
 mod hashing;
 mod limits;

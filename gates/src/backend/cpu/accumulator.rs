@@ -1,11 +1,11 @@
-//! An accumulator in each lane, and the two passes that make a step of a blind rotation.
+//! Holds an accumulator in each lane, and does the two passes that make a step of a blind rotation.
 //!
 //! A step is `d ← round(d + (X^a − 1) · (key ⊡ d))`. The monomial is applied to the spectrum, so an
 //! accumulator stays in floating point from the first step to the last, and is worked on in place.
 //!
-//! A polynomial is a matrix of sixteen *sixteenths*. The FFT's two outer levels run down its
-//! columns, back and forth around the rounding. The inner levels run along a sixteenth, forth and
-//! back around the product. Either way, the work at hand fits the first cache.
+//! A polynomial is a matrix whose sixteen rows are its *segments*. The FFT's two outer levels run
+//! down the columns: the inverse, then the rounding, then the forward transform. The inner levels
+//! run along a segment: forward, the product, and the inverse. Each piece of work fits the L1 cache.
 
 use bytemuck::Zeroable;
 use pulp::{Simd, WithSimd};
@@ -15,7 +15,7 @@ use super::fft::{self, Complex, Number, Point, Twiddles, quarter};
 use super::monomials::Monomials;
 use super::pages::prefetch;
 
-/// An expression for each quarter. Unlike a closure or a loop, it is sure to be spelled out inline.
+/// An array of an expression for `q` from 0 to 3. Unlike a closure or a loop, it is always unrolled.
 #[rustfmt::skip]
 macro_rules! four {
     (|$q:ident| $each:expr) => {
@@ -29,10 +29,10 @@ const KEY_LOOKAHEAD: usize = 4096;
 /// The columns that the outer levels take at a time.
 const STRIP: usize = 8;
 
-/// The same sixteenth of every polynomial.
+/// The same segment of every polynomial.
 #[derive(Zeroable)]
 #[zeroable(bound = "")]
-struct Sixteenth<S: Simd, const LENGTH: usize, const ROWS: usize> {
+struct Segment<S: Simd, const LENGTH: usize, const ROWS: usize> {
     rows: [[Point<S>; LENGTH]; ROWS],
     /// Makes a strip's sixteen runs fall into different sets of the cache.
     _padding: [Point<S>; STRIP],
@@ -44,10 +44,10 @@ struct Sixteenth<S: Simd, const LENGTH: usize, const ROWS: usize> {
 #[zeroable(bound = "")]
 #[repr(C, align(64))]
 pub(super) struct Accumulator<S: Simd, const LENGTH: usize, const ROWS: usize>(
-    [Sixteenth<S, LENGTH, ROWS>; 16],
+    [Segment<S, LENGTH, ROWS>; 16],
 );
 
-/// What can be done to an accumulator.
+/// One sweep over an accumulator, which changes what it holds.
 pub(super) enum Pass<'a, S: Simd, const LENGTH: usize> {
     /// From coefficients to their digits.
     Start,
@@ -59,7 +59,7 @@ pub(super) enum Pass<'a, S: Simd, const LENGTH: usize> {
     Finish,
 }
 
-/// A pass, as a kernel. The registers hold `COLUMNS` of a product's sums.
+/// A pass, in the form that `pulp` vectorises. The registers hold `COLUMNS` of a product's sums.
 pub(super) struct Kernel<'a, S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
 {
     pub simd: S,
@@ -88,14 +88,14 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize> With
 }
 
 impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROWS> {
-    /// Joining multiplies by `M`, so coefficients are in units of `1/M`.
+    /// The inverse FFT multiplies by `M`, so coefficients are in units of `1/M`.
     const GAIN: f64 = (16 * LENGTH) as f64;
 
     /// Sets a lane's coefficients, one polynomial after another.
     #[inline(always)]
     pub fn write(&mut self, lane: usize, words: &[u32]) {
         let value = |word: u32| f64::from(word.cast_signed()) * (Self::GAIN / (1u64 << 32) as f64);
-        for (index, Sixteenth { rows, .. }) in self.0.iter_mut().enumerate() {
+        for (index, Segment { rows, .. }) in self.0.iter_mut().enumerate() {
             for (points, [low, high]) in rows.iter_mut().zip(Self::halves(words)) {
                 for ((point, &low), &high) in points.iter_mut().zip(&low[index]).zip(&high[index]) {
                     let [re, im] = fft::lanes::<S>(point);
@@ -110,7 +110,7 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
     pub fn add_to(&mut self, lane: usize, words: &mut [u32]) {
         let polynomials: &mut [[[[u32; LENGTH]; 16]; 2]] =
             words.as_chunks_mut().0.as_chunks_mut().0.as_chunks_mut().0;
-        for (index, Sixteenth { rows, .. }) in self.0.iter_mut().enumerate() {
+        for (index, Segment { rows, .. }) in self.0.iter_mut().enumerate() {
             for (points, [low, high]) in rows.iter_mut().zip(&mut *polynomials) {
                 for ((point, low), high) in
                     points.iter_mut().zip(&mut low[index]).zip(&mut high[index])
@@ -181,8 +181,7 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
     ) {
         let matrices: &[[[[Number; ROWS]; ROWS]; LENGTH]] =
             key.as_chunks().0.as_chunks().0.as_chunks().0;
-        for (index, (Sixteenth { rows, .. }, matrices)) in
-            self.0.iter_mut().zip(matrices).enumerate()
+        for (index, (Segment { rows, .. }, matrices)) in self.0.iter_mut().zip(matrices).enumerate()
         {
             let block = quarter(quarter(0, 0), index);
             let sixteens = if LENGTH == 64 { quarter(block, 0) } else { block };

@@ -19,7 +19,7 @@ pub(super) struct Complex<V> {
 
 pub(super) type Point<S> = Complex<<S as Simd>::f64s>;
 
-/// `w`, `w²` and `w³`.
+/// A block's twiddle factors: `w`, `w²` and `w³`.
 pub(super) type Powers<S> = [Point<S>; 3];
 
 /// A real and an imaginary part.
@@ -43,7 +43,8 @@ impl Twiddles {
     pub fn new(points: usize) -> Self {
         let roots: Vec<Number> = (0..4 * points).map(|exponent| root(exponent, points)).collect();
         // Each block is modulo `X^m − ζ^e`, and this lists the `e`.
-        let (mut moduli, mut blocks) = (vec![points], Vec::new());
+        let mut moduli = vec![points];
+        let mut blocks = Vec::new();
         for block in 0..(points - 1) / 3 {
             let w = moduli[block] / 4;
             blocks.push([1, 2, 3].map(|power| roots[power * w]));
@@ -52,7 +53,7 @@ impl Twiddles {
         Self { frequencies: moduli.split_off(blocks.len()), roots, blocks }
     }
 
-    /// `M`.
+    /// `M`, the complex points of a polynomial.
     pub fn points(&self) -> usize {
         self.frequencies.len()
     }

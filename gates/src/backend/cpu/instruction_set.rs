@@ -9,12 +9,12 @@ use pulp::{Arch, Simd, WithSimd};
 pub struct InstructionSet(Arch);
 
 impl InstructionSet {
-    /// The widest.
+    /// The widest instruction set that this machine has.
     pub fn detect() -> Self {
         Self(Arch::new())
     }
 
-    /// All of them, widest first. The last is plain scalar code.
+    /// Every instruction set that this machine has, widest first. The last is plain scalar code.
     pub fn available() -> Vec<Self> {
         let vectors = [
             #[cfg(target_arch = "x86_64")]

@@ -10,7 +10,7 @@ use veilhash_keys::{Parameters, Wire};
 use super::InstructionSet;
 use super::pages::{Pages, prefetch};
 
-/// The key is cut into tiles that stay in the first cache while the whole batch goes by.
+/// The key is cut into tiles that stay in the L1 cache while the whole batch goes by.
 const TILE_ROWS: usize = KEYSWITCH_BAND;
 const TILE_COLUMNS: usize = 32;
 
@@ -28,7 +28,8 @@ pub(super) struct KeyswitchKey {
 impl KeyswitchKey {
     pub fn new(parameters: &Parameters, keys: &dyn GateKeys) -> Self {
         let width = parameters.switched_size();
-        let (across, bands) = (width.div_ceil(TILE_COLUMNS), parameters.keyswitch_bands());
+        let across = width.div_ceil(TILE_COLUMNS);
+        let bands = parameters.keyswitch_bands();
         let mut tiles = Pages::<[Columns; TILE_ROWS]>::zeroed(parameters.slots * bands * across);
         tiles.par_chunks_mut(across).enumerate().for_each(|(index, tiles)| {
             let band = keys.keyswitch_band(index / bands, index % bands);
@@ -75,6 +76,7 @@ impl KeyswitchKey {
     }
 }
 
+/// Subtracts the product of some digits and one slot's key from the sums.
 struct Subtract<'a> {
     sums: &'a mut [Vec<Columns>],
     digits: &'a [Vec<[u32; PACKS]>],
@@ -139,7 +141,7 @@ fn multiply_add<S: Simd>(
     ]
 }
 
-/// A vector of the first of `words`.
+/// Loads one vector from the start of `words`.
 #[inline(always)]
 fn load<V: Pod>(words: &[u32]) -> V {
     pod_read_unaligned(&cast_slice(words)[..size_of::<V>()])

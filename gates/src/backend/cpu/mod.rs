@@ -1,4 +1,4 @@
-//! The vectorised back end.
+//! The vectorised CPU back end.
 //!
 //! Each lane of a vector carries another ciphertext, and lanes never meet. Every ciphertext thus
 //! goes through the same scalar operations in the same order, and the bytes cannot depend on the
@@ -24,19 +24,23 @@ pub(super) use spectrum::transform;
 use veilhash_keys::evaluation::{GateKeys, RotationKey};
 use veilhash_keys::{Parameters, Wire};
 
-use super::{Backend, Glwe, Rotation};
-use crate::Error;
+use super::{Backend, Glwe, HostGates, Rotation};
+use crate::run::ReadMessage;
+use crate::{Error, Progress, Run};
 
+/// A key in the host's memory, laid out as the CPU kernel reads it.
 pub(super) struct Cpu {
+    parameters: Parameters,
     instructions: InstructionSet,
     keyswitch: KeyswitchKey,
-    /// In the order of [`RotationKey::ALL`].
+    /// The rotation keys, in the order of [`RotationKey::ALL`].
     rotations: [Spectra; 4],
 }
 
 impl Cpu {
     pub fn new(instructions: InstructionSet, parameters: &Parameters, keys: &dyn GateKeys) -> Self {
         Self {
+            parameters: *parameters,
             instructions,
             keyswitch: KeyswitchKey::new(parameters, keys),
             rotations: RotationKey::ALL
@@ -47,15 +51,25 @@ impl Cpu {
     fn task<'a>(
         &'a self,
         key: RotationKey,
-        is_quiet: bool,
+        is_low_noise: bool,
         rotations: &'a [Rotation],
     ) -> Rotate<'a> {
         let [key, merge] = [key, RotationKey::Merge].map(|key| &self.rotations[key as usize]);
-        Rotate { key, merge, is_quiet, rotations }
+        Rotate { key, merge, is_low_noise, rotations }
     }
 }
 
 impl Backend for Cpu {
+    fn advance(
+        &self,
+        runs: &mut [Run<'_>],
+        read_message: ReadMessage<'_>,
+        progress: &Progress,
+    ) -> Result<(), Error> {
+        HostGates { parameters: &self.parameters, backend: self, progress }
+            .advance(runs, read_message)
+    }
+
     fn lanes(&self) -> usize {
         self.instructions.lanes()
     }
@@ -67,9 +81,9 @@ impl Backend for Cpu {
     fn rotate(
         &self,
         key: RotationKey,
-        is_quiet: bool,
+        is_low_noise: bool,
         rotations: &[Rotation],
     ) -> Result<Vec<Vec<Glwe>>, Error> {
-        Ok(self.instructions.run(self.task(key, is_quiet, rotations)))
+        Ok(self.instructions.run(self.task(key, is_low_noise, rotations)))
     }
 }

@@ -1,7 +1,7 @@
 //! The spectrum of `X^a − 1`, with another `a` in each lane.
 //!
-//! At frequency `e` it is `ζ^(a·e) − 1`. A frequency is its sixteenth's first one plus an offset
-//! that all sixteenths share, so two short lists of roots and one product give them all.
+//! At frequency `e` it is `ζ^(a·e) − 1`. A frequency is its segment's first one plus an offset
+//! that all segments share, so two short lists of roots and one product give them all.
 
 use bytemuck::Zeroable;
 use pulp::Simd;
@@ -19,14 +19,14 @@ pub(super) struct Monomials<S: Simd, const LENGTH: usize> {
 impl<S: Simd, const LENGTH: usize> Monomials<S, LENGTH> {
     #[inline(always)]
     pub fn set_lane(&mut self, twiddles: &Twiddles, lane: usize, a: usize) {
-        let (roots, frequencies) =
-            (&twiddles.roots[..64 * LENGTH], &twiddles.frequencies[..16 * LENGTH]);
+        let roots = &twiddles.roots[..64 * LENGTH];
+        let frequencies = &twiddles.frequencies[..16 * LENGTH];
         let set = |point: &mut Point<S>, frequency: usize| {
             let [re, im] = fft::lanes::<S>(point);
             [re[lane], im[lane]] = roots[a * frequency % roots.len()];
         };
-        for (sixteenth, first) in self.firsts.iter_mut().enumerate() {
-            set(first, frequencies[sixteenth * LENGTH]);
+        for (segment, first) in self.firsts.iter_mut().enumerate() {
+            set(first, frequencies[segment * LENGTH]);
         }
         for (at, offset) in self.offsets.iter_mut().enumerate() {
             set(offset, frequencies[at] - frequencies[0]);
@@ -34,8 +34,8 @@ impl<S: Simd, const LENGTH: usize> Monomials<S, LENGTH> {
     }
 
     #[inline(always)]
-    pub fn less_one(&self, simd: S, sixteenth: usize, at: usize) -> Point<S> {
+    pub fn less_one(&self, simd: S, segment: usize, at: usize) -> Point<S> {
         let minus_one = fft::splat(simd, [-1.0, 0.0]);
-        fft::multiply_add(simd, self.firsts[sixteenth], self.offsets[at], minus_one)
+        fft::multiply_add(simd, self.firsts[segment], self.offsets[at], minus_one)
     }
 }

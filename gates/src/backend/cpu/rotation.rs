@@ -1,4 +1,4 @@
-//! Blind rotations, a vector of them at a time.
+//! Runs blind rotations, one in each lane of a vector.
 
 use bytemuck::zeroed_box;
 use pulp::{Simd, WithSimd};
@@ -9,14 +9,16 @@ use super::monomials::Monomials;
 use super::spectrum::Spectra;
 use crate::backend::{Glwe, Rotation};
 
-/// How many steps a vector takes in a row: it stays in the second cache, and their key in the third.
+/// How many steps one vector of accumulators takes before the next vector's turn. The accumulators
+/// then stay in the L2 cache, and those steps of the key in L3.
 const STEPS_IN_A_ROW: usize = 8;
 
+/// A batch of rotations under one key.
 #[derive(Clone, Copy)]
 pub(super) struct Rotate<'a> {
     pub key: &'a Spectra,
     pub merge: &'a Spectra,
-    pub is_quiet: bool,
+    pub is_low_noise: bool,
     pub rotations: &'a [Rotation],
 }
 
@@ -25,32 +27,32 @@ impl WithSimd for Rotate<'_> {
 
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
         match (self.key.twiddles.points(), self.key.shape.polynomials()) {
-            (256, 8) => Shaped::<S, 16, 8, 4> { simd, task: self }.run(),
-            (256, 5) => Shaped::<S, 16, 5, 5> { simd, task: self }.run(),
-            (256, 2) => Shaped::<S, 16, 2, 2> { simd, task: self }.run(),
-            (1024, 2) => Shaped::<S, 64, 2, 2> { simd, task: self }.run(),
+            (256, 8) => SizedRotate::<S, 16, 8, 4> { simd, task: self }.run(),
+            (256, 5) => SizedRotate::<S, 16, 5, 5> { simd, task: self }.run(),
+            (256, 2) => SizedRotate::<S, 16, 2, 2> { simd, task: self }.run(),
+            (1024, 2) => SizedRotate::<S, 64, 2, 2> { simd, task: self }.run(),
             shape => unreachable!("no parameter set has the shape {shape:?}"),
         }
     }
 }
 
-/// The work, with its sizes known to the compiler.
-struct Shaped<'a, S, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize> {
+/// A [`Rotate`] whose sizes are known to the compiler.
+struct SizedRotate<'a, S, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize> {
     simd: S,
     task: Rotate<'a>,
 }
 
 impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
-    Shaped<'_, S, LENGTH, ROWS, COLUMNS>
+    SizedRotate<'_, S, LENGTH, ROWS, COLUMNS>
 {
-    /// `N`.
+    /// `N`, the coefficients of a polynomial.
     const SIZE: usize = 32 * LENGTH;
 
     fn run(&self) -> Vec<Vec<Glwe>> {
         let mut accumulators: Vec<Vec<u32>> =
             self.task.rotations.iter().map(|rotation| rotation.accumulator.clone()).collect();
-        if self.task.is_quiet {
-            self.rotate_quietly(&mut accumulators);
+        if self.task.is_low_noise {
+            self.rotate_low_noise(&mut accumulators);
         } else {
             self.rotate(&mut accumulators);
         }
@@ -89,8 +91,9 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
         }
     }
 
-    /// The textbook step, `x ← x + key ⊡ round(X^a · x − x)`. It is slower, and has half the variance.
-    fn rotate_quietly(&self, words: &mut [Vec<u32>]) {
+    /// Rotates by the textbook step, `x ← x + key ⊡ round(X^a · x − x)`, which is slower and leaves
+    /// half the variance.
+    fn rotate_low_noise(&self, words: &mut [Vec<u32>]) {
         let scratch = &mut zeroed_box();
         let mut differences = vec![vec![0; ROWS * Self::SIZE]; S::F64_LANES];
         let groups = self.task.rotations.chunks(S::F64_LANES).zip(words.chunks_mut(S::F64_LANES));
@@ -155,14 +158,16 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
     }
 
     fn pass(&self, accumulator: &mut Accumulator<S, LENGTH, ROWS>, pass: Pass<'_, S, LENGTH>) {
-        let (simd, twiddles) = (self.simd, &self.task.key.twiddles);
+        let simd = self.simd;
+        let twiddles = &self.task.key.twiddles;
         simd.vectorize(Kernel::<S, LENGTH, ROWS, COLUMNS> { simd, twiddles, accumulator, pass });
     }
 }
 
 /// `(X^a − 1) · x`, modulo `X^N + 1`.
 fn times_monomial_less_one(x: &[u32], a: usize, product: &mut [u32]) {
-    let (shift, is_negated) = (a % x.len(), a >= x.len());
+    let shift = a % x.len();
+    let is_negated = a >= x.len();
     let (straight, wrapped) = x.split_at(x.len() - shift);
     for (first, moved, is_negated) in [(0, wrapped, !is_negated), (shift, straight, is_negated)] {
         for ((product, own), &moved) in product[first..].iter_mut().zip(&x[first..]).zip(moved) {

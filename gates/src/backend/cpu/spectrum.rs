@@ -75,7 +75,8 @@ impl WithSimd for Transform<'_> {
                 }
             }
 
-            let (mut first_block, mut stride) = (0, length / 4);
+            let mut first_block = 0;
+            let mut stride = length / 4;
             while stride > 0 {
                 for (index, block) in points.chunks_mut(4 * stride).enumerate() {
                     let w = twiddles.of(simd, first_block + index);

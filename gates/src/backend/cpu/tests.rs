@@ -1,4 +1,4 @@
-//! The same bytes from every instruction set, on every machine.
+//! Checks that every instruction set, on every machine, gives the same bytes.
 
 use pulp::{Scalar128b, Scalar512b, Simd};
 
@@ -6,14 +6,15 @@ use super::*;
 use crate::backend::arbitrary::Arbitrary;
 use crate::backend::reference::Reference;
 
-/// Each shipped shape.
+/// A set and a key for each shape of accumulator that ships.
 const SHAPES: [(Parameters, RotationKey); 3] = [
     (Parameters::FAST, RotationKey::Bootstrap),
     (Parameters::COMPACT, RotationKey::Bootstrap),
     (Parameters::TFHE_RS, RotationKey::Unpacking),
 ];
 
-/// One more than the widest vector, with exponents on and beside each quarter turn.
+/// Nine rotations, one more than the widest vector holds, with exponents on and beside each
+/// quarter turn.
 fn rotations(shape: &Parameters) -> Vec<Rotation> {
     let size = shape.polynomial_size.0;
     let rotation = |index: usize| Rotation {
@@ -30,21 +31,23 @@ fn rotations(shape: &Parameters) -> Vec<Rotation> {
 #[test]
 fn rotations_give_the_bytes_of_arithmetic_kernel_1_at_every_width_and_batch() {
     let mut all = blake3::Hasher::new();
-    for ((parameters, key), is_quiet) in SHAPES.iter().flat_map(|set| [(set, false), (set, true)]) {
+    for ((parameters, key), is_low_noise) in
+        SHAPES.iter().flat_map(|set| [(set, false), (set, true)])
+    {
         let keys = Arbitrary::shortened(parameters, 3);
         let rotations = rotations(&key.shape(parameters));
         let cpu = Cpu::new(InstructionSet::detect(), &keys.0, &keys);
-        let expected = cpu.rotate(*key, is_quiet, &rotations).unwrap();
+        let expected = cpu.rotate(*key, is_low_noise, &rotations).unwrap();
         all.update(bytemuck::cast_slice(&expected.concat().concat()));
 
         for instructions in InstructionSet::available() {
             let other = Cpu::new(instructions, &keys.0, &keys);
-            let rotate = |rotations| other.rotate(*key, is_quiet, rotations).unwrap();
+            let rotate = |rotations| other.rotate(*key, is_low_noise, rotations).unwrap();
             assert!(rotate(&rotations) == expected, "{instructions}");
             assert!(rotate(&rotations[5..6]) == expected[5..6], "{instructions} alone");
         }
         // The widths of NEON and AVX-512, whether or not this machine has them.
-        let task = cpu.task(*key, is_quiet, &rotations);
+        let task = cpu.task(*key, is_low_noise, &rotations);
         assert!(Scalar128b.vectorize(task) == expected && Scalar512b.vectorize(task) == expected);
     }
     assert_eq!(&all.finalize().to_hex()[..16], "230e33fa80b1b6a0");

@@ -1,38 +1,43 @@
-//! The check at start-up: every kernel, on a small known batch, beside the processor.
+//! Checks a GPU at start-up: runs every kernel on a small batch, and compares with the CPU's bytes.
 
 use veilhash_circuit::{Algorithm, Circuit, Encoding, Request, Shard, run_shards};
 use veilhash_keys::evaluation::{GateKeys, RotationKey};
 use veilhash_keys::{Parameters, Wire};
 
-use super::{Card, CardKey};
+use super::{Gpu, GpuKey};
 use crate::backend::arbitrary::Arbitrary;
 use crate::backend::cpu::Cpu;
-use crate::backend::{Backend, Rotation};
-use crate::gates::Machine;
-use crate::{CardError, Error, Gates, InstructionSet, Progress};
+use crate::backend::{Backend, HostGates, Rotation};
+use crate::{Error, GpuError, InstructionSet, Progress};
 
-/// Enough for the keyswitch's output to span several warps.
+/// The steps of each rotation: enough for the keyswitch's output to span several warps.
 const STEPS: usize = 19;
 
-pub(super) fn check(card: &Card, parameters: &Parameters) -> Result<(), Error> {
+pub(super) fn check(gpu: &Gpu, parameters: &Parameters) -> Result<(), Error> {
     let keys = Arbitrary::shortened(parameters, STEPS);
-    let (shape, progress) = (&keys.0, &Progress::default());
-    let (on_card, cpu) =
-        (CardKey::new(card, shape, &keys)?, Cpu::new(InstructionSet::detect(), shape, &keys));
+    let shape = &keys.0;
+    let progress = &Progress::default();
+    let on_gpu = GpuKey::new(gpu, shape, &keys)?;
+    let cpu = Cpu::new(InstructionSet::detect(), shape, &keys);
 
-    // The first layer has more packs than there are multiprocessors, and the outputs are quiet.
+    // The first layer has more packs than there are multiprocessors, and the outputs are low-noise.
     let request = Request {
         slice: Some(0..1),
         output: Encoding::Blocks,
         ..Request::secret_bytes(Algorithm::Keccak256, 135)
     };
     let circuit = Circuit::new(&request).expect("the request is valid");
-    let (round, outputs) = (&circuit.stages()[2], &circuit.stages()[circuit.stages().len() - 1]);
-    let count = (card.multiprocessors() * shape.slots).div_ceil(8);
+    let round = &circuit.stages()[2];
+    let outputs = &circuit.stages()[circuit.stages().len() - 1];
+    let count = (gpu.multiprocessors() * shape.slots).div_ceil(8);
     let shards: Vec<&Shard> =
         round.shards().iter().cycle().take(count).chain(outputs.shards()).collect();
-    let on_cpu = Gates { parameters: shape, backend: &cpu, progress };
-    let mut agrees = run(on_card.gates(progress), shape, &shards)? == run(on_cpu, shape, &shards)?;
+    let mut cpu_gates = HostGates { parameters: shape, backend: &cpu, progress };
+    let expected = run_shards(&mut cpu_gates, with_inputs(&shards, shape, Ok)?)?.concat();
+    let mut gpu_gates = on_gpu.gates(progress);
+    let work = with_inputs(&shards, shape, |wires| gpu_gates.upload(wires))?;
+    let actual = run_shards(&mut gpu_gates, work)?.concat();
+    let mut agrees = gpu_gates.download(actual)? == expected;
 
     if keys.steps(RotationKey::Unpacking) > 0 {
         let size = shape.ring().polynomial_size.0;
@@ -42,21 +47,21 @@ pub(super) fn check(card: &Card, parameters: &Parameters) -> Result<(), Error> {
         }];
         let unpack =
             |backend: &dyn Backend| backend.rotate(RotationKey::Unpacking, true, &rotation);
-        agrees &= unpack(&on_card)? == unpack(&cpu)?;
+        agrees &= unpack(&on_gpu)? == unpack(&cpu)?;
     }
-    if agrees { Ok(()) } else { Err(CardError::Miscalculates(parameters.name).into()) }
+    if agrees { Ok(()) } else { Err(GpuError::Miscalculates(parameters.name).into()) }
 }
 
-fn run(
-    mut machine: impl Machine,
+/// Pairs each shard with inputs that depend only on their places, as an interpreter's values.
+fn with_inputs<'a, V>(
+    shards: &[&'a Shard],
     shape: &Parameters,
-    shards: &[&Shard],
-) -> Result<Vec<Wire>, Error> {
+    upload: impl Fn(Vec<Wire>) -> Result<Vec<V>, Error>,
+) -> Result<Vec<(&'a Shard, Vec<V>)>, Error> {
     let mut work = Vec::new();
     for (index, &shard) in shards.iter().enumerate() {
         let wire = |input| Arbitrary::words((index, input), shape.wire_dimension().0 + 1);
-        work.push((shard, machine.take_in((0..shard.input_count()).map(wire).collect())?));
+        work.push((shard, upload((0..shard.input_count()).map(wire).collect())?));
     }
-    let outputs = run_shards(&mut machine, work)?;
-    machine.give_out(outputs.concat())
+    Ok(work)
 }

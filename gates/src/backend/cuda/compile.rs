@@ -1,4 +1,4 @@
-//! Compiles the kernels for one shape and one card, with NVRTC.
+//! Compiles the kernels for one shape and one GPU, with NVRTC.
 
 use std::ffi::CString;
 
@@ -6,12 +6,12 @@ use cudarc::nvrtc::result::{self, NvrtcError};
 use cudarc::nvrtc::sys;
 use veilhash_keys::Parameters;
 
-use crate::CardError;
+use crate::GpuError;
 
 /// The threads of a block, as in `kernels/common.cuh`.
 pub(super) const THREADS: usize = 256;
 
-/// The files, one after another, under their own names.
+/// Concatenates files of `kernels/`, keeping their names for the compiler's messages.
 macro_rules! source {
     ($($file:literal),*) => {
         concat!($("#line 1 \"", $file, "\"\n", include_str!(concat!("kernels/", $file))),*)
@@ -23,12 +23,12 @@ const SOURCE: &str =
 
 /// What kernels are compiled for: accumulators of `rows` polynomials, of `points` points each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Shape {
+pub(super) struct KernelShape {
     pub points: usize,
     pub rows: usize,
 }
 
-impl Shape {
+impl KernelShape {
     pub fn of(parameters: &Parameters) -> Self {
         Self { points: parameters.polynomial_size.0 / 2, rows: parameters.polynomials() }
     }
@@ -38,17 +38,17 @@ impl Shape {
         THREADS * 16 / (self.rows * self.points)
     }
 
-    /// The shared memory of a block with so many packs. Each sixteenth has a spare point.
+    /// The shared memory of a block with so many packs. Each segment has a spare point.
     pub fn shared_bytes(self, packs: usize) -> usize {
         packs * self.rows * (self.points + 16) * size_of::<[f64; 2]>()
     }
 
-    /// Machine code, as a driver that is older than NVRTC would refuse PTX.
-    pub fn compile(self, (major, minor): (i32, i32)) -> Result<Vec<u8>, CardError> {
+    /// Compiles to machine code rather than PTX, which a driver older than NVRTC would refuse.
+    pub fn compile(self, (major, minor): (i32, i32)) -> Result<Vec<u8>, GpuError> {
         #[expect(unsafe_code)]
         // SAFETY: loading NVIDIA's library runs its initialisers, which ask nothing of us.
         if !unsafe { sys::is_culib_present() } {
-            return Err(CardError::NoCompiler);
+            return Err(GpuError::NoCompiler);
         }
         let options = [
             format!("--gpu-architecture=sm_{major}{minor}"),
@@ -61,11 +61,11 @@ impl Shape {
         ];
         machine_code(&options)
             .unwrap_or_else(|error| Err(error.to_string()))
-            .map_err(CardError::Compile)
+            .map_err(GpuError::Compile)
     }
 }
 
-/// The code, or the compiler's log. `cudarc`'s safe interface gives PTX only.
+/// Returns the code, or the compiler's log. `cudarc`'s safe interface gives PTX only.
 #[expect(unsafe_code)]
 fn machine_code(options: &[String]) -> Result<Result<Vec<u8>, String>, NvrtcError> {
     let source = CString::new(SOURCE).expect("the source is text");
@@ -93,7 +93,7 @@ fn machine_code(options: &[String]) -> Result<Result<Vec<u8>, String>, NvrtcErro
 mod tests {
     use veilhash_keys::Catalogue;
 
-    use crate::backend::cuda::card::shapes;
+    use crate::backend::cuda::gpu::shapes;
 
     #[test]
     #[ignore = "needs NVRTC: run tests/scripts/cuda.sh"]
@@ -103,7 +103,7 @@ mod tests {
                 let code = shape.compile(capability).unwrap_or_else(|error| panic!("{error}"));
                 assert!(code.starts_with(b"\x7fELF"), "{shape:?} for {capability:?}");
             }
-            // A block's share of shared memory on the smallest of those cards.
+            // A block's share of shared memory on the smallest of those GPUs.
             assert!(shape.shared_bytes(shape.wide()) < 90_000);
         }
     }

@@ -1,4 +1,4 @@
-//! A key in a card's memory, laid out as the kernels read it.
+//! A key in a GPU's memory, laid out as the kernels read it.
 
 use std::sync::Arc;
 
@@ -8,46 +8,49 @@ use rayon::prelude::*;
 use veilhash_keys::evaluation::{GateKeys, KEYSWITCH_BAND, RotationKey};
 use veilhash_keys::{Parameters, Wire};
 
-use super::Card;
-use super::compile::{Shape, THREADS};
+use super::Gpu;
+use super::compile::{KernelShape, THREADS};
+use super::resident::GpuGates;
 use super::steps::{SLAB, Sizes};
 use crate::backend::cpu::{Number, Twiddles, transform};
 use crate::backend::{Backend, Glwe, Rotation};
-use crate::{Error, InstructionSet};
+use crate::run::{self, ReadMessage};
+use crate::{Error, InstructionSet, Progress, Run};
 
-/// How many pieces of a key are prepared side by side before they go to the card.
+/// How many pieces of a key are prepared side by side before they go to the GPU.
 const PIECES_AT_A_TIME: usize = 32;
 
-pub(crate) struct CardKey {
-    pub(super) card: Card,
+pub(crate) struct GpuKey {
+    pub(super) gpu: Gpu,
     pub(super) parameters: Parameters,
     pub(super) sizes: Sizes,
-    /// `[slab][limb][column][row]`.
+    /// The keyswitch key as bytes, or *limbs*: `[slab][limb][column][row]`.
     pub(super) keyswitch: CudaSlice<u8>,
-    /// In the order of [`RotationKey::ALL`].
-    rotations: Vec<Option<Spectra>>,
+    /// The rotation keys, in the order of [`RotationKey::ALL`].
+    rotations: Vec<Option<GpuSpectra>>,
 }
 
 /// A key in the Fourier domain, and the tables of its transform.
-pub(super) struct Spectra {
-    pub shape: Shape,
+pub(super) struct GpuSpectra {
+    pub shape: KernelShape,
     pub steps: usize,
-    /// `[step][row][column][tail][thread]`.
+    /// The spectra, as `[step][row][column][tail][thread]`.
     pub points: CudaSlice<Number>,
     pub roots: CudaSlice<Number>,
     pub blocks: CudaSlice<[Number; 3]>,
     pub frequencies: CudaSlice<u32>,
 }
 
-impl CardKey {
+impl GpuKey {
     pub(crate) fn new(
-        card: &Card,
+        gpu: &Gpu,
         parameters: &Parameters,
         keys: &dyn GateKeys,
     ) -> Result<Self, Error> {
-        assert!(parameters.keyswitch_base_log.0 < 8, "a card's digits are signed bytes");
-        let (stream, sizes, bands) =
-            (card.stream(), Sizes::of(parameters), parameters.keyswitch_bands());
+        assert!(parameters.keyswitch_base_log.0 < 8, "a GPU's digits are signed bytes");
+        let stream = gpu.stream();
+        let sizes = Sizes::of(parameters);
+        let bands = parameters.keyswitch_bands();
         let band_length = KEYSWITCH_BAND * sizes.columns as usize * size_of::<u32>();
         let keyswitch =
             upload_pieces(stream, parameters.slots * bands, band_length, |index, limbs| {
@@ -56,28 +59,33 @@ impl CardKey {
             })?;
         let spectra = |key: RotationKey| {
             let is_present = keys.steps(key) > 0;
-            is_present.then(|| Spectra::new(stream, &key.shape(parameters), keys, key)).transpose()
+            is_present
+                .then(|| GpuSpectra::new(stream, &key.shape(parameters), keys, key))
+                .transpose()
         };
         let rotations = RotationKey::ALL.into_iter().map(spectra).collect::<Result<_, _>>()?;
-        Ok(Self { card: card.clone(), parameters: *parameters, sizes, keyswitch, rotations })
+        Ok(Self { gpu: gpu.clone(), parameters: *parameters, sizes, keyswitch, rotations })
     }
 
-    pub(super) fn spectra(&self, key: RotationKey) -> &Spectra {
+    pub(super) fn spectra(&self, key: RotationKey) -> &GpuSpectra {
         self.rotations[key as usize].as_ref().expect("values that need a missing key were refused")
     }
 }
 
-impl Spectra {
-    /// The processor does the transforms, so both have the same key to the last bit.
+impl GpuSpectra {
+    /// Transforms a key on the CPU and uploads it, so that both have the same key to the last bit.
     fn new(
         stream: &Arc<CudaStream>,
         parameters: &Parameters,
         keys: &dyn GateKeys,
         key: RotationKey,
     ) -> Result<Self, Error> {
-        let (shape, steps) = (Shape::of(parameters), keys.steps(key));
-        let (twiddles, entries) = (Twiddles::new(shape.points), shape.rows.pow(2));
-        let (length, tail) = (shape.points / 16, shape.points / THREADS);
+        let shape = KernelShape::of(parameters);
+        let steps = keys.steps(key);
+        let twiddles = Twiddles::new(shape.points);
+        let entries = shape.rows.pow(2);
+        let length = shape.points / 16;
+        let tail = shape.points / THREADS;
         let points = upload_pieces(stream, steps, entries * shape.points, |step, by_thread| {
             let mut by_frequency = vec![Number::default(); by_thread.len()];
             transform(
@@ -87,8 +95,9 @@ impl Spectra {
                 &mut by_frequency,
             );
             for (index, point) in by_thread.iter_mut().enumerate() {
-                let (entry, at, thread) =
-                    (index / shape.points, index / THREADS % tail, index % THREADS);
+                let entry = index / shape.points;
+                let at = index / THREADS % tail;
+                let thread = index % THREADS;
                 let frequency = thread % 16 * length + thread / 16 * tail + at;
                 *point = by_frequency[frequency * entries + entry];
             }
@@ -105,10 +114,10 @@ impl Spectra {
     }
 }
 
-/// The steps of a gate one at a time, from the host's memory and back.
-impl Backend for CardKey {
+/// `keyswitch` and `rotate` copy from the host and back, and `advance` keeps the wires on the GPU.
+impl Backend for GpuKey {
     fn lanes(&self) -> usize {
-        self.card.multiprocessors() * Shape::of(&self.parameters).wide()
+        self.gpu.multiprocessors() * KernelShape::of(&self.parameters).wide()
     }
 
     fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
@@ -118,7 +127,7 @@ impl Backend for CardKey {
             words.resize(count * self.parameters.slots * self.wire_length(), 0);
         }
         let products =
-            self.download(&self.multiply_digits(&self.card.stream().clone_htod(&words)?)?)?;
+            self.download(&self.multiply_digits(&self.gpu.stream().clone_htod(&words)?)?)?;
         let unpadded = |row: &[u32]| row[..self.parameters.switched_size()].to_vec();
         Ok(products.chunks(self.sizes.columns as usize).map(unpadded).collect())
     }
@@ -126,29 +135,36 @@ impl Backend for CardKey {
     fn rotate(
         &self,
         key: RotationKey,
-        is_quiet: bool,
+        is_low_noise: bool,
         rotations: &[Rotation],
     ) -> Result<Vec<Vec<Glwe>>, Error> {
-        let (mut masks, mut words) = (Vec::new(), Vec::new());
+        let mut masks = Vec::new();
+        let mut words = Vec::new();
         for Rotation { mask, accumulator } in rotations {
             masks.extend(mask.iter().map(|&exponent| exponent as u32));
             words.extend_from_slice(accumulator);
         }
-        let stream = self.card.stream();
-        let (masks, words) = (stream.clone_htod(&masks)?, stream.clone_htod(&words)?);
-        let glwes = self.download(&self.rotate_and_merge(key, is_quiet, &masks, words)?)?;
+        let stream = self.gpu.stream();
+        let masks = stream.clone_htod(&masks)?;
+        let words = stream.clone_htod(&words)?;
+        let glwes = self.download(&self.rotate_and_merge(key, is_low_noise, &masks, words)?)?;
         let slots = |words: &[u32]| {
             words.chunks(words.len() / self.parameters.slots).map(<[u32]>::to_vec).collect()
         };
         Ok(glwes.chunks(glwes.len() / rotations.len()).map(slots).collect())
     }
 
-    fn on_card(&self) -> Option<&CardKey> {
-        Some(self)
+    fn advance(
+        &self,
+        runs: &mut [Run<'_>],
+        read_message: ReadMessage<'_>,
+        progress: &Progress,
+    ) -> Result<(), Error> {
+        run::advance(self.gates(progress), GpuGates::upload, GpuGates::download, runs, read_message)
     }
 }
 
-/// Rows of `width` words as slabs of `[limb][column][row]`.
+/// Rewrites rows of `width` words as slabs of `[limb][column][row]`.
 fn split_into_limbs(words: &[u32], width: usize, columns: usize, limbs: &mut [u8]) {
     for (words, slab) in words.chunks(SLAB * width).zip(limbs.chunks_mut(4 * columns * SLAB)) {
         for (row, words) in words.chunks(width).enumerate() {
@@ -161,7 +177,7 @@ fn split_into_limbs(words: &[u32], width: usize, columns: usize, limbs: &mut [u8
     }
 }
 
-/// `count` pieces of `length` elements, which `fill` is handed as zeros.
+/// Uploads `count` pieces of `length` elements, which `fill` is handed as zeros.
 fn upload_pieces<T: Pod + DeviceRepr + Send>(
     stream: &Arc<CudaStream>,
     count: usize,

@@ -1,4 +1,4 @@
-//! The encrypted reading of a circuit, with the wires in a card's memory.
+//! Runs a circuit on wires that stay in a GPU's memory.
 //!
 //! A sum is only written down. It is worked out when a gate reads it, straight from the taps that
 //! it comes from, so a whole layer's inputs take one launch.
@@ -6,33 +6,35 @@
 use std::sync::Arc;
 
 use cudarc::driver::DevicePtr;
-use veilhash_circuit::{Algebra, Gate, Reading, TAPS, Taps, Torus};
+use veilhash_circuit::{Algebra, Gate, Interpreter, TAPS, Taps, Torus};
 use veilhash_keys::Wire;
 use veilhash_keys::evaluation::RotationKey;
 
-use super::CardKey;
+use super::GpuKey;
 use super::steps::Words;
-use crate::gates::{Machine, Pack, in_packs};
+use crate::backend::packs::{Pack, in_packs};
 use crate::{Error, Progress};
 
-pub(crate) struct CardGates<'a> {
-    key: &'a CardKey,
+/// The interpreter whose values are wires on a GPU.
+pub(super) struct GpuGates<'a> {
+    key: &'a GpuKey,
     progress: &'a Progress,
 }
 
+/// A wire in the GPU's memory, or a sum of such wires that is still to be worked out.
 #[derive(Clone, Default)]
-pub(crate) enum CardWire {
+pub(super) enum GpuWire {
     #[default]
     Zero,
     Stored {
         address: u64,
         _memory: Arc<Words>,
     },
-    Sum(Torus, Arc<[(i32, CardWire)]>),
+    Sum(Torus, Arc<[(i32, GpuWire)]>),
 }
 
-impl CardWire {
-    /// Appends the terms of `factor` times it, and gives its constant.
+impl GpuWire {
+    /// Appends the terms of `factor` times this wire, and returns its constant.
     fn flatten(&self, factor: i32, terms: &mut Vec<[u64; 2]>) -> Torus {
         match self {
             Self::Zero => Torus::ZERO,
@@ -49,22 +51,38 @@ impl CardWire {
     }
 }
 
-impl CardKey {
-    pub(crate) fn gates<'a>(&'a self, progress: &'a Progress) -> CardGates<'a> {
-        CardGates { key: self, progress }
+impl GpuKey {
+    pub(super) fn gates<'a>(&'a self, progress: &'a Progress) -> GpuGates<'a> {
+        GpuGates { key: self, progress }
     }
 }
 
-impl CardGates<'_> {
+impl GpuGates<'_> {
+    pub(super) fn upload(&self, wires: Vec<Wire>) -> Result<Vec<GpuWire>, Error> {
+        if wires.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self.stored(self.key.gpu.stream().clone_htod(&wires.concat())?).collect())
+    }
+
+    pub(super) fn download(&self, values: Vec<GpuWire>) -> Result<Vec<Wire>, Error> {
+        if values.is_empty() {
+            return Ok(Vec::new());
+        }
+        let words = self.key.download(&self.evaluate(values.iter())?)?;
+        Ok(words.chunks(self.key.wire_length()).map(<[u32]>::to_vec).collect())
+    }
+
     /// Works values out, one after another in new memory.
-    fn evaluate<'a>(&self, values: impl Iterator<Item = &'a CardWire>) -> Result<Words, Error> {
-        let (mut sums, mut terms) = (Vec::new(), Vec::new());
+    fn evaluate<'a>(&self, values: impl Iterator<Item = &'a GpuWire>) -> Result<Words, Error> {
+        let mut sums = Vec::new();
+        let mut terms = Vec::new();
         for value in values {
             let first = terms.len() as u32;
             sums.push([value.flatten(1, &mut terms).0, first, terms.len() as u32]);
         }
-        // The host has got ready while the card did the last layer, and goes no further ahead.
-        self.key.card.stream().synchronize()?;
+        // Waiting here keeps the host at most one layer ahead of the GPU, so cancelling is prompt.
+        self.key.gpu.stream().synchronize()?;
         self.progress.check()?;
         #[expect(unsafe_code)]
         // SAFETY: the values keep their memory alive, and the stream frees only after earlier work.
@@ -74,24 +92,27 @@ impl CardGates<'_> {
     }
 
     /// The wires that lie one after another in `memory`.
-    fn stored(&self, memory: Words) -> impl Iterator<Item = CardWire> {
-        let first = memory.device_ptr(self.key.card.stream()).0;
-        let (wire_bytes, memory) = (self.key.wire_length() * size_of::<u32>(), Arc::new(memory));
+    fn stored(&self, memory: Words) -> impl Iterator<Item = GpuWire> {
+        let first = memory.device_ptr(self.key.gpu.stream()).0;
+        let wire_bytes = self.key.wire_length() * size_of::<u32>();
+        let memory = Arc::new(memory);
         (first..first + memory.num_bytes() as u64)
             .step_by(wire_bytes)
-            .map(move |address| CardWire::Stored { address, _memory: Arc::clone(&memory) })
+            .map(move |address| GpuWire::Stored { address, _memory: Arc::clone(&memory) })
     }
 
     fn bootstrap(
         &self,
-        packs: &[Pack<'_, CardWire>],
-        is_quiet: bool,
-    ) -> Result<Vec<Taps<CardWire>>, Error> {
-        let (key, parameters) = (self.key, &self.key.parameters);
-        let slots: Vec<Option<&(&Gate, CardWire)>> = (packs.iter())
+        packs: &[Pack<'_, GpuWire>],
+        is_low_noise: bool,
+    ) -> Result<Vec<Taps<GpuWire>>, Error> {
+        let key = self.key;
+        let parameters = &self.key.parameters;
+        let slots: Vec<Option<&(&Gate, GpuWire)>> = (packs.iter())
             .flat_map(|pack| (0..parameters.slots).map(|slot| pack.get(slot)))
             .collect();
-        let (mut tables, mut taps) = (vec![[0; 4]; slots.len()], Vec::new());
+        let mut tables = vec![[0; 4]; slots.len()];
+        let mut taps = Vec::new();
         for (place, slot) in slots.iter().enumerate() {
             let Some((gate, _)) = slot else { continue };
             tables[place] = gate.table.0.map(|value| value.0);
@@ -101,9 +122,10 @@ impl CardGates<'_> {
             taps.extend(used.map(|(coefficient, _)| [place as u32, coefficient as u32]));
         }
 
-        let inputs = slots.iter().map(|slot| slot.map_or(&CardWire::Zero, |(_, input)| input));
+        let inputs = slots.iter().map(|slot| slot.map_or(&GpuWire::Zero, |(_, input)| input));
         let [masks, accumulators] = key.open_gates(&self.evaluate(inputs)?, &tables)?;
-        let glwes = key.rotate_and_merge(RotationKey::Bootstrap, is_quiet, &masks, accumulators)?;
+        let glwes =
+            key.rotate_and_merge(RotationKey::Bootstrap, is_low_noise, &masks, accumulators)?;
         let mut wires = self.stored(key.extract(&glwes, &taps)?);
 
         let mut next_if =
@@ -115,41 +137,20 @@ impl CardGates<'_> {
     }
 }
 
-impl Algebra for CardGates<'_> {
-    type Value = CardWire;
+impl Algebra for GpuGates<'_> {
+    type Value = GpuWire;
 
-    fn sum<'a>(
-        &self,
-        constant: Torus,
-        terms: impl Iterator<Item = (i32, &'a CardWire)>,
-    ) -> CardWire {
-        CardWire::Sum(constant, terms.map(|(factor, wire)| (factor, wire.clone())).collect())
+    fn sum<'a>(&self, constant: Torus, terms: impl Iterator<Item = (i32, &'a GpuWire)>) -> GpuWire {
+        GpuWire::Sum(constant, terms.map(|(factor, wire)| (factor, wire.clone())).collect())
     }
 }
 
-impl Reading for CardGates<'_> {
+impl Interpreter for GpuGates<'_> {
     type Error = Error;
 
-    fn gates(&mut self, layers: &[Vec<(&Gate, CardWire)>]) -> Result<Vec<Taps<CardWire>>, Error> {
-        in_packs(layers, self.key.parameters.slots, |packs, is_quiet| {
-            self.bootstrap(packs, is_quiet)
+    fn gates(&mut self, layers: &[Vec<(&Gate, GpuWire)>]) -> Result<Vec<Taps<GpuWire>>, Error> {
+        in_packs(layers, self.key.parameters.slots, |packs, is_low_noise| {
+            self.bootstrap(packs, is_low_noise)
         })
-    }
-}
-
-impl Machine for CardGates<'_> {
-    fn take_in(&self, wires: Vec<Wire>) -> Result<Vec<CardWire>, Error> {
-        if wires.is_empty() {
-            return Ok(Vec::new());
-        }
-        Ok(self.stored(self.key.card.stream().clone_htod(&wires.concat())?).collect())
-    }
-
-    fn give_out(&self, values: Vec<CardWire>) -> Result<Vec<Wire>, Error> {
-        if values.is_empty() {
-            return Ok(Vec::new());
-        }
-        let words = self.key.download(&self.evaluate(values.iter())?)?;
-        Ok(words.chunks(self.key.wire_length()).map(<[u32]>::to_vec).collect())
     }
 }

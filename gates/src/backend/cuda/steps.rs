@@ -1,5 +1,5 @@
-//! The steps of a gate, from the card's memory to the card's memory. Each launches its namesakes
-//! in `kernels/`, and returns before they have run.
+//! The steps of a gate, on buffers in the GPU's memory. Each launches kernels from `kernels/`, and
+//! returns before they have run.
 
 #![expect(unsafe_code, reason = "a launch cannot be checked against its kernel")]
 
@@ -8,9 +8,9 @@ use cudarc::driver::{CudaSlice, DevicePtr, LaunchConfig, PushKernelArg};
 use veilhash_keys::Parameters;
 use veilhash_keys::evaluation::{KEYSWITCH_BAND, RotationKey};
 
-use super::CardKey;
-use super::compile::{Shape, THREADS};
-use super::key::Spectra;
+use super::GpuKey;
+use super::compile::{KernelShape, THREADS};
+use super::key::GpuSpectra;
 use crate::Error;
 
 // The keyswitch's tiling, as in `kernels/keyswitch.cu`.
@@ -59,37 +59,39 @@ impl Sizes {
 /// Launches a kernel of `shape` on a grid of blocks, each with so much dynamic shared memory.
 macro_rules! launch {
     ($key:expr, $shape:expr, $kernel:expr, $grid:expr, $shared:expr; $($argument:expr),+) => {{
-        let function = $key.card.module($shape).load_function($kernel)?;
+        let function = $key.gpu.module($shape).load_function($kernel)?;
         let config = LaunchConfig {
             grid_dim: $grid.map(|blocks: usize| blocks as u32).into(),
             block_dim: (THREADS as u32, 1, 1),
             shared_mem_bytes: $shared as u32,
         };
-        $key.card.stream().launch_builder(&function)$(.arg($argument))+.launch(config)?;
+        $key.gpu.stream().launch_builder(&function)$(.arg($argument))+.launch(config)?;
     }};
 }
 
-impl CardKey {
+impl GpuKey {
     pub(super) fn wire_length(&self) -> usize {
         self.parameters.wire_dimension().0 + 1
     }
 
     pub(super) fn download(&self, words: &Words) -> Result<Vec<u32>, Error> {
-        let copy = self.card.stream().clone_dtoh(words)?;
-        self.card.stream().synchronize()?;
+        let copy = self.gpu.stream().clone_dtoh(words)?;
+        self.gpu.stream().synchronize()?;
         Ok(copy)
     }
 
     /// A wire for each sum: its constant, and the range of its terms, each an address and a factor.
     ///
     /// # Safety
-    /// The ranges lie within `terms`, and each address is that of a live wire on this card.
+    /// The ranges lie within `terms`, and each address is that of a live wire on this GPU.
     pub(super) unsafe fn sum(&self, sums: &[[u32; 3]], terms: &[[u64; 2]]) -> Result<Words, Error> {
-        let (stream, grid) = (self.card.stream(), self.grid_of_wires(sums.len()));
+        let stream = self.gpu.stream();
+        let grid = self.grid_of_wires(sums.len());
         let mut wires = stream.alloc_zeros(sums.len() * self.wire_length())?;
         // The driver refuses to allocate nothing.
         let terms = stream.clone_htod(if terms.is_empty() { &[[0; 2]][..] } else { terms })?;
-        let (sizes, sums) = (self.sizes.argument(), stream.clone_htod(sums)?);
+        let sizes = self.sizes.argument();
+        let sums = stream.clone_htod(sums)?;
         // SAFETY: there is a sum and room for a wire for each block, and the caller vouches for the rest.
         unsafe { launch!(self, self.shape(), "sum", grid, 0; &sizes, &sums, &terms, &mut wires) };
         Ok(wires)
@@ -97,9 +99,10 @@ impl CardKey {
 
     /// For whole packs of wires, what [`crate::backend::Backend::keyswitch`] gives, in padded rows.
     pub(super) fn multiply_digits(&self, wires: &Words) -> Result<Words, Error> {
-        let (stream, Sizes { slots, rows, columns, switched, .. }) =
-            (self.card.stream(), self.sizes);
-        let (packs, depth) = (self.packs_of(wires), (slots * rows) as usize);
+        let stream = self.gpu.stream();
+        let Sizes { slots, rows, columns, switched, .. } = self.sizes;
+        let packs = self.packs_of(wires);
+        let depth = (slots * rows) as usize;
         let padded_packs = packs.next_multiple_of(PACKS_A_TILE);
         let mut digits = stream.alloc_zeros::<i8>(padded_packs * depth)?;
         let mut products = stream.alloc_zeros(packs * columns as usize)?;
@@ -107,8 +110,9 @@ impl CardKey {
         let by_wires = [packs * slots as usize, (switched as usize).div_ceil(THREADS), 1];
         let extent = [columns as usize, packs, depth];
         let by_tiles: [usize; 3] = std::array::from_fn(|axis| extent[axis].div_ceil(BLOCK[axis]));
-        let (sizes, packs, padded_packs) =
-            (self.sizes.argument(), packs as u32, padded_packs as u32);
+        let sizes = self.sizes.argument();
+        let packs = packs as u32;
+        let padded_packs = padded_packs as u32;
         // SAFETY: the key, the digits and the products all have the padded sizes that are passed.
         unsafe {
             launch!(self, self.shape(), "decompose", by_wires, 0; &sizes, wires, &padded_packs, &mut digits);
@@ -124,9 +128,12 @@ impl CardKey {
         wires: &Words,
         tables: &[[u32; 4]],
     ) -> Result<[Words; 2], Error> {
-        let (stream, packs, shape) = (self.card.stream(), self.packs_of(wires), self.shape());
+        let stream = self.gpu.stream();
+        let packs = self.packs_of(wires);
+        let shape = self.shape();
         assert_eq!(tables.len(), packs * self.parameters.slots);
-        let (products, tables) = (self.multiply_digits(wires)?, stream.clone_htod(tables)?);
+        let products = self.multiply_digits(wires)?;
+        let tables = stream.clone_htod(tables)?;
         let mut masks = stream.alloc_zeros(packs * self.parameters.lwe_dimension.0)?;
         let mut words = stream.alloc_zeros(packs * shape.rows * 2 * shape.points)?;
         let sizes = self.sizes.argument();
@@ -142,22 +149,25 @@ impl CardKey {
     pub(super) fn rotate_and_merge(
         &self,
         key: RotationKey,
-        is_quiet: bool,
+        is_low_noise: bool,
         masks: &Words,
         mut words: Words,
     ) -> Result<Words, Error> {
-        let (stream, key) = (self.card.stream(), self.spectra(key));
-        let (shape, twiddles) = (key.shape, self.twiddles(key));
+        let stream = self.gpu.stream();
+        let key = self.spectra(key);
+        let shape = key.shape;
+        let twiddles = self.twiddles(key);
         let packs = words.len() / (shape.rows * 2 * shape.points);
         assert_eq!(masks.len(), packs * key.steps);
-        let (kernel, packs_a_block) = match is_quiet {
-            true => ("rotate_quietly", 1),
-            false if packs <= self.card.multiprocessors() => ("rotate_narrow", 1),
+        let (kernel, packs_a_block) = match is_low_noise {
+            true => ("rotate_low_noise", 1),
+            false if packs <= self.gpu.multiprocessors() => ("rotate_narrow", 1),
             false => ("rotate_wide", shape.wide()),
         };
-        let (grid, shared) =
-            ([packs.div_ceil(packs_a_block), 1, 1], shape.shared_bytes(packs_a_block));
-        let (steps, count) = (key.steps as u32, packs as u32);
+        let grid = [packs.div_ceil(packs_a_block), 1, 1];
+        let shared = shape.shared_bytes(packs_a_block);
+        let steps = key.steps as u32;
+        let count = packs as u32;
         // SAFETY: each pack has an accumulator and an exponent for each of the key's steps.
         unsafe {
             launch!(self, shape, kernel, grid, shared; &twiddles, &key.points, &steps, masks, &count, &mut words);
@@ -180,11 +190,13 @@ impl CardKey {
 
     /// A wire for each pair of a GLWE ciphertext's place and one of its coefficients.
     pub(super) fn extract(&self, glwes: &Words, taps: &[[u32; 2]]) -> Result<Words, Error> {
-        let (stream, size) = (self.card.stream(), self.parameters.polynomial_size.0);
+        let stream = self.gpu.stream();
+        let size = self.parameters.polynomial_size.0;
         let count = glwes.len() / (self.parameters.wire_dimension().0 + size);
         assert!(taps.iter().all(|&[glwe, at]| (glwe as usize) < count && (at as usize) < size));
         let mut wires = stream.alloc_zeros(taps.len() * self.wire_length())?;
-        let (sizes, grid) = (self.sizes.argument(), self.grid_of_wires(taps.len()));
+        let sizes = self.sizes.argument();
+        let grid = self.grid_of_wires(taps.len());
         let taps = stream.clone_htod(taps)?;
         // SAFETY: the taps are in range, and there is one, and room for a wire, for each block.
         unsafe {
@@ -193,8 +205,8 @@ impl CardKey {
         Ok(wires)
     }
 
-    fn shape(&self) -> Shape {
-        Shape::of(&self.parameters)
+    fn shape(&self) -> KernelShape {
+        KernelShape::of(&self.parameters)
     }
 
     fn packs_of(&self, wires: &Words) -> usize {
@@ -205,9 +217,9 @@ impl CardKey {
         [wires, self.wire_length().div_ceil(THREADS), 1]
     }
 
-    /// It mirrors `Twiddles` in `kernels/accumulator.cuh`.
-    fn twiddles(&self, Spectra { roots, blocks, frequencies, .. }: &Spectra) -> [u64; 3] {
-        let stream = self.card.stream();
+    /// The addresses of a key's tables. It mirrors `Twiddles` in `kernels/accumulator.cuh`.
+    fn twiddles(&self, GpuSpectra { roots, blocks, frequencies, .. }: &GpuSpectra) -> [u64; 3] {
+        let stream = self.gpu.stream();
         [roots.device_ptr(stream).0, blocks.device_ptr(stream).0, frequencies.device_ptr(stream).0]
     }
 }

@@ -1,13 +1,13 @@
 // PACKS accumulators in a block's shared memory, and the passes of cpu/accumulator.rs over them.
 //
 // A thread holds sixteen points through two levels of the FFT: a column for the outer levels, and
-// part of a sixteenth for the next two. In the product it holds TAIL frequencies of every
+// part of a segment for the next two. In the product it holds TAIL frequencies of every
 // polynomial, so each entry of the key is loaded once for the whole block. Polynomials of 1,024
 // points have a fifth level, which is done there.
 
 constexpr u32 LENGTH = POINTS / 16, TAIL = POINTS / THREADS;
 
-// A sixteenth's room. The spare point spreads a warp's sixteenths over the banks.
+// The points set aside for a segment. The spare point spreads a warp's segments over the banks.
 constexpr u32 PITCH = LENGTH + 1;
 
 // The entries of one step of a key, which is [step][row][column][tail][thread].
@@ -35,7 +35,7 @@ class Accumulators {
   // This thread's share of the FFT. Polynomials are numbered through the packs.
   const u32 polynomial = threadIdx.x / LENGTH, column = threadIdx.x % LENGTH;
   const bool has_column = polynomial < PACKS * ROWS;
-  const u32 sixteenth = threadIdx.x % 16;
+  const u32 segment = threadIdx.x % 16;
 
  public:
   DEVICE explicit Accumulators(Twiddles twiddles) : twiddles(twiddles) {
@@ -84,8 +84,8 @@ class Accumulators {
   // From digits d to d + (X^a − 1)·(key ⊡ d), with an `a` for each pack, or without them to key ⊡
   // d.
   DEVICE void multiply(const double2 *key, const u32 *exponents) {
-    double2 *const part = points + (polynomial * 16 + sixteenth) * PITCH + column / 16;
-    const u32 block = 5 + sixteenth;
+    double2 *const part = points + (polynomial * 16 + segment) * PITCH + column / 16;
+    const u32 block = 5 + segment;
     __syncthreads();
     if (has_column) {
       double2 x[16];
@@ -146,17 +146,17 @@ class Accumulators {
       return __ldg(twiddles.roots + a * frequency % (4 * POINTS));
     };
     const auto frequency = [&](u32 point) { return __ldg(twiddles.frequencies + point); };
-    return multiply_add(root(frequency(sixteenth * LENGTH)), root(frequency(at) - frequency(0)),
+    return multiply_add(root(frequency(segment * LENGTH)), root(frequency(at) - frequency(0)),
                         {-1.0, 0.0});
   }
 
   DEVICE void product(const double2 *key, const u32 *exponents) {
     const u32 first = threadIdx.x / 16 * TAIL;
     const auto own = [&](u32 pack, u32 row) {
-      return points + ((pack * ROWS + row) * 16 + sixteenth) * PITCH + first;
+      return points + ((pack * ROWS + row) * 16 + segment) * PITCH + first;
     };
     const auto tail_twiddles = [&] {
-      return twiddles.blocks + 3 * (BLOCKS + 16 * sixteenth + first / TAIL);
+      return twiddles.blocks + 3 * (BLOCKS + 16 * segment + first / TAIL);
     };
 
     double2 digits[PACKS][ROWS][TAIL], factors[PACKS][TAIL];

@@ -10,7 +10,7 @@ using u64 = unsigned long long;
 // The threads of a block.
 constexpr u32 THREADS = 256;
 
-// N.
+// N, the coefficients of a polynomial.
 constexpr u32 SIZE = 2 * POINTS;
 
 // A parameter set's sizes. It mirrors `Sizes` in steps.rs.
@@ -29,7 +29,7 @@ struct Sizes {
   DEVICE u32 wire_length() const { return mask_length() + 1; }
 };
 
-// The few things that only a card has.
+// The few things that only a GPU has.
 #ifdef __CUDACC__
 
 // sums += digits (16 × 32, signed) · limbs (32 × 8, unsigned), across a warp.

@@ -1,5 +1,5 @@
 // The arithmetic of cpu/fft.rs and cpu/accumulator.rs, operation for operation. Only what is
-// written as `fma` fuses, so a card gives the bytes that a processor gives.
+// written as `fma` fuses, so a GPU gives the bytes that a CPU gives.
 
 DEVICE double2 add(double2 x, double2 y) { return {x.x + y.x, x.y + y.y}; }
 DEVICE double2 subtract(double2 x, double2 y) { return {x.x - y.x, x.y - y.y}; }

@@ -35,7 +35,7 @@ DEVICE void rotate(Twiddles twiddles, const double2 *key, u32 steps, const u32 *
   });
 }
 
-// A pack a block: the soonest, while there are multiprocessors for all.
+// One pack in each block, which is the fastest while there is a multiprocessor for every pack.
 KERNEL __launch_bounds__(THREADS, 1) rotate_narrow(Twiddles twiddles, const double2 *key, u32 steps,
                                                    const u32 *masks, u32 packs, u32 *words) {
   rotate<1>(twiddles, key, steps, masks, packs, words);
@@ -49,8 +49,9 @@ KERNEL __launch_bounds__(THREADS, 2) rotate_wide(Twiddles twiddles, const double
 }
 
 // The textbook step, x ← x + key ⊡ round(X^a·x − x). A pack a block.
-KERNEL __launch_bounds__(THREADS, 1) rotate_quietly(Twiddles twiddles, const double2 *key,
-                                                    u32 steps, const u32 *masks, u32, u32 *words) {
+KERNEL __launch_bounds__(THREADS, 1)
+    rotate_low_noise(Twiddles twiddles, const double2 *key, u32 steps, const u32 *masks, u32,
+                     u32 *words) {
   masks += u64(blockIdx.x) * steps;
   words += u64(blockIdx.x) * ROWS * SIZE;
   Accumulators<1> accumulator(twiddles);

@@ -1,5 +1,5 @@
-// The cheap steps around a gate's two costly ones. Each mirrors its namesake in gates.rs or
-// wire.rs.
+// The cheap steps around a gate's two costly ones. Each mirrors its namesake in host.rs or
+// in the keys' wire.rs.
 
 struct Term {
   const u32 *wire;

@@ -6,9 +6,11 @@ const ROTATIONS: [u32; 25] =
     [0, 1, 62, 28, 27, 36, 44, 6, 55, 20, 3, 10, 43, 25, 39, 41, 45, 15, 21, 8, 18, 2, 61, 56, 14];
 
 /// The operations of a round.
-pub trait Lanes<L> {
+pub trait LaneOperations<L> {
+    /// Rotates a lane towards its high bits.
     fn rotate(&self, lane: &L, by: u32) -> L;
 
+    /// `one ⊕ other`
     fn xor(&mut self, one: &L, other: &L) -> L;
 
     /// θ's last XOR, whose result goes to χ.
@@ -20,8 +22,8 @@ pub trait Lanes<L> {
     fn chi(&mut self, lanes: [&L; 3]) -> L;
 }
 
-/// Without ι, which costs next to nothing.
-pub fn round<L>(lanes: &mut impl Lanes<L>, a: &[L; 25]) -> [L; 25] {
+/// One round, without ι, which costs next to nothing.
+pub fn round<L>(lanes: &mut impl LaneOperations<L>, a: &[L; 25]) -> [L; 25] {
     let c: [L; 5] = from_fn(|x| {
         (2..5).fold(lanes.xor(&a[x], &a[x + 5]), |parity, y| lanes.xor(&parity, &a[x + 5 * y]))
     });

@@ -1,16 +1,16 @@
 //! Veilhash's benchmarks, each beside its baseline. It prints Markdown tables.
 
 mod baselines;
-mod card;
 mod case;
 mod gates;
+mod gpu;
 mod intake;
 mod keccak;
 mod load;
 mod measure;
+mod pools;
 mod service;
 mod sha256;
-mod simulation;
 
 use std::process::ExitCode;
 
@@ -21,12 +21,12 @@ use veilhash_keys::Catalogue;
 /// Runs the benchmarks. All of them take about 35 minutes on two cores
 #[derive(Parser)]
 struct Cli {
-    /// The tables to print [default: all but `card`]
-    tables: Vec<Table>,
+    /// The tables to print [default: all but `gpu`]
+    tables: Vec<Benchmark>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Table {
+enum Benchmark {
     /// One gate, beside the tfhe crate's
     Gates,
     /// One Keccak block, beside FheUint64 and the paper's schedules
@@ -34,11 +34,12 @@ enum Table {
     /// One Keccak block, on more and more threads
     Threads,
     /// One Keccak block on a GPU
-    Card,
+    #[value(alias = "card")]
+    Gpu,
     /// One SHA-256 block, beside the crate's Boolean gates
     Sha256,
     /// One job through gRPC, by the command and by the library
-    Service,
+    Deployment,
     /// A worker's peak memory
     Memory,
     /// Taking in each kind of key
@@ -57,7 +58,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut tables = cli.tables;
     if tables.is_empty() {
-        tables.extend(Table::value_variants().iter().filter(|&&table| table != Table::Card));
+        tables.extend(Benchmark::value_variants().iter().filter(|&&table| table != Benchmark::Gpu));
     }
     match tables.into_iter().try_for_each(print) {
         Ok(()) => ExitCode::SUCCESS,
@@ -68,18 +69,18 @@ fn main() -> ExitCode {
     }
 }
 
-fn print(table: Table) -> Result<()> {
+fn print(table: Benchmark) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     match table {
-        Table::Gates => gates::table(),
-        Table::Keccak => keccak::table(),
-        Table::Threads => keccak::threads_table(),
-        Table::Card => runtime.block_on(card::table()),
-        Table::Sha256 => sha256::table(),
-        Table::Service => runtime.block_on(service::table()),
-        Table::Memory => runtime.block_on(service::memory_table()),
-        Table::Intake => runtime.block_on(intake::table()),
-        Table::Load => runtime.block_on(load::table()),
-        Table::Cluster => simulation::tables(),
+        Benchmark::Gates => gates::table(),
+        Benchmark::Keccak => keccak::table(),
+        Benchmark::Threads => keccak::threads_table(),
+        Benchmark::Gpu => runtime.block_on(gpu::table()),
+        Benchmark::Sha256 => sha256::table(),
+        Benchmark::Deployment => runtime.block_on(service::table()),
+        Benchmark::Memory => runtime.block_on(service::memory_table()),
+        Benchmark::Intake => runtime.block_on(intake::table()),
+        Benchmark::Load => runtime.block_on(load::table()),
+        Benchmark::Cluster => pools::table(),
     }
 }

@@ -10,11 +10,11 @@ use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress, Run};
 use veilhash_keys::{Catalogue, Job, Parameters, ResultFormat, SecretKey};
 
 /// A native key, and its evaluation key's file.
-pub type Native = (SecretKey, Vec<u8>);
+pub type KeyPair = (SecretKey, Vec<u8>);
 
-pub static FAST: LazyLock<Native> = LazyLock::new(|| SecretKey::generate(&Parameters::FAST));
-pub static COMPACT: LazyLock<Native> = LazyLock::new(|| SecretKey::generate(&Parameters::COMPACT));
-pub static SHARED: LazyLock<Native> = LazyLock::new(|| SecretKey::generate(&Parameters::SHARED));
+pub static FAST: LazyLock<KeyPair> = LazyLock::new(|| SecretKey::generate(&Parameters::FAST));
+pub static COMPACT: LazyLock<KeyPair> = LazyLock::new(|| SecretKey::generate(&Parameters::COMPACT));
+pub static SHARED: LazyLock<KeyPair> = LazyLock::new(|| SecretKey::generate(&Parameters::SHARED));
 
 /// The `tfhe` crate's keys in its default configuration.
 pub static TFHE_RS: LazyLock<(ClientKey, CompressedServerKey)> = LazyLock::new(|| {

@@ -1,4 +1,4 @@
-//! Finds cards, and gets them ready.
+//! Finds GPUs, and gets them ready.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -14,46 +14,46 @@ use veilhash_keys::Catalogue;
 use veilhash_keys::evaluation::RotationKey;
 
 use super::check::check;
-use super::compile::Shape;
-use crate::{CardError, Error};
+use super::compile::KernelShape;
+use crate::{Error, GpuError};
 
 /// A GPU that has passed its check. Clones are handles to the same one.
 #[derive(Clone, Debug)]
-pub struct Card(Arc<Ready>);
+pub struct Gpu(Arc<OpenGpu>);
 
 #[derive(Debug)]
-struct Ready {
+struct OpenGpu {
     name: String,
     multiprocessors: usize,
     free_memory: usize,
     /// All work goes through this one stream, so it happens in the order of the calls.
     stream: Arc<CudaStream>,
-    modules: BTreeMap<Shape, Arc<CudaModule>>,
+    modules: BTreeMap<KernelShape, Arc<CudaModule>>,
 }
 
-impl Card {
-    /// Every card that the driver offers, or why it cannot be used. Each compiles the kernels for
-    /// the sets of `catalogue`, and must give the processor's bytes on a small batch of each.
+impl Gpu {
+    /// Every GPU that the driver offers, or why it cannot be used. Each compiles the kernels for
+    /// the sets of `catalogue`, and must give the CPU's bytes on a small batch of each.
     pub fn all(catalogue: Catalogue) -> Result<Vec<Result<Self, Error>>, Error> {
         #[expect(unsafe_code)]
         // SAFETY: loading NVIDIA's library runs its initialisers, which ask nothing of us.
         if !unsafe { sys::is_culib_present() } {
-            return Err(CardError::NoDriver.into());
+            return Err(GpuError::NoDriver.into());
         }
         let count = match CudaContext::device_count() {
-            Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Err(CardError::NoCard)?,
+            Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Err(GpuError::NoGpu)?,
             count => count? as usize,
         };
         Ok((0..count).into_par_iter().map(|ordinal| Self::open(ordinal, catalogue)).collect())
     }
 
     /// The bytes of its memory that were free when it was opened.
-    pub fn free_memory(&self) -> usize {
+    pub(crate) fn free_memory(&self) -> usize {
         self.0.free_memory
     }
 
-    /// Fails if an earlier error has left the card unusable to this process.
-    pub fn check_alive(&self) -> Result<(), Error> {
+    /// Fails if an earlier error has left the GPU unusable to this process.
+    pub(crate) fn check_alive(&self) -> Result<(), Error> {
         Ok(self.stream().synchronize()?)
     }
 
@@ -65,18 +65,18 @@ impl Card {
         &self.0.stream
     }
 
-    pub(super) fn module(&self, shape: Shape) -> &Arc<CudaModule> {
-        self.0.modules.get(&shape).expect("keys come from the card's catalogue")
+    pub(super) fn module(&self, shape: KernelShape) -> &Arc<CudaModule> {
+        self.0.modules.get(&shape).expect("keys come from the GPU's catalogue")
     }
 
     fn open(ordinal: usize, catalogue: Catalogue) -> Result<Self, Error> {
         let context = CudaContext::new(ordinal)?;
         let capability = context.compute_capability()?;
         if capability < (8, 0) {
-            return Err(CardError::TooOld(capability.0, capability.1).into());
+            return Err(GpuError::TooOld(capability.0, capability.1).into());
         }
         make_allocating_cheap(&context)?;
-        let load = |shape: Shape| {
+        let load = |shape: KernelShape| {
             let module = context.load_module(Ptx::from_binary(shape.compile(capability)?))?;
             module.load_function("rotate_wide")?.set_attribute(
                 CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -84,8 +84,8 @@ impl Card {
             )?;
             Ok((shape, module))
         };
-        let card = Self(Arc::new(Ready {
-            name: format!("card {ordinal}, {}", context.name()?),
+        let gpu = Self(Arc::new(OpenGpu {
+            name: format!("GPU {ordinal}, {}", context.name()?),
             multiprocessors: context
                 .attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
                 as usize,
@@ -93,27 +93,27 @@ impl Card {
             stream: context.default_stream(),
             modules: shapes(catalogue).into_par_iter().map(load).collect::<Result<_, Error>>()?,
         }));
-        catalogue.0.iter().try_for_each(|parameters| check(&card, parameters))?;
-        Ok(card)
+        catalogue.0.iter().try_for_each(|parameters| check(&gpu, parameters))?;
+        Ok(gpu)
     }
 }
 
-impl fmt::Display for Card {
+impl fmt::Display for Gpu {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0.name)
     }
 }
 
 /// The shapes that a catalogue's keys rotate in.
-pub(super) fn shapes(catalogue: Catalogue) -> BTreeSet<Shape> {
+pub(super) fn shapes(catalogue: Catalogue) -> BTreeSet<KernelShape> {
     let rings = (catalogue.0.iter())
         .filter(|parameters| parameters.is_folded)
-        .map(|parameters| Shape::of(&RotationKey::Unpacking.shape(parameters)));
-    catalogue.0.iter().map(Shape::of).chain(rings).collect()
+        .map(|parameters| KernelShape::of(&RotationKey::Unpacking.shape(parameters)));
+    catalogue.0.iter().map(KernelShape::of).chain(rings).collect()
 }
 
-/// Every layer of gates allocates. By default that makes two events a buffer, and the driver
-/// unmaps what is free whenever the stream is waited for.
+/// Turns off two defaults that are costly when every layer of gates allocates: two events for each
+/// buffer, and the unmapping of free memory whenever the stream is waited for.
 #[expect(unsafe_code)]
 fn make_allocating_cheap(context: &CudaContext) -> Result<(), DriverError> {
     // SAFETY: events order work between streams, and there is one.

@@ -1,4 +1,4 @@
-//! The crate's keyswitch and its batched bootstrap.
+//! Times the `tfhe` crate's keyswitch and its batched bootstrap.
 
 use tfhe::core_crypto::commons::math::random::{RandomGenerator, Seed};
 use tfhe::core_crypto::prelude::*;
@@ -18,12 +18,11 @@ pub fn seconds(parameters: &Parameters) -> f64 {
         keyswitch_levels,
         ..
     } = parameters;
-    let (wire, glwe, native) = (
-        parameters.wire_dimension(),
-        parameters.glwe_dimension.to_glwe_size(),
-        CiphertextModulus::new_native(),
-    );
-    let (base_log, levels) = (DecompositionBaseLog(23), DecompositionLevelCount(1));
+    let wire = parameters.wire_dimension();
+    let glwe = parameters.glwe_dimension.to_glwe_size();
+    let native = CiphertextModulus::new_native();
+    let base_log = DecompositionBaseLog(23);
+    let levels = DecompositionLevelCount(1);
     let mut random = RandomGenerator::<DefaultRandomGenerator>::new(Seed(0));
 
     let mut keyswitch =
@@ -38,7 +37,8 @@ pub fn seconds(parameters: &Parameters) -> f64 {
     let mut bootstrap = FourierLweBootstrapKey::new(n, glwe, size, base_log, levels);
     convert_standard_lwe_bootstrap_key_to_fourier(&standard, &mut bootstrap);
 
-    let (fft, mut scratch) = (Fft::new(size), ComputationBuffers::new());
+    let fft = Fft::new(size);
+    let mut scratch = ComputationBuffers::new();
     let needed = batch_programmable_bootstrap_lwe_ciphertext_mem_optimized_requirement::<u64>(
         glwe,
         size,

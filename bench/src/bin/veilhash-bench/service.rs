@@ -4,24 +4,25 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use veilhash::{Client, Hash, KeyId, Part};
+use veilhash_bench::BLOCK;
 use veilhash_circuit::MAX_MESSAGE_BYTES;
 use veilhash_tests::{Cluster, Coordinator, Process};
 
-use crate::case::{BLOCK, Case, digest_of_block};
+use crate::case::{Case, digest_of_block};
 use crate::measure::{COMPACT, FAST, heading, megabytes, thread_counts, timed};
 
 /// How long a worker's memory is watched: several tasks.
 const WATCH: Duration = Duration::from_secs(35);
 
 /// A coordinator that has a case's key.
-pub struct Service {
+pub struct Deployment {
     pub client: Client,
     pub key: KeyId,
     pub coordinator: Coordinator,
     pub cluster: Cluster,
 }
 
-impl Service {
+impl Deployment {
     pub async fn start(case: &Case) -> Result<Self> {
         let mut cluster = Cluster::new(std::env::current_exe()?);
         cluster.set("VEILHASH_LOG_JSON", true);
@@ -31,7 +32,7 @@ impl Service {
         Ok(Self { client, key, coordinator, cluster })
     }
 
-    /// Has one worker load the key, or two: a job without gates needs that many.
+    /// Runs a job without gates, so that a worker loads the key. A checked job takes two workers.
     pub async fn warm_up(&self, has_two: bool) -> Result<()> {
         self.client.hash(Hash::keccak256(self.key, []).checked(has_two)).await?;
         Ok(())
@@ -56,15 +57,15 @@ impl Service {
     }
 }
 
-/// The engine's seconds are those that the worker logs, so both figures are of the same run.
+/// Prints each job's time beside the time that its workers log for the engine in the same run.
 pub async fn table() -> Result<()> {
     heading(
         "One Keccak-256 block through gRPC, `fast` key",
         &["Through", "Time", "In the engine", "Over it", "Moved a round"],
     );
     let case = Case::native(&FAST)?;
-    let service = Service::start(&case).await?;
-    let Service { cluster, coordinator, .. } = &service;
+    let service = Deployment::start(&case).await?;
+    let Deployment { cluster, coordinator, .. } = &service;
     std::fs::write(cluster.path("block"), BLOCK)?;
 
     let mut workers = vec![cluster.worker(coordinator)];
@@ -80,7 +81,8 @@ pub async fn table() -> Result<()> {
     let mut before = totals(&workers);
     let mut row = |what: &str, seconds: f64, workers: &[Process]| {
         let now = totals(workers);
-        let (engine, moved) = ((now.0 - before.0) / workers.len() as f64, now.1 - before.1);
+        let engine = (now.0 - before.0) / workers.len() as f64;
+        let moved = now.1 - before.1;
         let over = 100.0 * (seconds / engine - 1.0);
         println!(
             "| {what} | {seconds:.1} s | {engine:.1} s | {over:.1}% | {:.1} MB |",
@@ -90,7 +92,7 @@ pub async fn table() -> Result<()> {
     };
     let seconds = service.command_seconds(&["--server", &coordinator.address])?;
     row("the command, a one-thread worker", seconds, &workers);
-    // What is left of a job when the engine takes no time is what a GPU would have to live with.
+    // A job without gates shows the service's own overhead, which no back end can shorten.
     service.warm_up(false).await?;
     let start = Instant::now();
     service.warm_up(false).await?;
@@ -99,7 +101,8 @@ pub async fn table() -> Result<()> {
     service.warm_up(true).await?;
     row("the library, two one-thread workers", service.seconds(&case).await?, &workers);
 
-    let ([_, all], seconds) = (thread_counts(), service.command_seconds(&[])?);
+    let [_, all] = thread_counts();
+    let seconds = service.command_seconds(&[])?;
     println!("| the command alone, {all} threads, loading the key | {seconds:.1} s | | | |");
     println!("| the library, a job without gates | {empty:.3} s | | | |");
     Ok(())
@@ -119,7 +122,7 @@ pub async fn memory_table() -> Result<()> {
 }
 
 async fn memory_row(case: &Case, length: usize, hash: impl FnOnce(KeyId) -> Hash) -> Result<()> {
-    let service = Service::start(case).await?;
+    let service = Deployment::start(case).await?;
     let address = &service.coordinator.worker_address;
     let worker = service.cluster.worker_with(&["--coordinator", address, "--backend=cpu"]);
     if let Ok(outcome) = tokio::time::timeout(WATCH, service.client.hash(hash(service.key))).await {
@@ -129,7 +132,7 @@ async fn memory_row(case: &Case, length: usize, hash: impl FnOnce(KeyId) -> Hash
     Ok(())
 }
 
-/// The seconds that a worker says that it has computed for.
+/// The seconds of computing that a worker's log adds up to.
 fn engine_seconds(worker: &Process) -> f64 {
     let seconds = |line: &str| {
         let event: serde_json::Value = serde_json::from_str(line).ok()?;

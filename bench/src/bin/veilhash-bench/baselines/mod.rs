@@ -2,6 +2,4 @@
 
 pub mod gate;
 pub mod keccak;
-pub mod paper;
-mod round;
 pub mod sha256;

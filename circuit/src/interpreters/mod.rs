@@ -1,4 +1,5 @@
-//! Ways to read a circuit: on points of the torus, on noise, or, elsewhere, on ciphertexts.
+//! Runs a circuit on any kind of value. This crate runs it on clear values and on noise, and the
+//! engine runs it on ciphertexts.
 
 mod clear;
 mod noise;
@@ -8,7 +9,7 @@ pub use noise::{FailureBound, MAX_LOG2_GATE_FAILURE, NoiseError, NoiseModel};
 
 use crate::{Gate, Shard, TAPS, Torus};
 
-/// Values that can be summed.
+/// Computes a circuit's sums on one kind of value.
 pub trait Algebra: Sync {
     /// What a wire holds. The default stands for an empty register.
     type Value: Clone + Default + Send + Sync;
@@ -31,8 +32,8 @@ pub trait Algebra: Sync {
 /// A gate's outputs. Taps that are not in use may be left empty.
 pub type Taps<V> = [V; TAPS];
 
-/// Values that can also go through gates.
-pub trait Reading: Algebra {
+/// Computes a circuit's gates as well as its sums.
+pub trait Interpreter: Algebra {
     /// Why gates could not run.
     type Error;
 
@@ -48,34 +49,34 @@ pub trait Reading: Algebra {
 
 /// Runs shards on their inputs, in step, so that their gates share batches. They may belong to
 /// different circuits. Gives each shard's outputs.
-pub fn run_shards<R: Reading>(
-    reading: &mut R,
-    work: Vec<(&Shard, Vec<R::Value>)>,
-) -> Result<Vec<Vec<R::Value>>, R::Error> {
-    let mut running: Vec<(&Shard, Vec<R::Value>)> = (work.into_iter())
+pub fn run_shards<I: Interpreter>(
+    interpreter: &mut I,
+    work: Vec<(&Shard, Vec<I::Value>)>,
+) -> Result<Vec<Vec<I::Value>>, I::Error> {
+    let mut running: Vec<(&Shard, Vec<I::Value>)> = (work.into_iter())
         .map(|(shard, inputs)| {
-            let mut registers = vec![R::Value::default(); shard.registers];
+            let mut registers = vec![I::Value::default(); shard.registers];
             shard.inputs.iter().zip(inputs).for_each(|(&at, input)| registers[at] = input);
             (shard, registers)
         })
         .collect();
 
     for depth in 0..running.iter().map(|(shard, _)| shard.depth()).max().unwrap_or(0) {
-        let layers = reading.map(&running, |(shard, registers)| {
+        let layers = interpreter.map(&running, |(shard, registers)| {
             let gates = shard.layers.get(depth).into_iter().flat_map(|layer| &layer.gates);
-            gates.map(|gate| (gate, gate.input.evaluate(reading, registers))).collect()
+            gates.map(|gate| (gate, gate.input.evaluate(interpreter, registers))).collect()
         });
-        let mut taps = reading.gates(&layers)?.into_iter();
+        let mut taps = interpreter.gates(&layers)?.into_iter();
         for (shard, registers) in &mut running {
             let Some(layer) = shard.layers.get(depth) else { continue };
-            layer.spent.iter().for_each(|&at| registers[at] = R::Value::default());
+            layer.spent.iter().for_each(|&at| registers[at] = I::Value::default());
             for (gate, mut taps) in layer.gates.iter().zip(&mut taps) {
                 registers[gate.first_tap..][..TAPS].swap_with_slice(&mut taps);
             }
         }
     }
 
-    Ok(reading.map(&running, |(shard, registers)| {
-        shard.outputs.iter().map(|sum| sum.evaluate(reading, registers)).collect()
+    Ok(interpreter.map(&running, |(shard, registers)| {
+        shard.outputs.iter().map(|sum| sum.evaluate(interpreter, registers)).collect()
     }))
 }

@@ -1,23 +1,24 @@
-//! One block of Keccak-256 on the first card. Every result is checked.
+//! One block of Keccak-256 on the first GPU. Every result is checked.
 
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use veilhash_gates::{BackendChoice, Card, Evaluator, Progress};
+use veilhash_gates::{BackendChoice, Evaluator, Gpu, Progress};
 use veilhash_keys::Catalogue;
 
 use crate::case::Case;
 use crate::measure::{COMPACT, FAST, heading};
-use crate::service::Service;
+use crate::service::Deployment;
 
 const RUNS: usize = 5;
 
-/// A full queue: a batch in the engine, and several of them through gRPC.
+/// How many jobs the engine runs together, to measure a full queue.
 const BATCH: usize = 8;
+/// How many jobs are submitted at once through gRPC.
 const QUEUE: usize = 48;
 
 pub async fn table() -> Result<()> {
-    let backend = BackendChoice::Cuda(Card::all(Catalogue::SECURE)?.remove(0)?);
+    let backend = BackendChoice::Cuda(Gpu::all(Catalogue::SECURE)?.remove(0)?);
     heading(
         &format!("One Keccak-256 block on {backend}"),
         &["Key", "Engine", "Through gRPC", "A full queue, engine", "A full queue, gRPC"],
@@ -36,19 +37,21 @@ pub async fn table() -> Result<()> {
     Ok(())
 }
 
-fn compare_two_rounds(case: &Case, on_card: &Evaluator) -> Result<()> {
+fn compare_two_rounds(case: &Case, on_gpu: &Evaluator) -> Result<()> {
     let state = |key: &Evaluator| {
         let mut runs = [case.sample.run()];
         runs[0].stages = 0..3;
         key.advance(&mut runs, &Progress::default()).map(|()| std::mem::take(&mut runs[0].state))
     };
-    let is_same = state(on_card)? == state(&case.load(&BackendChoice::cpu())?)?;
-    ensure!(is_same, "under {}, the card's bytes are not the processor's", case.name);
+    let is_same = state(on_gpu)? == state(&case.load(&BackendChoice::cpu())?)?;
+    ensure!(is_same, "under {}, the GPU's bytes are not the CPU's", case.name);
     Ok(())
 }
 
 fn batch_rate(case: &Case, key: &Evaluator) -> Result<f64> {
-    let (sample, progress, start) = (&case.sample, Progress::default(), Instant::now());
+    let sample = &case.sample;
+    let progress = Progress::default();
+    let start = Instant::now();
     let mut runs: Vec<_> = (0..BATCH).map(|_| sample.run()).collect();
     runs.iter_mut().for_each(|run| run.stages = 0..sample.circuit.stages().len());
     key.advance(&mut runs, &progress)?;
@@ -63,7 +66,7 @@ fn batch_rate(case: &Case, key: &Evaluator) -> Result<f64> {
 
 /// The seconds of one job, and the jobs a second of a full queue.
 async fn through_grpc(case: &Case) -> Result<(f64, f64)> {
-    let mut service = Service::start(case).await?;
+    let mut service = Deployment::start(case).await?;
     let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_else(|_| "0".to_owned());
     service.cluster.set("CUDA_VISIBLE_DEVICES", visible.split(',').next().unwrap_or_default());
     let address = &service.coordinator.worker_address;
@@ -74,7 +77,8 @@ async fn through_grpc(case: &Case) -> Result<(f64, f64)> {
         seconds.push(service.seconds(case).await?);
     }
 
-    let (start, mut results) = (Instant::now(), Vec::new());
+    let start = Instant::now();
+    let mut results = Vec::new();
     for job in service.client.submit_all(vec![case.hash(service.key); QUEUE]).await? {
         results.push(service.client.result(&job.id).await?);
     }

@@ -1,4 +1,4 @@
-//! One block of SHA-256, beside the crate's Boolean gates.
+//! One block of SHA-256, beside the `tfhe` crate's Boolean gates.
 
 use std::time::Duration;
 
@@ -6,8 +6,8 @@ use anyhow::Result;
 use veilhash_circuit::Algorithm;
 use veilhash_gates::{Evaluator, Progress};
 
+use crate::baselines;
 use crate::measure::{COMPACT, FAST, Sample, gate_seconds, heading, load, on_threads, timed};
-use crate::{baselines, case};
 
 /// The longest message of one block.
 const BLOCK: [u8; 55] = [0xa5; 55];
@@ -31,17 +31,21 @@ pub fn table() -> Result<()> {
     let baseline = baselines::sha256::block_seconds()?;
     println!("| Boolean baseline | {baseline:.0} s | 1.0× | | | | |");
     for (secret, file) in [&*FAST, &*COMPACT] {
-        let (key, sample) = (load(file)?, Sample::native(Algorithm::Sha256, &BLOCK, secret)?);
+        let key = load(file)?;
+        let sample = Sample::native(Algorithm::Sha256, &BLOCK, secret)?;
         let block = || {
             let (outcome, seconds) = timed(|| {
                 key.evaluate(&sample.job, &sample.circuit, &sample.parts, &Progress::default())
             });
             outcome.map(|_| seconds)
         };
-        let (one, two) = (on_threads(1, block)?, on_threads(2, block)?);
+        let one = on_threads(1, block)?;
+        let two = on_threads(2, block)?;
         let batched = batched_gate_seconds(&key, &sample);
-        let keccak =
-            gate_seconds(&key, &Sample::native(Algorithm::Keccak256, &case::BLOCK, secret)?)?;
+        let keccak = gate_seconds(
+            &key,
+            &Sample::native(Algorithm::Keccak256, &veilhash_bench::BLOCK, secret)?,
+        )?;
         println!(
             "| `{}` | {one:.1} s | {:.1}× | {two:.1} s | {:.2}× | {:.2} ms | {:+.0}% |",
             secret.parameters().name,

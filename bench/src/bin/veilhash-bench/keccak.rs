@@ -1,20 +1,22 @@
 //! One block of Keccak-256, beside the `FheUint64` baseline and the paper's schedules.
 
 use anyhow::Result;
+use veilhash_bench::paper;
 use veilhash_circuit::Circuit;
 use veilhash_gates::BackendChoice;
 
-use crate::baselines::{self, paper};
+use crate::baselines;
 use crate::case::Case;
 use crate::measure::{COMPACT, FAST, SHARED, heading, megabytes, on_threads, thread_counts};
 
 /// How a row's two figures are taken.
 #[derive(Clone, Copy)]
 enum Method {
+    /// The whole job is run, and its result is checked.
     Whole,
-    /// Scaled on one thread, and whole on all, so that the result is checked.
+    /// A few rounds are timed and scaled on one thread, and the whole job is run on all threads.
     Mixed,
-    /// Scaled, for each of so many jobs at once.
+    /// A few rounds of this many jobs at once are timed, and scaled to one whole job.
     Together(usize),
 }
 
@@ -46,7 +48,8 @@ pub fn table() -> Result<()> {
     );
 
     let row = |what: &str, case: &Case, method: Method| {
-        let (key, circuit) = (case.load(&BackendChoice::cpu())?, &case.sample.circuit);
+        let key = case.load(&BackendChoice::cpu())?;
+        let circuit = &case.sample.circuit;
         let failure = circuit.failure_bound(&key.parameters().noise_model())?.log2_per_gate;
         let on = |threads: usize, is_whole: bool| {
             on_threads(threads, || match method {
@@ -81,8 +84,10 @@ pub fn table() -> Result<()> {
 /// One block under the default key on more and more threads.
 pub fn threads_table() -> Result<()> {
     heading("One Keccak-256 block, `fast` key", &["Threads", "Time", "Gain"]);
-    let (case, [_, all]) = (Case::native(&FAST)?, thread_counts());
-    let (key, mut alone) = (case.load(&BackendChoice::cpu())?, None);
+    let case = Case::native(&FAST)?;
+    let [_, all] = thread_counts();
+    let key = case.load(&BackendChoice::cpu())?;
+    let mut alone = None;
     for threads in (0..).map(|power| 1 << power).take_while(|&threads| threads < all).chain([all]) {
         let seconds = on_threads(threads, || case.whole_seconds(&key))?;
         println!(

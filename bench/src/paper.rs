@@ -6,24 +6,26 @@
 use std::array::from_fn;
 
 use veilhash_circuit::Torus;
-use veilhash_circuit::drawing::{Margin, Round, RoutineBuilder, ShardBuilder, Sum, Value};
+use veilhash_circuit::custom_rounds::{Margin, Round, RoutineBuilder, ShardBuilder, Signal, Sum};
 
-use super::round::{Lanes, round};
+use crate::round::{LaneOperations, round};
 
 const QUARTER: Torus = Torus::one_over(4);
 
-/// The numbers are how many errors meet in θ.
+/// Each schedule, by name. A model's number is how many errors are summed in θ.
 pub const SCHEDULES: [(&str, Round); 3] = [
-    ("gate by gate", |routine, state| draw(routine, state, Refreshed::EveryXor)),
-    ("model 11", |routine, state| draw(routine, state, Refreshed::ThetaAndChi)),
-    ("model 22", |routine, state| draw(routine, state, Refreshed::Theta)),
+    ("gate by gate", |routine, state| describe(routine, state, Refreshed::EveryXor)),
+    ("model 11", |routine, state| describe(routine, state, Refreshed::ThetaAndChi)),
+    ("model 22", |routine, state| describe(routine, state, Refreshed::Theta)),
 ];
 
+/// Which XORs are followed by a bootstrap.
 #[derive(Clone, Copy, PartialEq)]
 enum Refreshed {
     EveryXor,
-    /// The last XOR of each.
+    /// The last XOR of θ, and that of χ.
     ThetaAndChi,
+    /// The last XOR of θ alone.
     Theta,
 }
 
@@ -34,7 +36,7 @@ struct Schedule<'a> {
     refreshed: Refreshed,
 }
 
-fn draw(routine: &mut RoutineBuilder, state: &[Sum], refreshed: Refreshed) -> Vec<Value> {
+fn describe(routine: &mut RoutineBuilder, state: &[Sum], refreshed: Refreshed) -> Vec<Signal> {
     routine.shard(state.to_vec(), |shard, bits| {
         let lanes = from_fn(|lane| from_fn(|z| bits[64 * lane + z].clone()));
         round(&mut Schedule { shard, refreshed }, &lanes).concat()
@@ -47,7 +49,7 @@ impl Schedule<'_> {
     }
 }
 
-impl Lanes<Lane> for Schedule<'_> {
+impl LaneOperations<Lane> for Schedule<'_> {
     fn rotate(&self, lane: &Lane, by: u32) -> Lane {
         let mut lane = lane.clone();
         lane.rotate_right(by as usize);
@@ -79,7 +81,7 @@ mod tests {
     use veilhash_keys::Parameters;
 
     use super::SCHEDULES;
-    use crate::case::BLOCK;
+    use crate::BLOCK;
 
     #[test]
     fn each_schedule_is_right_safe_and_has_the_papers_count() {

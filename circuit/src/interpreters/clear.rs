@@ -1,8 +1,8 @@
-//! The circuit on unencrypted values.
+//! Runs a circuit on unencrypted values.
 
 use std::convert::Infallible;
 
-use crate::{Algebra, Circuit, Gate, Reading, Stage, Taps, Torus};
+use crate::{Algebra, Circuit, Gate, Interpreter, Stage, Taps, Torus};
 
 impl Circuit {
     /// The result for a message whose encrypted parts are given in the clear.
@@ -20,6 +20,7 @@ impl Circuit {
     }
 }
 
+/// The interpreter whose values are exact points of the torus.
 pub(crate) struct Clear;
 
 impl Clear {
@@ -37,7 +38,7 @@ impl Algebra for Clear {
     }
 }
 
-impl Reading for Clear {
+impl Interpreter for Clear {
     type Error = Infallible;
 
     fn gates(&mut self, layers: &[Vec<(&Gate, Torus)>]) -> Result<Vec<Taps<Torus>>, Infallible> {
@@ -50,7 +51,7 @@ impl Reading for Clear {
     }
 }
 
-/// One tap. The noise accounting trusts each gate's margin, so every clear run checks it.
+/// Computes one tap. It checks the gate's margin, which the noise accounting relies on.
 fn read(gate: &Gate, input: Torus, tap: usize) -> Torus {
     let reach = gate.margin.width() - Torus(1);
     let [below, value, above] =

@@ -1,4 +1,4 @@
-//! The circuit on noise: how likely is a gate to fail?
+//! Runs a circuit on noise, to bound the probability that a gate fails.
 //!
 //! A wire's error is a weighted sum of sources. Errors of distinct bootstraps are independent and
 //! add in variance. Errors that may be correlated add in deviation: the taps of one accumulator,
@@ -10,8 +10,8 @@ use std::f64::consts::{FRAC_2_PI, LOG2_E};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::netlist::{Arguments, Run};
-use crate::{Algebra, Circuit, Encoding, Gate, MessageWire, Reading, Stage, Taps, Torus};
+use crate::netlist::{Arguments, Span};
+use crate::{Algebra, Circuit, Encoding, Gate, Interpreter, MessageWire, Stage, Taps, Torus};
 
 /// No gate may fail with a probability above two to this power.
 pub const MAX_LOG2_GATE_FAILURE: f64 = -128.0;
@@ -19,17 +19,17 @@ pub const MAX_LOG2_GATE_FAILURE: f64 = -128.0;
 /// What a parameter set adds to a wire, as variances on the torus.
 #[derive(Clone, Copy, Debug)]
 pub struct NoiseModel {
-    /// Of a tap.
+    /// The variance of a gate's tap.
     pub rotation: f64,
-    /// Of a quiet gate's tap.
+    /// The variance of a low-noise gate's tap.
     pub quiet_rotation: f64,
-    /// Of the keyswitch and the modulus switch that open a gate.
+    /// The variance that the keyswitch and the modulus switch add to a gate's input.
     pub switching: f64,
-    /// The most that a fresh bit carries.
+    /// The largest variance of a wire of [`Encoding::Bits`].
     pub bit: f64,
-    /// The most that a parity carries, going in or coming out.
+    /// The largest variance of a wire of [`Encoding::Parities`], in a message or a result.
     pub parity: f64,
-    /// The most that a block carries, going in or coming out.
+    /// The largest variance of a wire of [`Encoding::Blocks`], in a message or a result.
     pub block: f64,
     /// How many consecutive gates of a layer share an accumulator.
     pub slots: usize,
@@ -38,9 +38,9 @@ pub struct NoiseModel {
 /// Upper bounds on the probability of a wrong result, as powers of two.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FailureBound {
-    /// For the weakest gate.
+    /// The bound for the gate that is most likely to fail.
     pub log2_per_gate: f64,
-    /// For the whole circuit.
+    /// The bound for any failure in the whole circuit.
     pub log2_total: f64,
 }
 
@@ -53,15 +53,15 @@ pub enum NoiseError {
          the limit is 2^{MAX_LOG2_GATE_FAILURE}"
     )]
     Gate {
-        /// Its failure probability.
+        /// The gate's failure probability, as a power of two.
         log2_failure: f64,
     },
     /// The result would be too noisy to decrypt or to use again.
     #[error("the result would have variance {actual:e}; these parameters allow {allowed:e}")]
     Output {
-        /// Its variance.
+        /// The variance of the result's noisiest wire.
         actual: f64,
-        /// The most that the model allows.
+        /// The largest variance that the model allows.
         allowed: f64,
     },
 }
@@ -120,14 +120,14 @@ impl FailureBound {
     /// The least bound that is stated, even of a circuit without gates. Being finite, it fits JSON.
     const NEVER: Self = Self { log2_per_gate: -10_000.0, log2_total: -10_000.0 };
 
-    /// For one gate, by Mills' inequality: `P(|e| > zσ) < √(2/π) · exp(−z²/2) / z`.
+    /// The bound for one gate, by Mills' inequality: `P(|e| > zσ) < √(2/π) · exp(−z²/2) / z`.
     fn of_gate(margin: Torus, variance: f64) -> Self {
         let z = margin.to_f64() / variance.sqrt();
         let log2 = (FRAC_2_PI.sqrt() / z).log2() - z * z / 2.0 * LOG2_E;
         Self { log2_per_gate: log2, log2_total: log2 }
     }
 
-    /// The union bound.
+    /// The bound for a failure in either of two sets of gates.
     fn or(self, other: Self) -> Self {
         let low = self.log2_total.min(other.log2_total);
         let high = self.log2_total.max(other.log2_total);
@@ -138,25 +138,28 @@ impl FailureBound {
     }
 }
 
+/// What made an error, which decides its variance and how it adds to others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Origin {
+enum SourceKind {
     Gate,
-    QuietGate,
-    /// A gate that converts the message. Two parts may be the same ciphertext.
+    LowNoiseGate,
+    /// A gate that converts the message. Like the message's wires, all of them may be correlated.
     Conversion,
     Message(Encoding),
 }
 
+/// One blind rotation, or one ciphertext of the message.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Source {
+struct NoiseSource {
     number: u32,
-    origin: Origin,
+    kind: SourceKind,
 }
 
-/// Sources in order, each with the sum of its factors' magnitudes.
-type Error = Vec<(Source, u32)>;
+/// A wire's error: its sources in order, each with the sum of its factors' magnitudes.
+type WireError = Vec<(NoiseSource, u32)>;
 
-type State = Rc<Vec<Error>>;
+/// The error of each value between two stages.
+type StateErrors = Rc<Vec<WireError>>;
 
 impl NoiseModel {
     fn of_encoding(&self, encoding: Encoding) -> f64 {
@@ -167,16 +170,16 @@ impl NoiseModel {
         }
     }
 
-    fn variance(&self, error: &Error) -> f64 {
+    fn variance(&self, error: &WireError) -> f64 {
         let mut independent = 0.0;
         let mut correlated = 0.0;
         for &(source, weight) in error {
             let weight = f64::from(weight);
-            match source.origin {
-                Origin::Gate => independent += weight * weight * self.rotation,
-                Origin::QuietGate => independent += weight * weight * self.quiet_rotation,
-                Origin::Conversion => correlated += weight * self.rotation.sqrt(),
-                Origin::Message(encoding) => {
+            match source.kind {
+                SourceKind::Gate => independent += weight * weight * self.rotation,
+                SourceKind::LowNoiseGate => independent += weight * weight * self.quiet_rotation,
+                SourceKind::Conversion => correlated += weight * self.rotation.sqrt(),
+                SourceKind::Message(encoding) => {
                     correlated += weight * self.of_encoding(encoding).sqrt()
                 }
             }
@@ -186,25 +189,25 @@ impl NoiseModel {
 }
 
 /// What decides a stage's effect on noise: the state, the routine, what is read and what is kept.
-type Step = (*const Vec<Error>, *const (), Vec<Run>, Vec<Run>);
+type StageKey = (*const Vec<WireError>, *const (), Vec<Span>, Vec<Span>);
 
 /// Remembers each stage's effect. Rounds repeat, so only a few are ever worked out.
 struct Ledger<'a> {
     model: &'a NoiseModel,
     /// One copy of each state, so that its address identifies it.
-    states: HashSet<State>,
-    steps: HashMap<Step, (State, FailureBound)>,
+    states: HashSet<StateErrors>,
+    steps: HashMap<StageKey, (StateErrors, FailureBound)>,
 }
 
 impl Ledger<'_> {
     /// The errors after a stage whose message wires are distinct, and the bound on its gates.
-    fn step(&mut self, stage: &Stage, state: &State) -> (State, FailureBound) {
+    fn step(&mut self, stage: &Stage, state: &StateErrors) -> (StateErrors, FailureBound) {
         let read = match &stage.arguments {
             Arguments::Message(_) => Vec::new(),
-            Arguments::State(picks) => picks.runs.clone(),
+            Arguments::State(picks) => picks.spans.clone(),
         };
         let key =
-            (Rc::as_ptr(state), Arc::as_ptr(&stage.routine).cast(), read, stage.kept.runs.clone());
+            (Rc::as_ptr(state), Arc::as_ptr(&stage.routine).cast(), read, stage.kept.spans.clone());
         if let Some(step) = self.steps.get(&key) {
             return step.clone();
         }
@@ -217,27 +220,28 @@ impl Ledger<'_> {
     fn run(
         &mut self,
         stage: &Stage,
-        state: &State,
+        state: &StateErrors,
         masks: &[Option<usize>],
-    ) -> (State, FailureBound) {
+    ) -> (StateErrors, FailureBound) {
         let (next, bound) = Tally::run(self.model, stage, state, masks);
         (self.intern(next), bound)
     }
 
-    fn intern(&mut self, state: Vec<Error>) -> State {
+    fn intern(&mut self, state: Vec<WireError>) -> StateErrors {
         let state = self.states.get(&state).cloned().unwrap_or_else(|| Rc::new(state));
         self.states.insert(Rc::clone(&state));
         state
     }
 }
 
-/// The reading of one stage.
+/// The interpreter whose values are errors. It runs one stage.
 struct Tally<'a> {
     model: &'a NoiseModel,
-    gate_origin: Origin,
+    gate_kind: SourceKind,
+    /// The number that the next source gets.
     sources: u32,
     /// The source of each accumulator, by the errors that went into it.
-    accumulators: HashMap<(Origin, Vec<Error>), Source>,
+    accumulators: HashMap<(SourceKind, Vec<WireError>), NoiseSource>,
     bound: FailureBound,
 }
 
@@ -245,13 +249,13 @@ impl<'a> Tally<'a> {
     fn run(
         model: &'a NoiseModel,
         stage: &Stage,
-        state: &[Error],
+        state: &[WireError],
         masks: &[Option<usize>],
-    ) -> (Vec<Error>, FailureBound) {
+    ) -> (Vec<WireError>, FailureBound) {
         let wires = stage.message_wires();
         let mut tally = Self {
             model,
-            gate_origin: if wires.is_empty() { Origin::Gate } else { Origin::Conversion },
+            gate_kind: if wires.is_empty() { SourceKind::Gate } else { SourceKind::Conversion },
             sources: state.iter().flatten().map(|(source, _)| source.number + 1).max().unwrap_or(0),
             accumulators: HashMap::new(),
             bound: FailureBound::NEVER,
@@ -259,8 +263,8 @@ impl<'a> Tally<'a> {
         let mut sources = HashMap::new();
         let error = |(wire, mask): (&MessageWire, &Option<usize>)| {
             // A ciphertext without a mask is a public value, which has no error.
-            let Some(mask) = *mask else { return Error::new() };
-            let fresh = tally.source(Origin::Message(wire.encoding));
+            let Some(mask) = *mask else { return WireError::new() };
+            let fresh = tally.source(SourceKind::Message(wire.encoding));
             vec![(*sources.entry((mask, wire.encoding)).or_insert(fresh), 1)]
         };
         let message = wires.iter().zip(masks).map(error).collect();
@@ -279,17 +283,17 @@ impl<'a> Tally<'a> {
         (next, tally.bound)
     }
 
-    fn source(&mut self, origin: Origin) -> Source {
+    fn source(&mut self, kind: SourceKind) -> NoiseSource {
         self.sources += 1;
-        Source { number: self.sources - 1, origin }
+        NoiseSource { number: self.sources - 1, kind }
     }
 }
 
 impl Algebra for Tally<'_> {
-    type Value = Error;
+    type Value = WireError;
 
-    fn sum<'a>(&self, _: Torus, terms: impl Iterator<Item = (i32, &'a Error)>) -> Error {
-        let mut sum = Error::new();
+    fn sum<'a>(&self, _: Torus, terms: impl Iterator<Item = (i32, &'a WireError)>) -> WireError {
+        let mut sum = WireError::new();
         for (factor, error) in terms {
             sum.extend(
                 error.iter().map(|&(source, weight)| (source, weight * factor.unsigned_abs())),
@@ -305,26 +309,31 @@ impl Algebra for Tally<'_> {
     }
 }
 
-impl Reading for Tally<'_> {
+impl Interpreter for Tally<'_> {
     type Error = std::convert::Infallible;
 
-    fn gates(&mut self, layers: &[Vec<(&Gate, Error)>]) -> Result<Vec<Taps<Error>>, Self::Error> {
+    fn gates(
+        &mut self,
+        layers: &[Vec<(&Gate, WireError)>],
+    ) -> Result<Vec<Taps<WireError>>, Self::Error> {
         let slots = self.model.slots;
         let mut taps = Vec::new();
         for pack in layers.iter().flat_map(|layer| layer.chunks(slots)) {
-            let is_quiet = pack.iter().any(|(gate, _)| gate.is_quiet);
-            let fresh = self.source(if is_quiet { Origin::QuietGate } else { self.gate_origin });
+            let is_low_noise = pack.iter().any(|(gate, _)| gate.is_low_noise);
+            let fresh =
+                self.source(if is_low_noise { SourceKind::LowNoiseGate } else { self.gate_kind });
             // An empty slot adds as little to the accumulator's mask as a public input does.
-            let mut inputs: Vec<Error> = pack.iter().map(|(_, input)| input.clone()).collect();
-            inputs.resize(slots, Error::new());
+            let mut inputs: Vec<WireError> = pack.iter().map(|(_, input)| input.clone()).collect();
+            inputs.resize(slots, WireError::new());
             // Public inputs leave the mask zero, so the rotation never touches the key.
             let is_exact = inputs.iter().all(Vec::is_empty);
-            let source = *self.accumulators.entry((fresh.origin, inputs)).or_insert(fresh);
+            let source = *self.accumulators.entry((fresh.kind, inputs)).or_insert(fresh);
             for (gate, input) in pack {
                 let variance = self.model.variance(input) + self.model.switching;
                 self.bound = self.bound.or(FailureBound::of_gate(gate.margin.width(), variance));
-                let error =
-                    |is_used| if is_used && !is_exact { vec![(source, 1)] } else { Error::new() };
+                let error = |is_used| {
+                    if is_used && !is_exact { vec![(source, 1)] } else { WireError::new() }
+                };
                 taps.push(gate.taps.map(error));
             }
         }

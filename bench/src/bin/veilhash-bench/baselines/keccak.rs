@@ -6,13 +6,14 @@ use std::ops::{BitAnd, BitXor, Not};
 use anyhow::{Result, ensure};
 use tfhe::FheUint64;
 use tfhe::prelude::*;
+use veilhash_bench::round::{LaneOperations, round};
 
-use super::round::{Lanes, round};
 use crate::measure::{TFHE_RS, on_threads, timed};
 
-/// One round, times 24.
+/// The seconds of one block, taken as 24 times those of one round.
 pub fn block_seconds(threads: usize) -> Result<f64> {
-    let (client, server) = (&TFHE_RS.0, TFHE_RS.1.decompress());
+    let client = &TFHE_RS.0;
+    let server = TFHE_RS.1.decompress();
     let clear: [u64; 25] = from_fn(|lane| 0x9e37_79b9_7f4a_7c15u64.wrapping_mul(lane as u64 + 1));
     let state = clear.map(|lane| FheUint64::encrypt(lane, client));
     let (next, seconds) = on_threads(threads, || {
@@ -24,10 +25,10 @@ pub fn block_seconds(threads: usize) -> Result<f64> {
     Ok(24.0 * seconds)
 }
 
-/// A type's own operators, and its rotation.
+/// Computes on lanes with their type's own operators, and with the rotation that it holds.
 struct Operators<R>(R);
 
-impl<L, R: Fn(&L, u32) -> L> Lanes<L> for Operators<R>
+impl<L, R: Fn(&L, u32) -> L> LaneOperations<L> for Operators<R>
 where
     for<'a> &'a L: BitXor<Output = L> + BitAnd<Output = L> + Not<Output = L>,
 {

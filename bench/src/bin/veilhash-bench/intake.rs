@@ -45,14 +45,14 @@ pub async fn table() -> Result<()> {
 async fn row(name: &str, file: Vec<u8>) -> Result<()> {
     let cluster = Cluster::new(std::env::current_exe()?);
     let coordinator = cluster.coordinator().await;
-    let (uploader, prober) = (
-        Client::connect(&coordinator.address).await?,
-        Client::connect(&coordinator.address).await?,
-    );
-    let (size, start) = (file.len(), Instant::now());
+    let uploader = Client::connect(&coordinator.address).await?;
+    let prober = Client::connect(&coordinator.address).await?;
+    let size = file.len();
+    let start = Instant::now();
     let upload = tokio::spawn(async move { uploader.upload_key(file).await });
 
-    let (mut slowest, mut child) = (Duration::ZERO, 0);
+    let mut slowest = Duration::ZERO;
+    let mut child = 0;
     while !upload.is_finished() {
         let asked = Instant::now();
         prober.status().await?;

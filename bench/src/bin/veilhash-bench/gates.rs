@@ -15,7 +15,8 @@ pub fn table() -> Result<()> {
             InstructionSet::available().into_iter().filter(|instructions| instructions.lanes() > 1)
         {
             let key = case.load(&BackendChoice::Cpu(instructions))?;
-            let (name, ours) = (key.parameters().name, gate_seconds(&key, &case.sample)?);
+            let name = key.parameters().name;
+            let ours = gate_seconds(&key, &case.sample)?;
             println!(
                 "| `{name}` | {instructions} | {:.2} ms | {:.2} ms | {:.1}× |",
                 1e3 * ours,

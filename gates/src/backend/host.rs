@@ -1,88 +1,46 @@
-//! Gates on a back end: packing, batching, threads, and the cheap steps around the costly ones.
-
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+//! Runs gates on wires in the host's memory. It shares batches among threads, and does the cheap
+//! steps around a back end's keyswitch and blind rotation.
 
 use rayon::prelude::*;
 use tfhe::core_crypto::prelude::{
     CiphertextModulus, LweCiphertext, ModulusSwitchedLweCiphertext,
     lwe_ciphertext_centered_binary_modulus_switch,
 };
-use veilhash_circuit::{Algebra, Gate, Reading, TAPS, Taps, Torus};
+use veilhash_circuit::{Algebra, Gate, Interpreter, TAPS, Taps, Torus};
 use veilhash_keys::evaluation::{Engine, Lookup, RotationKey, extract};
 use veilhash_keys::{Parameters, Wire, Wires};
 
-use crate::Error;
-use crate::backend::{Backend, Glwe, Rotation};
+use super::packs::{Pack, in_packs};
+use super::{Backend, Glwe, Rotation};
+use crate::run::{self, ReadMessage};
+use crate::{Error, Progress, Run};
 
 /// The most packs that a thread takes at once. More would read the keys less often, but their
 /// accumulators would leave the cache, and cancelling would wait longer.
 const MAX_BATCH: usize = 80;
 
-/// A run's progress, and the switch that stops it. Other threads may use both while it runs.
-#[derive(Debug, Default)]
-pub struct Progress {
-    gates: AtomicU64,
-    cancelled: AtomicBool,
-}
-
-impl Progress {
-    /// The gates that have run.
-    pub fn gates(&self) -> u64 {
-        self.gates.load(Ordering::Relaxed)
-    }
-
-    /// Refuses to go on with a run that was cancelled.
-    pub(crate) fn check(&self) -> Result<(), Error> {
-        if self.cancelled.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
-    }
-
-    pub(crate) fn count(&self, gates: usize) {
-        self.gates.fetch_add(gates as u64, Ordering::Relaxed);
-    }
-
-    /// Makes the run end with [`Error::Cancelled`] after its current batches.
-    pub fn cancel(&self) {
-        self.cancelled.store(true, Ordering::Relaxed);
-    }
-}
-
-/// An encrypted reading, which keeps wires in a form of its own.
-pub(crate) trait Machine: Reading<Error = Error> {
-    fn take_in(&self, wires: Vec<Wire>) -> Result<Vec<Self::Value>, Error>;
-
-    fn give_out(&self, values: Vec<Self::Value>) -> Result<Vec<Wire>, Error>;
-}
-
-/// Gates that share a blind rotation, with their inputs.
-pub(crate) type Pack<'a, V> = &'a [(&'a Gate, V)];
-
-/// Cuts layers into packs, and hands them to `run` in runs that are all quiet or all not.
-pub(crate) fn in_packs<V>(
-    layers: &[Vec<(&Gate, V)>],
-    slots: usize,
-    run: impl Fn(&[Pack<'_, V>], bool) -> Result<Vec<Taps<V>>, Error>,
-) -> Result<Vec<Taps<V>>, Error> {
-    let packs: Vec<_> = layers.iter().flat_map(|layer| layer.chunks(slots)).collect();
-    let is_quiet = |pack: Pack<'_, V>| pack.iter().any(|(gate, _)| gate.is_quiet);
-    let mut taps = Vec::new();
-    for alike in packs.chunk_by(|one, next| is_quiet(one) == is_quiet(next)) {
-        taps.extend(run(alike, is_quiet(alike[0]))?);
-    }
-    Ok(taps)
-}
-
-/// The encrypted reading of a circuit. It runs on the current `rayon` pool.
-pub struct Gates<'a> {
+/// The interpreter whose values are wires in the host's memory. It uses the current `rayon` pool.
+pub(crate) struct HostGates<'a> {
     pub(crate) parameters: &'a Parameters,
     pub(crate) backend: &'a dyn Backend,
     pub(crate) progress: &'a Progress,
 }
 
-impl Gates<'_> {
-    /// Each pack as one mask and a body for each slot, under the LWE keys.
+impl HostGates<'_> {
+    /// [`Backend::advance`] for a back end that computes in the host's memory.
+    pub(super) fn advance(
+        self,
+        runs: &mut [Run<'_>],
+        read_message: ReadMessage<'_>,
+    ) -> Result<(), Error> {
+        let in_place = |_: &Self, wires| Ok(wires);
+        run::advance(self, in_place, in_place, runs, read_message)
+    }
+
+    /// Keyswitches each pack to one mask and a body for each slot, under the LWE keys.
     pub(crate) fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
-        let (shared, n) =
-            (self.parameters.switched_coefficients().start, self.parameters.lwe_dimension.0);
+        let shared = self.parameters.switched_coefficients().start;
+        let n = self.parameters.lwe_dimension.0;
         let mut switched = self.backend.keyswitch(packs)?;
         for (switched, pack) in switched.iter_mut().zip(packs) {
             let (mask, bodies) = switched.split_at_mut(n);
@@ -124,7 +82,7 @@ impl Gates<'_> {
     fn bootstrap(
         &self,
         packs: &[Pack<'_, Wire>],
-        is_quiet: bool,
+        is_low_noise: bool,
     ) -> Result<Vec<Taps<Wire>>, Error> {
         let inputs: Vec<Vec<&Wire>> =
             packs.iter().map(|pack| pack.iter().map(|(_, input)| input).collect()).collect();
@@ -134,7 +92,7 @@ impl Gates<'_> {
             .zip(&switched)
             .map(|(pack, switched)| self.rotation(pack, switched))
             .collect();
-        let accumulators = self.backend.rotate(RotationKey::Bootstrap, is_quiet, &rotations)?;
+        let accumulators = self.backend.rotate(RotationKey::Bootstrap, is_low_noise, &rotations)?;
 
         let gates =
             packs.iter().zip(&accumulators).flat_map(|(pack, slots)| pack.iter().zip(slots));
@@ -176,7 +134,7 @@ impl Gates<'_> {
     }
 }
 
-impl Engine for Gates<'_> {
+impl Engine for HostGates<'_> {
     type Error = Error;
 
     fn keyswitch_wires(&self, wires: &[Wire]) -> Result<Vec<Vec<u32>>, Error> {
@@ -185,7 +143,7 @@ impl Engine for Gates<'_> {
         self.in_batches(&packs, |batch| self.keyswitch(batch))
     }
 
-    /// Quiet blind rotations on their own, one to a pack.
+    /// Runs a low-noise blind rotation for each lookup.
     fn look_up(&self, key: RotationKey, lookups: &[&Lookup]) -> Result<Vec<Wire>, Error> {
         let shape = key.shape(self.parameters);
         self.in_batches(lookups, |batch| {
@@ -200,7 +158,7 @@ impl Engine for Gates<'_> {
     }
 }
 
-impl Algebra for Gates<'_> {
+impl Algebra for HostGates<'_> {
     type Value = Wire;
 
     fn sum<'a>(&self, constant: Torus, terms: impl Iterator<Item = (i32, &'a Wire)>) -> Wire {
@@ -212,27 +170,18 @@ impl Algebra for Gates<'_> {
     }
 }
 
-impl Reading for Gates<'_> {
+impl Interpreter for HostGates<'_> {
     type Error = Error;
 
     fn gates(&mut self, layers: &[Vec<(&Gate, Wire)>]) -> Result<Vec<Taps<Wire>>, Error> {
-        in_packs(layers, self.parameters.slots, |packs, is_quiet| {
-            self.in_batches(packs, |batch| self.bootstrap(batch, is_quiet))
+        in_packs(layers, self.parameters.slots, |packs, is_low_noise| {
+            self.in_batches(packs, |batch| self.bootstrap(batch, is_low_noise))
         })
     }
 }
 
-impl Machine for Gates<'_> {
-    fn take_in(&self, wires: Vec<Wire>) -> Result<Vec<Wire>, Error> {
-        Ok(wires)
-    }
-
-    fn give_out(&self, wires: Vec<Wire>) -> Result<Vec<Wire>, Error> {
-        Ok(wires)
-    }
-}
-
-/// A mask of zeros, and as each slot's body its table, as a polynomial times `X^−start`.
+/// The accumulator that a rotation starts from. Its mask is zero, and each slot's body is that
+/// slot's table, as a polynomial, times `X^−start`.
 fn accumulator<'a>(
     shape: &Parameters,
     tables: impl IntoIterator<Item = (usize, &'a [Torus])>,
@@ -240,10 +189,11 @@ fn accumulator<'a>(
     let size = shape.polynomial_size.0;
     let mut words = vec![0; shape.wire_dimension().0];
     for (start, table) in tables {
-        let (size_log, step_log) = (size.ilog2(), (size / table.len()).ilog2());
+        let size_log = size.ilog2();
+        let step_log = (size / table.len()).ilog2();
         words.extend((start..start + size).map(|at| {
             let value = table[(at >> step_log) & (table.len() - 1)];
-            if (at >> size_log) % 2 == 0 { value.0 } else { (-value).0 }
+            if (at >> size_log).is_multiple_of(2) { value.0 } else { (-value).0 }
         }));
     }
     words.resize(shape.polynomials() * size, 0);

@@ -9,28 +9,27 @@ use tfhe::integer::U256;
 use tfhe::prelude::{FheDecrypt, FheEncrypt};
 use tfhe::safe_serialization::safe_deserialize;
 use veilhash::Hash;
+use veilhash_bench::BLOCK;
 use veilhash_circuit::{Algorithm, Content, Encoding, Part, Request, SolidityType};
 use veilhash_gates::{BackendChoice, Evaluator, Progress};
 use veilhash_keys::{Catalogue, KeyId, Plaintext, SecretKey, prepare_key};
 use veilhash_tests::serialized;
 
-use crate::measure::{Native, Sample, TFHE_RS, stage_seconds, timed};
+use crate::measure::{KeyPair, Sample, TFHE_RS, stage_seconds, timed};
 
-/// The longest message of one block.
-pub const BLOCK: [u8; 135] = [0xa5; 135];
-
+/// A key, and a job under it whose right result is known.
 pub struct Case {
     pub name: String,
     /// The key's file, as a client uploads it.
     pub upload: Cow<'static, [u8]>,
     pub sample: Sample,
-    /// None for the `tfhe-rs` key.
+    /// The native secret key. A `tfhe-rs` case has none.
     secret: Option<&'static SecretKey>,
 }
 
 impl Case {
-    /// Of [`BLOCK`].
-    pub fn native((secret, file): &'static Native) -> Result<Self> {
+    /// The hash of [`BLOCK`] under a native key.
+    pub fn native((secret, file): &'static KeyPair) -> Result<Self> {
         Ok(Self {
             name: format!("`{}`", secret.parameters().name),
             upload: file.into(),
@@ -39,7 +38,7 @@ impl Case {
         })
     }
 
-    /// A `FheUint256` in and out. It holds the start of [`BLOCK`].
+    /// The hash of a `FheUint256` that holds the start of [`BLOCK`], as a `FheUint256`.
     pub fn uint256() -> Result<Self> {
         let part = Part {
             kind: SolidityType::Uint(32),
@@ -60,7 +59,8 @@ impl Case {
     }
 
     pub fn load(&self, backend: &BackendChoice) -> Result<Evaluator> {
-        let (upload, id) = (&self.upload[..], KeyId::of(&self.upload));
+        let upload = &self.upload[..];
+        let id = KeyId::of(&self.upload);
         let file = match self.secret {
             Some(_) => Cow::from(upload),
             None => prepare_key(upload, upload.len() as u64, id, Catalogue::SECURE)?.1.into(),
@@ -95,11 +95,12 @@ impl Case {
     }
 
     /// The seconds for each of `copies` jobs. The rounds between the second and the last are not
-    /// run: they are the second's twins, and get its time.
+    /// run: they do the same work as the second, so they are given its time.
     pub fn scaled_seconds(&self, key: &Evaluator, copies: usize) -> Result<f64> {
         let Sample { job, circuit, .. } = &self.sample;
         let mut runs: Vec<_> = (0..copies).map(|_| self.sample.run()).collect();
-        let (stages, mut seconds) = (circuit.stages().len(), Vec::new());
+        let stages = circuit.stages().len();
+        let mut seconds = Vec::new();
         for stage in 0..stages {
             let is_skipped = (3..stages - 2).contains(&stage);
             seconds.push(if is_skipped {

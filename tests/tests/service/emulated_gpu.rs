@@ -6,12 +6,12 @@ use tfhe::{FheUint8, FheUint16};
 use crate::support::*;
 use crate::tfhe_rs::{config, file, keys, list, part};
 
-/// A service without workers, whose cards have these compute capabilities.
-async fn service(cards: &str) -> Service {
+/// A service without workers, whose GPUs have these compute capabilities.
+async fn service(gpus: &str) -> Service {
     let mut cluster = local_cluster();
-    cluster.set("EMULATED_CARDS", cards);
+    cluster.set("EMULATED_GPUS", gpus);
     cluster.set("EMULATED_FAULT", cluster.path("fault").display());
-    // The emulator runs one launch at a time for all its cards, and slowly.
+    // The emulator runs one launch at a time for all its GPUs, and slowly.
     cluster.set("VEILHASH_WORKER_TIMEOUT", "60s");
     cluster.set("VEILHASH_TASK_TIME", "60s");
     Service::on(cluster, 0).await
@@ -34,7 +34,7 @@ fn refusal(service: &Service) -> Result<String, String> {
 
 #[tokio::test]
 #[ignore = "needs the emulator"]
-async fn a_card_gives_every_hash_the_bytes_that_a_processor_gives() {
+async fn a_gpu_gives_every_hash_the_bytes_that_a_cpu_gives() {
     let mut service = service("90").await;
     let (client, server) = keys(config());
     let key = service.client.upload_key(file(&server)).await.unwrap();
@@ -60,9 +60,9 @@ async fn a_card_gives_every_hash_the_bytes_that_a_processor_gives() {
         results
     };
 
-    let card = worker(&service, "cuda").await;
-    let on_card = results(&service).await;
-    let decrypted = |at: usize| service.key.decrypt(&on_card[at]).unwrap();
+    let gpu = worker(&service, "cuda").await;
+    let on_gpu = results(&service).await;
+    let decrypted = |at: usize| service.key.decrypt(&on_gpu[at]).unwrap();
     assert_eq!([decrypted(0), decrypted(1)], [keccak256(b"hello"), keccak256(&[7; 136])]);
     assert_eq!(
         decrypted(2),
@@ -70,20 +70,20 @@ async fn a_card_gives_every_hash_the_bytes_that_a_processor_gives() {
     );
     assert_eq!(decrypted(3), Plaintext::Boolean(true));
     // One task a job, and jobs of one key in one batch.
-    let batches = card.log().matches("computed").count();
+    let batches = gpu.log().matches("computed").count();
     assert!((2..hashes.len()).contains(&batches), "{batches} batches");
 
-    drop(card);
+    drop(gpu);
     service.add_worker().await;
-    assert!(results(&service).await == on_card);
+    assert!(results(&service).await == on_gpu);
 }
 
 #[tokio::test]
 #[ignore = "needs the emulator"]
-async fn auto_takes_every_card_that_will_do_and_cuda_insists_on_all() {
+async fn auto_takes_every_gpu_that_will_do_and_cuda_insists_on_all() {
     let service = service("90,75,80").await;
     let worker = worker(&service, "auto").await;
-    until("both cards join", async || service.client.status().await.unwrap().workers.len() == 2)
+    until("both GPUs join", async || service.client.status().await.unwrap().workers.len() == 2)
         .await;
     let mut backends: Vec<String> = service
         .client
@@ -95,38 +95,37 @@ async fn auto_takes_every_card_that_will_do_and_cuda_insists_on_all() {
         .map(|worker| worker.backend)
         .collect();
     backends.sort();
-    assert_eq!(backends, ["cuda (card 0, emulated)", "cuda (card 2, emulated)"]);
+    assert_eq!(backends, ["cuda (GPU 0, emulated)", "cuda (GPU 2, emulated)"]);
     assert!(worker.log().contains("compute capability 7.5"));
-    assert_refused(refusal(&service), "cannot use card 1: it has compute capability 7.5");
+    assert_refused(refusal(&service), "cannot use GPU 1: it has compute capability 7.5");
 }
 
 #[tokio::test]
 #[ignore = "needs the emulator"]
-async fn a_card_that_is_absent_or_miscalculates_is_not_used() {
-    for (cards, reason) in [("", "offers no card"), ("90", "gives other bytes than the processor")]
-    {
-        let service = service(cards).await;
+async fn a_gpu_that_is_absent_or_miscalculates_is_not_used() {
+    for (gpus, reason) in [("", "offers no GPU"), ("90", "gives other bytes than the CPU")] {
+        let service = service(gpus).await;
         stage_fault(&service, "arithmetic");
         let log = worker(&service, "auto").await.log();
-        assert!(log.contains(reason) && log.contains("chose the processors"), "{log}");
+        assert!(log.contains(reason) && log.contains("chose the CPU"), "{log}");
         assert_refused(refusal(&service), reason);
     }
 }
 
 #[tokio::test]
 #[ignore = "needs the emulator"]
-async fn another_worker_takes_the_task_of_a_card_that_is_full_or_broken() {
+async fn another_worker_takes_the_task_of_a_gpu_that_is_full_or_broken() {
     for (fault, reason, is_lost) in
         [("memory", "out of memory", false), ("crash", "LAUNCH_FAILED", true)]
     {
         let mut service = service("90").await;
-        let mut card = worker(&service, "cuda").await;
+        let mut gpu = worker(&service, "cuda").await;
         service.add_worker().await;
         stage_fault(&service, fault);
         assert_eq!(service.decrypted(service.keccak(b"hello")).await, keccak256(b"hello"));
-        assert!(card.log().contains(reason), "{}", card.log());
+        assert!(gpu.log().contains(reason), "{}", gpu.log());
         if is_lost {
-            assert!(!card.exit().await.success() && card.log().contains("is lost"));
+            assert!(!gpu.exit().await.success() && gpu.log().contains("is lost"));
         } else {
             stage_fault(&service, "");
             service.workers.clear();
