@@ -39,6 +39,11 @@ export VEILHASH_SERVER=127.0.0.1:7853 VEILHASH_CA=$work/secrets/client/ca.pem VE
 eventually veilhash status
 expect "the proxy refuses a wrong token" refused "$(VEILHASH_TOKEN=wrong veilhash status 2>/dev/null || echo refused)"
 
+# A toy key is under nginx's default limit on a body, so a larger file that is no ciphertext stands in.
+head -c 3M /dev/zero >"$work/large"
+expect "a large body reaches the coordinator" INVALID_ARGUMENT \
+    "$(python client/examples/submit.py "$VEILHASH_SERVER" "$VEILHASH_HOME/key/evaluation.key" "$work/large" "$work/digest" 2>&1 | cut -d: -f1)"
+
 start_example "$VEILHASH_SERVER"
 start fetch veilhash fetch "$(veilhash submit "$work/hello")" -o "$work/fetched"
 fetch=$!
