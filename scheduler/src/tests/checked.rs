@@ -86,3 +86,34 @@ fn setting_aside_the_only_worker_that_could_break_a_tie_fails_the_job() {
     pool.send(set_aside(&[3]));
     assert!(matches!(pool.failure(), Some(Failure::Undecided(_))));
 }
+
+#[test]
+fn an_outvoted_worker_loses_its_task_of_another_job() {
+    let mut pool = Pool::with_workers(3);
+    pool.add(1, checked());
+    pool.answer(1, WRONG);
+    pool.add(2, serial("b"));
+    let other = pool.task(1);
+    pool.answer(2, RIGHT);
+    assert!(pool.answer(3, RIGHT).contains(&Action::Revoke(id(1), other.ticket)));
+}
+
+#[test]
+fn a_worker_that_failed_an_earlier_step_may_check_a_later_one() {
+    let mut pool = Pool::with_workers(3);
+    pool.add(1, checked());
+    pool.fail(1);
+    pool.answer(2, RIGHT);
+    pool.beat(2, 0.0, &["b's key"]);
+    pool.add(2, serial("b"));
+    pool.answer(3, RIGHT);
+    assert_eq!([1, 2, 3].map(|worker| pool.task(worker).job), [1, 2, 1].map(id));
+}
+
+#[test]
+fn one_output_of_two_is_half_a_checked_tasks_progress() {
+    let mut pool = Pool::with_workers(2);
+    pool.add(1, checked());
+    pool.answer(1, RIGHT);
+    assert_eq!(pool.scheduler.gates_done(id(1)), Some(3200 / 2));
+}

@@ -33,9 +33,12 @@ fn a_silent_worker_is_dismissed_and_its_late_output_ignored() {
 fn a_worker_whose_task_makes_no_progress_is_dismissed() {
     let mut pool = Pool::with_workers(1);
     pool.add(1, serial("a"));
+    pool.now = Duration::from_secs(100);
     pool.beat(1, 0.5, &[]);
-    pool.now = STALL_TIMEOUT + Duration::from_secs(1);
+    pool.now += STALL_TIMEOUT;
     pool.beat(1, 0.5, &[]);
+    assert_eq!(pool.send(Event::Tick), []);
+    pool.now += Duration::from_millis(1);
     assert!(pool.send(Event::Tick).contains(&Action::Dismiss(id(1), Dismissal::Unresponsive)));
 }
 
@@ -43,7 +46,9 @@ fn a_worker_whose_task_makes_no_progress_is_dismissed() {
 fn a_draining_worker_finishes_its_task_and_is_dismissed() {
     let mut pool = Pool::with_workers(2);
     pool.add(1, serial("a"));
+    assert_eq!(pool.scheduler.worker_state(id(1)), Some(WorkerState::Busy));
     assert_eq!(pool.send(Event::WorkerDraining(id(1))), []);
+    assert_eq!(pool.scheduler.worker_state(id(1)), Some(WorkerState::Draining));
     assert!(pool.answer(1, RIGHT).contains(&Action::Dismiss(id(1), Dismissal::Drained)));
     assert_eq!(pool.task(2).work, Work::Stages(2..4));
     pool.run();
@@ -65,10 +70,28 @@ fn a_second_output_under_one_ticket_is_ignored() {
 fn a_failed_task_is_retried_on_another_worker() {
     let mut pool = Pool::with_workers(2);
     pool.add(1, serial("a"));
-    pool.send(Event::Failed(pool.task(1).ticket, "out of memory".to_owned()));
+    pool.fail(1);
     assert_eq!((pool.tasks(1), pool.task(2).work), (vec![], Work::Stages(0..2)));
     pool.run();
     pool.assert_computed(1);
+}
+
+#[test]
+fn a_retry_waits_for_a_busy_worker_that_has_not_failed_the_job() {
+    let mut pool = Pool::with_workers(2);
+    pool.add_all([serial("a"), JobSpec { next_stage: 4, ..serial("b") }]);
+    pool.fail(1);
+    assert_eq!((pool.tasks(1), pool.scheduler.stalled_jobs()), (vec![], vec![]));
+    pool.answer(2, RIGHT);
+    assert_eq!(pool.task(2).job, id(1));
+}
+
+#[test]
+fn the_only_worker_retries_its_own_failure() {
+    let mut pool = Pool::with_workers(1);
+    pool.add(1, serial("a"));
+    pool.fail(1);
+    assert_eq!(pool.task(1).work, Work::Stages(0..2));
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! The tests' harness: a scheduler on a mock clock, and jobs for it.
 
+mod batches;
 mod checked;
 mod faults;
 mod policy;
 mod random;
+mod sharing;
 mod steps;
 
 use super::*;
@@ -51,6 +53,13 @@ fn narrow(tenant: &str) -> JobSpec {
     JobSpec { stages: [block; STAGES].into(), ..job(tenant) }
 }
 
+/// Workers that hold tenant a's key.
+fn with_the_key(workers: u128) -> Pool {
+    let mut pool = Pool::with_workers(workers);
+    (1..=workers).for_each(|worker| pool.beat(worker, 0.0, &["a's key"]));
+    pool
+}
+
 impl Pool {
     fn with_workers(count: u128) -> Self {
         let settings = Settings {
@@ -71,11 +80,15 @@ impl Pool {
     }
 
     fn join(&mut self, worker: u128, gates_per_second: f64) {
+        self.join_with_width(worker, gates_per_second, 16);
+    }
+
+    fn join_with_width(&mut self, worker: u128, gates_per_second: f64, width: u64) {
         let spec = WorkerSpec {
             name: worker.to_string(),
             arithmetic: "kernel-1".to_owned(),
             gates_per_second,
-            width: 16,
+            width,
         };
         self.send(Event::WorkerJoined(id(worker), spec));
     }
@@ -87,6 +100,15 @@ impl Pool {
 
     fn add(&mut self, number: u128, spec: JobSpec) {
         self.send(Event::JobsAdded(vec![(id(number), spec)]));
+    }
+
+    /// Adds jobs in one event, numbered from 1.
+    fn add_all(&mut self, specs: impl IntoIterator<Item = JobSpec>) {
+        self.send(Event::JobsAdded((1..).map(id).zip(specs).collect()));
+    }
+
+    fn fail(&mut self, worker: u128) -> Vec<Action> {
+        self.send(Event::Failed(self.task(worker).ticket, "out of memory".to_owned()))
     }
 
     fn tasks(&self, worker: u128) -> Vec<Task> {
@@ -111,6 +133,7 @@ impl Pool {
     /// Returns the right output for every task until there is none.
     fn run(&mut self) {
         while let Some(&ticket) = self.scheduler.tickets.keys().next() {
+            assert!(self.actions.len() < 10_000, "the jobs never end");
             self.send(Event::Returned(ticket, RIGHT));
         }
     }

@@ -1,41 +1,6 @@
-//! Which job goes next, to which workers, and in what pieces.
+//! Which job goes next, and to which worker.
 
 use super::*;
-
-fn with_the_key(workers: u128) -> Pool {
-    let mut pool = Pool::with_workers(workers);
-    (1..=workers).for_each(|worker| pool.beat(worker, 0.0, &["a's key"]));
-    pool
-}
-
-#[test]
-fn with_work_for_all_each_worker_gets_whole_rounds() {
-    let mut pool = with_the_key(2);
-    pool.send(Event::JobsAdded(vec![(id(1), job("a")), (id(2), job("a"))]));
-    assert_eq!([pool.task(1).work, pool.task(2).work], [Work::Stages(0..2), Work::Stages(0..2)]);
-}
-
-#[test]
-fn idle_workers_share_a_round_by_their_speeds() {
-    let mut pool = with_the_key(1);
-    pool.join(2, 1200.0);
-    pool.beat(2, 0.0, &["a's key"]);
-    pool.add(1, job("a"));
-    assert_eq!(
-        [pool.task(2).work, pool.task(1).work],
-        [0..60, 60..80].map(|shards| Work::Shards { stage: 0, shards })
-    );
-    pool.run();
-    pool.assert_computed(1);
-}
-
-#[test]
-fn a_worker_faster_than_the_link_gets_the_whole_permutation() {
-    let mut pool = with_the_key(8);
-    pool.join(9, 100_000.0);
-    pool.add(1, job("a"));
-    assert_eq!((pool.task(9).work, pool.scheduler.tickets.len()), (Work::Stages(0..STAGES), 1));
-}
 
 #[test]
 fn a_job_waits_for_a_busy_gpu_unless_the_queue_is_long_or_the_gpu_is_lost() {
@@ -58,16 +23,6 @@ fn a_job_waits_for_a_busy_gpu_unless_the_queue_is_long_or_the_gpu_is_lost() {
     pool.send(Event::WorkerLeft(id(9)));
     pool.run();
     (1..=2).for_each(|job| pool.assert_computed(job));
-}
-
-#[test]
-fn an_idle_worker_loads_the_key_and_then_helps() {
-    let mut pool = Pool::with_workers(2);
-    pool.add(1, job("a"));
-    assert_eq!([pool.task(1).work, pool.task(2).work], [Work::Stages(0..1), Work::LoadKey]);
-    pool.answer(2, RIGHT);
-    pool.answer(1, RIGHT);
-    assert!(matches!(pool.task(2).work, Work::Shards { stage: 1, .. }));
 }
 
 #[test]
@@ -97,20 +52,6 @@ fn a_short_job_does_not_wait_behind_a_long_one() {
 }
 
 #[test]
-fn narrow_jobs_of_one_key_share_a_batch_and_retry_alone() {
-    let mut pool = Pool::with_workers(1);
-    pool.send(Event::JobsAdded(
-        (1..=4).map(|number| (id(number), narrow(if number == 3 { "b" } else { "a" }))).collect(),
-    ));
-    assert_eq!(pool.tasks(1).iter().map(|task| task.job).collect::<Vec<_>>(), [1, 2, 4].map(id));
-
-    pool.send(Event::JobRemoved(id(3)));
-    pool.send(Event::WorkerLeft(id(1)));
-    pool.join(2, 400.0);
-    assert_eq!(pool.task(2).job, id(1));
-}
-
-#[test]
 fn a_job_stays_within_one_arithmetic() {
     let mut pool = Pool::with_workers(1);
     pool.add(1, serial("a"));
@@ -123,4 +64,37 @@ fn a_job_stays_within_one_arithmetic() {
     pool.send(Event::WorkerJoined(id(2), other));
     pool.send(Event::WorkerLeft(id(1)));
     assert_eq!((pool.tasks(2), pool.scheduler.stalled_jobs()), (vec![], vec![(id(1), 1)]));
+}
+
+#[test]
+fn a_job_waits_only_for_a_worker_that_is_eight_times_faster() {
+    for (gates_per_second, waits) in [(3199.0, false), (3200.0, true)] {
+        let mut pool = Pool::with_workers(1);
+        pool.join(9, gates_per_second);
+        (1..=2).for_each(|number| pool.add(number, serial("a")));
+        assert_eq!(pool.tasks(1).is_empty(), waits);
+    }
+}
+
+#[test]
+fn a_short_job_a_checked_job_and_a_retry_do_not_wait_for_a_busy_gpu() {
+    let add_busy_gpu = |pool: &mut Pool| {
+        pool.join(9, 100_000.0);
+        pool.add(9, narrow("b"));
+        assert_eq!(pool.task(9).job, id(9));
+    };
+    let short =
+        JobSpec { stages: [StageCost { gates: 100, shards: 1, ..ROUND }].into(), ..job("a") };
+    for spec in [short, JobSpec { checked: true, ..serial("a") }] {
+        let mut pool = Pool::with_workers(1);
+        add_busy_gpu(&mut pool);
+        pool.add(1, spec);
+        assert_eq!(pool.task(1).job, id(1));
+    }
+
+    let mut pool = Pool::with_workers(2);
+    pool.add(1, serial("a"));
+    add_busy_gpu(&mut pool);
+    pool.fail(1);
+    assert_eq!(pool.task(2).job, id(1));
 }
