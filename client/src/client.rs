@@ -13,7 +13,7 @@ use crate::connection::{Connection, Stub};
 use crate::expectation::{Expectation, Expectations};
 use crate::result_file::MAX_CIPHERTEXT_BYTES;
 use crate::upload::KeyFile;
-use crate::{Coordinators, Error, Hash, Job, JobState, Key, KeyId, Status};
+use crate::{Coordinators, Error, Hash, Job, JobId, JobState, Key, KeyId, Status};
 
 const PAGE_SIZE: u32 = 1000;
 const DEFAULT_RETRY_TIMEOUT: Duration = Duration::from_secs(300);
@@ -317,7 +317,7 @@ impl Client {
         if job.state != JobState::Succeeded {
             return Err(Error::NoResult(Box::new(job)));
         }
-        let wrong = |reason| Error::WrongResult { job_id: id.to_owned(), reason };
+        let wrong = |reason| Error::WrongResult { job_id: JobId(id.to_owned()), reason };
         let download = self.call(|mut stub| async move {
             let request = api::FetchResultRequest { job_id: id.to_owned() };
             let mut pieces = stub.fetch_result(request).await?.into_inner();

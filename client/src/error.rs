@@ -10,7 +10,7 @@ use veilhash_circuit::{RequestError, SolidityType};
 use veilhash_runtime::{DialError, describe};
 
 use crate::replies::server_text;
-use crate::{FormatError, Job};
+use crate::{FormatError, Job, JobId};
 
 /// Why a call of this library failed.
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +46,7 @@ pub enum Error {
     #[error("the server's result for job {job_id} is wrong, and was discarded: {reason}")]
     WrongResult {
         /// The job.
-        job_id: String,
+        job_id: JobId,
         /// Which check failed. It shows nothing of what the result decrypts to.
         reason: String,
     },

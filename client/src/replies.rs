@@ -6,7 +6,7 @@ use prost_types::Timestamp;
 use veilhash_proto::v1 as api;
 use veilhash_runtime::printable;
 
-use crate::{Algorithm, Error, JobState, KeyId, ResultFormat, WorkerState};
+use crate::{Algorithm, Error, JobId, JobState, KeyId, ResultFormat, WorkerState};
 
 /// More than any text of an honest server's.
 const MAX_TEXT_CHARACTERS: usize = 1000;
@@ -16,7 +16,7 @@ const MAX_TEXT_CHARACTERS: usize = 1000;
 #[non_exhaustive]
 pub struct Job {
     /// The id that the server gave the job.
-    pub id: String,
+    pub id: JobId,
     /// The key that its ciphertexts are under.
     pub key_id: KeyId,
     /// The hash function.
@@ -128,7 +128,7 @@ impl Job {
     pub(crate) fn from_reply(job: impl Into<Option<api::Job>>) -> Result<Self, Error> {
         let job = job.into().ok_or(Error::BadReply("it has no job"))?;
         Ok(Self {
-            id: server_text(&job.id),
+            id: JobId(server_text(&job.id)),
             key_id: key_id(&job.key_id)?,
             algorithm: (job.algorithm().name().parse())
                 .map_err(|_| Error::BadReply("a job's algorithm is unknown to this release"))?,

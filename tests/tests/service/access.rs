@@ -114,7 +114,7 @@ async fn workers_are_let_in_and_revoked_one_by_one_and_no_secret_is_written() {
     let logs = [secured.coordinator.process.log(), two.log()];
     for log in &logs {
         assert!(
-            log.contains(&job.id)
+            log.contains(job.id.as_str())
                 && log.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok())
         );
     }

@@ -40,7 +40,7 @@ async fn a_batch_is_all_or_nothing_and_lists_come_in_pages() {
         service.client.submit_all([hash.clone(), hash.clone().slice(0..33)]).await,
         "within the digest",
     );
-    let mut expected: Vec<String> = service
+    let mut expected: Vec<veilhash::JobId> = service
         .client
         .submit_all(vec![hash; 5])
         .await
@@ -57,7 +57,7 @@ async fn a_batch_is_all_or_nothing_and_lists_come_in_pages() {
             .unwrap()
             .into_inner();
         assert_eq!(page.jobs.len(), size);
-        page.jobs.iter().for_each(|job| assert_eq!(Some(&job.id), expected.pop().as_ref()));
+        page.jobs.iter().for_each(|job| assert_eq!(job.id, expected.pop().unwrap()));
         page_token = page.next_page_token;
     }
     assert_eq!(page_token, "");

@@ -96,7 +96,7 @@ impl Service {
     }
 
     pub async fn submit(&self, hash: &Hash) -> String {
-        self.client.submit(hash.clone()).await.unwrap().id
+        self.client.submit(hash.clone()).await.unwrap().id.into()
     }
 
     pub async fn result(&self, id: &str) -> Result<Vec<u8>, Error> {

@@ -117,7 +117,9 @@ async fn every_form_of_result() {
             .format(ResultFormat::List),
     ]);
     let mut results = Vec::new();
-    for id in [first.clone()].into_iter().chain(jobs.await.unwrap().into_iter().map(|job| job.id)) {
+    for id in
+        [first.clone()].into_iter().chain(jobs.await.unwrap().into_iter().map(|job| job.id.into()))
+    {
         results.push(service.result(&id).await.unwrap());
     }
 
