@@ -6,14 +6,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use bytesize::ByteSize;
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use veilhash_keys::Catalogue;
-use veilhash_runtime::{LogOptions, Signals};
+use veilhash_runtime::{LogOptions, Signals, printable};
 
+use crate::config::StoreConfig;
 use crate::intake::{self, IntakeArguments};
-use crate::store::{Principal, Store};
-use crate::{Config, Server, secrets};
+use crate::store::{self, Database, IfMissing, Principal};
+use crate::{Config, Server, panics, secrets};
 
 /// Veilhash's coordinator: takes keys and jobs from clients, and hands their work to workers
 #[derive(Parser)]
@@ -41,6 +44,21 @@ enum Command {
     /// Issue, list and revoke tokens
     #[command(subcommand)]
     Token(TokenCommand),
+    /// List and readmit the workers that were outvoted on a checked job
+    #[command(subcommand)]
+    SetAside(SetAsideCommand),
+    /// Copy the store, which may be in use, into a new folder that --data can name
+    Backup {
+        /// The folder. It must not hold a store yet
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Fill an empty store, such as a new database and bucket, from a backup
+    Restore {
+        /// The backup, or any other --data folder
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Succeed if the coordinator at --metrics-listen is ready
     Health,
     /// Print a shell's completion script
@@ -55,7 +73,7 @@ enum Command {
 #[derive(Subcommand)]
 enum TokenCommand {
     /// Print a new token. It cannot be shown again
-    Create(Holder),
+    Create(TokenHolder),
     /// List the tokens' ids
     List,
     /// Revoke a token, and end the streams that are open under it
@@ -65,9 +83,20 @@ enum TokenCommand {
     },
 }
 
+#[derive(Subcommand)]
+enum SetAsideCommand {
+    /// List their names, each with the job that it was outvoted on
+    List,
+    /// Let one have tasks again
+    Readmit {
+        /// Its name, as `set-aside list` shows it
+        name: String,
+    },
+}
+
 #[derive(Args)]
 #[group(id = "holder", required = true, multiple = false)]
-struct Holder {
+struct TokenHolder {
     /// For this tenant. Tokens of one tenant share its keys and jobs
     #[arg(long, value_name = "NAME", value_parser = parse_name)]
     tenant: Option<String>,
@@ -91,56 +120,125 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
             Ok(())
         }
         Some(Command::Health) => health(&config),
-        Some(Command::Init { folder, host }) => block_on(async {
-            secrets::init(&Store::open(&config.store).await?, &folder, host).await
-        }),
+        Some(Command::Init { folder, host }) => {
+            with_database(&config.store, IfMissing::Create, async |database| {
+                secrets::init(database, &folder, host).await
+            })
+        }
         Some(Command::Token(command)) => {
-            block_on(async { token(&Store::open(&config.store).await?, command).await })
+            with_database(&config.store, IfMissing::Refuse, async |database| {
+                token(database, command).await
+            })
+        }
+        Some(Command::SetAside(command)) => {
+            with_database(&config.store, IfMissing::Refuse, async |database| {
+                set_aside(database, command).await
+            })
+        }
+        Some(Command::Backup { folder }) => {
+            block_on(copy(&config.store, &config.store.in_folder(folder)))
+        }
+        Some(Command::Restore { folder }) => {
+            block_on(copy(&config.store.in_folder(folder), &config.store))
         }
         None => {
             log.start();
+            panics::end_the_process();
             block_on(serve(config, catalogue))
         }
     })
 }
 
 fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
-    tokio::runtime::Runtime::new()?.block_on(work)
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(work);
+    // A thread may be stuck on a silent disk, or deep in a compile that nobody waits for.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn with_database(
+    config: &StoreConfig,
+    if_missing: IfMissing,
+    work: impl AsyncFnOnce(&Database) -> Result<()>,
+) -> Result<()> {
+    block_on(async {
+        let database = Database::open(config, if_missing).await?;
+        let outcome = work(&database).await;
+        database.close().await;
+        outcome
+    })
 }
 
 async fn serve(config: Config, catalogue: Catalogue) -> Result<()> {
+    // Connections take files, and the usual soft limit of 1,024 is there only for `select`.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
+
     let mut signals = Signals::listen()?;
     let server = Server::start(config, catalogue, Some(std::env::current_exe()?)).await?;
-    signals.next().await;
+    let has_failed = tokio::select! {
+        () = signals.next() => false,
+        () = server.failure() => true,
+    };
     server.stop().await;
+    ensure!(!has_failed, "one of the coordinator's tasks ended");
     Ok(())
 }
 
-async fn token(store: &Store, command: TokenCommand) -> Result<()> {
+async fn copy(from: &StoreConfig, to: &StoreConfig) -> Result<()> {
+    let copied = store::copy(from, to).await?;
+    eprintln!("Copied the database and {} blobs, {} in all", copied.blobs, ByteSize(copied.bytes));
+    if !copied.damaged.is_empty() {
+        bail!(
+            "the copy can be used, but lacks these blobs, which are damaged or missing: {}",
+            copied.damaged.join(", ")
+        );
+    }
+    Ok(())
+}
+
+async fn set_aside(database: &Database, command: SetAsideCommand) -> Result<()> {
     match command {
-        TokenCommand::Create(Holder { tenant, worker }) => {
+        SetAsideCommand::List => {
+            for (worker, job) in database.set_aside().await? {
+                writeln!(io::stdout(), "{worker}  outvoted on job {job}")?;
+            }
+        }
+        SetAsideCommand::Readmit { name } => ensure!(
+            database.readmit(&name).await?,
+            "no worker of that name is set aside; see `set-aside list`"
+        ),
+    }
+    Ok(())
+}
+
+async fn token(database: &Database, command: TokenCommand) -> Result<()> {
+    match command {
+        TokenCommand::Create(TokenHolder { tenant, worker }) => {
             let principal = tenant
                 .map(Principal::Tenant)
                 .or(worker.map(Principal::Worker))
                 .context("name a tenant or a worker")?;
             let token = secrets::new_token()?;
-            eprintln!("Token {} for {principal}:", store.add_token(&token, &principal).await?);
+            eprintln!("Token {} for {principal}:", database.add_token(&token, &principal).await?);
             println!("{token}");
         }
         TokenCommand::List => {
-            for credential in store.credentials().await? {
+            for credential in database.credentials().await? {
+                let holder = printable(&credential.principal.to_string(), 100);
                 let state = if credential.revoked { " (revoked)" } else { "" };
-                writeln!(io::stdout(), "{}  {}{state}", credential.id, credential.principal)?;
+                writeln!(io::stdout(), "{}  {holder}{state}", credential.id)?;
             }
         }
         TokenCommand::Revoke { id } => {
-            ensure!(store.revoke_token(&id).await?, "no token has that id; see `token list`")
+            ensure!(database.revoke_token(&id).await?, "no token has that id; see `token list`")
         }
     }
     Ok(())
 }
 
-/// For images that have no HTTP client.
+/// Asks `/readyz`, for container images that have no HTTP client.
 fn health(config: &Config) -> Result<()> {
     let address = config.metrics_listen.context("give --metrics-listen")?;
     let mut connection =
@@ -154,6 +252,6 @@ fn health(config: &Config) -> Result<()> {
 }
 
 fn parse_name(name: &str) -> Result<String, &'static str> {
-    let is_plain = (1..=64).contains(&name.chars().count()) && !name.contains(char::is_control);
+    let is_plain = !name.is_empty() && printable(name, 64) == name;
     is_plain.then(|| name.to_owned()).ok_or("a name is 1 to 64 printable characters")
 }

@@ -9,6 +9,7 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use clap::{Args, Command, FromArgMatches};
 use humantime::parse_duration;
+use tokio::time::{Interval, MissedTickBehavior};
 
 /// A coordinator's settings.
 #[derive(Clone, Args)]
@@ -29,6 +30,10 @@ pub struct Config {
     #[arg(long, env = "VEILHASH_TLS", value_name = "DIR")]
     pub(crate) tls: Option<PathBuf>,
 
+    /// Without --tls, serve every local user and not only the server's own, as a local proxy needs
+    #[arg(long, env = "VEILHASH_ALLOW_OTHER_USERS", value_parser = BoolishValueParser::new())]
+    pub(crate) allow_other_users: bool,
+
     #[command(flatten)]
     pub(crate) store: StoreConfig,
 
@@ -39,7 +44,7 @@ pub struct Config {
     pub(crate) timing: Timing,
 }
 
-/// Not `Debug`: a database's URL may hold a password.
+/// Where the rows and the blobs are. It is not `Debug`, as a database's URL may hold a password.
 #[derive(Clone, Args)]
 #[command(next_help_heading = "Storage")]
 pub(crate) struct StoreConfig {
@@ -64,6 +69,18 @@ pub(crate) struct StoreConfig {
     /// Lets the S3 client look for credentials in the cloud's metadata service
     #[arg(long, env = "VEILHASH_S3_AMBIENT_CREDENTIALS", global = true, value_parser = BoolishValueParser::new())]
     pub s3_ambient_credentials: bool,
+
+    /// How long to wait for an answer from the database, before trying on a new connection
+    #[arg(long, env = "VEILHASH_DATABASE_TIMEOUT", default_value = "10s", value_name = "TIME", value_parser = parse_period, global = true)]
+    pub database_timeout: Duration,
+
+    /// How long the blob store may take over one request, which moves at most 5 MiB
+    #[arg(long, env = "VEILHASH_BLOB_TIMEOUT", default_value = "2m", value_name = "TIME", value_parser = parse_period, global = true)]
+    pub blob_timeout: Duration,
+
+    /// How long an interrupted upload can be resumed, and a half-written blob lies before it is swept
+    #[arg(long, env = "VEILHASH_UPLOAD_LIFETIME", default_value = "6h", value_name = "TIME", value_parser = parse_period)]
+    pub upload_lifetime: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Args)]
@@ -73,7 +90,7 @@ pub(crate) struct Limits {
     #[arg(long, env = "VEILHASH_MAX_KEY_SIZE", default_value = "2GiB", value_name = "SIZE")]
     pub max_key_size: ByteSize,
 
-    /// What keys, uploads, jobs and results may take in the blob store
+    /// What keys, uploads, jobs and results may take. A result counts from its submission
     #[arg(long, env = "VEILHASH_MAX_STORED", default_value = "100GiB", value_name = "SIZE")]
     pub max_stored: ByteSize,
 
@@ -100,10 +117,6 @@ pub(crate) struct Timing {
     /// How long a job and its result are kept after it ends
     #[arg(long, env = "VEILHASH_RETENTION", default_value = "7days", value_name = "TIME", value_parser = parse_duration)]
     pub retention: Duration,
-
-    /// How long an interrupted upload can be resumed, and a half-written blob lies before it is swept
-    #[arg(long, env = "VEILHASH_UPLOAD_LIFETIME", default_value = "6h", value_name = "TIME", value_parser = parse_period)]
-    pub upload_lifetime: Duration,
 
     /// About how long a task takes. Shorter loses less to a fault; longer moves fewer states
     #[arg(long, env = "VEILHASH_TASK_TIME", default_value = "10s", value_name = "TIME", value_parser = parse_period)]
@@ -138,7 +151,27 @@ impl Config {
     }
 }
 
+impl Timing {
+    /// How often the coordinator does its chores: several times within each of its timeouts.
+    pub fn period(&self) -> Duration {
+        Duration::from_secs(1).min(self.lease / 5).min(self.worker_timeout / 5)
+    }
+
+    /// Ticks at once, and then every [`Self::period`].
+    pub fn ticks(&self) -> Interval {
+        let mut ticks = tokio::time::interval(self.period());
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        ticks
+    }
+}
+
 impl StoreConfig {
+    /// The same settings, for SQLite and blobs in another folder.
+    pub fn in_folder(&self, folder: PathBuf) -> Self {
+        Self { data: Some(folder), database: None, blobs: None, ..self.clone() }
+    }
+
+    /// The folder that `--data` names, or its default.
     pub fn folder(&self) -> io::Result<PathBuf> {
         let default = || Some(dirs::data_dir()?.join("veilhash/server"));
         self.data
@@ -156,5 +189,8 @@ fn parse_address(text: &str) -> io::Result<SocketAddr> {
 
 fn parse_period(text: &str) -> Result<Duration, String> {
     let period = parse_duration(text).map_err(|error| error.to_string())?;
-    if period.is_zero() { Err("it must be more than zero".to_owned()) } else { Ok(period) }
+    match period < Duration::from_millis(1) {
+        true => Err("it must be at least 1ms".to_owned()),
+        false => Ok(period),
+    }
 }

@@ -14,16 +14,17 @@ use bytesize::ByteSize;
 use futures::{Stream, TryStreamExt};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use tokio::io::AsyncWriteExt;
-use tokio::sync::Semaphore;
 use veilhash_keys::{Catalogue, KeyId, KeyInfo, KeyKind};
 
 use crate::store::StoreError;
+use crate::turns::Turns;
 
 pub(crate) const SUBCOMMAND: &str = "take-in-key";
 
 /// The child's exit code when it has a reason to give. Any other failure is a crash.
 const REFUSED: u8 = 3;
 
+/// How long the child may take over a key.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Native keys are read in the coordinator's own memory. The largest has 111 MB.
@@ -33,7 +34,7 @@ pub(crate) struct Intake {
     catalogue: Catalogue,
     program: Option<PathBuf>,
     memory: ByteSize,
-    turn: Semaphore,
+    turns: Turns,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -53,33 +54,36 @@ pub(crate) struct IntakeArguments {
 
 impl Intake {
     pub fn new(catalogue: Catalogue, program: Option<PathBuf>, memory: ByteSize) -> Self {
-        Self { catalogue, program, memory, turn: Semaphore::new(1) }
+        Self { catalogue, program, memory, turns: Turns::new(1) }
     }
 
     /// A key's facts, and the file that workers load.
     pub async fn read(
         &self,
+        tenant: &str,
         kind: KeyKind,
         (id, size): (KeyId, u64),
         mut upload: impl Stream<Item = Result<Bytes, StoreError>> + Unpin,
     ) -> Result<(KeyInfo, Bytes), IntakeError> {
-        let _turn = self.turn.acquire().await;
-        if kind == KeyKind::TfheRs {
+        let turn = self.turns.take(tenant).await;
+        if kind.needs_preparing() {
             let in_time = tokio::time::timeout(TIMEOUT, self.prepare(id, size, upload)).await;
             return in_time.unwrap_or_else(|_| {
                 Err(IntakeError::Refused("reading it took too long".to_owned()))
             });
         }
-        let (mut file, catalogue) = (Vec::with_capacity(size as usize), self.catalogue);
+        let catalogue = self.catalogue;
+        let mut file = Vec::with_capacity(size as usize);
         while let Some(chunk) = upload.try_next().await? {
             file.extend(chunk);
         }
-        let read = crate::blocking(move || {
-            KeyInfo::of_native(&file, catalogue).map(|info| (info, file.into()))
-        });
-        read.await.map_err(|error| IntakeError::Refused(error.to_string()))
+        let read = move || KeyInfo::of_native(&file, catalogue).map(|info| (info, file.into()));
+        let (outcome, _) = turn.run(move || crate::panics::contain(read)).await;
+        let outcome = outcome.unwrap_or(Err(veilhash_keys::Error::Damaged));
+        outcome.map_err(|error| IntakeError::Refused(error.to_string()))
     }
 
+    /// Has a child process read a `tfhe-rs` key.
     async fn prepare(
         &self,
         id: KeyId,
@@ -117,9 +121,9 @@ impl Intake {
             tokio::join!(feed, child.wait_with_output());
         let output = fed.and(output.map_err(StoreError::Folder))?;
 
-        let said = crate::printable(String::from_utf8_lossy(&output.stderr).trim(), 1000);
+        let complaint = crate::printable(String::from_utf8_lossy(&output.stderr).trim(), 1000);
         if output.status.code() == Some(REFUSED.into()) {
-            return Err(IntakeError::Refused(said));
+            return Err(IntakeError::Refused(complaint));
         }
         let mut file = Bytes::from(output.stdout);
         let line =
@@ -127,7 +131,7 @@ impl Intake {
         match serde_json::from_slice(&line) {
             Ok(info) if output.status.success() => Ok((info, file)),
             _ => {
-                tracing::warn!(status = %output.status, said, "the process that read a key crashed");
+                tracing::warn!(status = %output.status, complaint, "the process that read a key crashed");
                 Err(refused(&format!(
                     "it is malformed, or takes more than {} to read",
                     self.memory
@@ -137,7 +141,7 @@ impl Intake {
     }
 }
 
-/// The child's whole life.
+/// The child's `main`: limits its own memory, reads one key, and writes it out.
 pub(crate) fn child(arguments: &IntakeArguments, catalogue: Catalogue) -> ExitCode {
     let limit = |resource: Resource, most: u64| {
         setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) })

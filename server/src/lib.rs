@@ -7,34 +7,42 @@ mod config;
 mod dispatch;
 mod intake;
 mod metrics;
+mod net;
+mod panics;
 mod plans;
 mod secrets;
 mod server;
+mod services;
+mod snapshot;
 mod store;
+mod stored_jobs;
+mod turns;
+mod upkeep;
 
 pub use command::main;
 pub use config::Config;
 pub use server::Server;
+use veilhash_runtime::printable;
 
 /// The release. A coordinator and its workers must have the same.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The handle on the event loop that runs encrypted jobs.
+type Dispatcher = dispatch::Dispatcher<snapshot::WireSnapshot>;
+
 /// Runs work that would hold up other tasks on a thread of its own.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+    joined(tokio::task::spawn_blocking(work).await).await
+}
+
+/// The output of a task that has ended. Its panic becomes the caller's.
+async fn joined<T>(outcome: Result<T, tokio::task::JoinError>) -> T {
+    match outcome.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(output) => output,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and will drop the caller too.
         Err(Err(_)) => std::future::pending().await,
     }
-}
-
-/// Someone else's text, made fit for a log or a terminal.
-fn printable(text: &str, max_characters: usize) -> String {
-    text.chars()
-        .take(max_characters)
-        .map(|character| if character.is_control() { ' ' } else { character })
-        .collect()
 }
 
 /// Locks a mutex. A panic while one is held may have left half an update, so it spreads.

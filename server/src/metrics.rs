@@ -1,21 +1,15 @@
-//! Prometheus metrics, and the probes beside them. No metric names a tenant.
+//! Prometheus metrics. None names a tenant.
 
-use std::sync::Arc;
-
-use axum::Router;
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::routing::get;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use tokio::net::TcpListener;
+use veilhash_scheduler::WorkerState;
 
-use crate::dispatch::Dispatcher;
+use crate::store::WorkerRecord;
 
+/// A metric with one label.
 type By<M> = Family<[(&'static str, &'static str); 1], M>;
 
 #[derive(Debug)]
@@ -24,18 +18,18 @@ pub(crate) struct Metrics {
     pub jobs: By<Gauge>,
     pub jobs_ended: By<Counter>,
     pub job_seconds: Histogram,
-    pub workers: By<Gauge>,
+    workers: By<Gauge>,
     pub gates: Counter,
-    pub gates_per_second: Gauge,
+    gates_per_second: Gauge,
     pub retries: Counter,
     pub task_bytes: Counter,
     pub assignments: Counter,
     pub key_cache_misses: Counter,
-    pub key_cache_bytes: Gauge,
+    key_cache_bytes: Gauge,
 }
 
-impl Metrics {
-    pub fn new() -> Self {
+impl Default for Metrics {
+    fn default() -> Self {
         fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
             registry.register(name, help, metric.clone());
             metric
@@ -94,21 +88,30 @@ impl Metrics {
     }
 }
 
-pub(crate) async fn serve(listener: TcpListener, dispatcher: Arc<Dispatcher>) {
-    let metrics = |State(dispatcher): State<Arc<Dispatcher>>| async move {
+impl Metrics {
+    /// Sets the gauges that describe this coordinator's workers.
+    pub fn describe_workers(&self, workers: &[WorkerRecord]) {
+        let in_state = |state| workers.iter().filter(move |worker| worker.state == state);
+        for (state, name) in [
+            (WorkerState::Idle, "idle"),
+            (WorkerState::Busy, "busy"),
+            (WorkerState::Draining, "draining"),
+            (WorkerState::SetAside, "set_aside"),
+        ] {
+            self.workers.get_or_create(&[("state", name)]).set(in_state(state).count() as i64);
+        }
+        let speed: f64 = in_state(WorkerState::Busy).map(|worker| worker.gates_per_second).sum();
+        self.gates_per_second.set(speed as i64);
+        // Workers report these themselves, so a sum of integers could overflow.
+        let cached: f64 = workers.iter().map(|worker| worker.cache_bytes as f64).sum();
+        self.key_cache_bytes.set(cached as i64);
+    }
+
+    /// All metrics, in the OpenMetrics text format.
+    pub fn encode(&self) -> String {
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &dispatcher.metrics.registry)
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
             .expect("a String takes any text");
-        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
-    };
-    let ready = |State(dispatcher): State<Arc<Dispatcher>>| async move {
-        if dispatcher.is_ready() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
-    };
-    let routes = Router::new()
-        .route("/metrics", get(metrics))
-        .route("/readyz", get(ready))
-        .route("/healthz", get(StatusCode::OK));
-    if let Err(error) = axum::serve(listener, routes.with_state(dispatcher)).await {
-        tracing::error!(%error, "the metrics listener failed");
+        text
     }
 }

@@ -1,24 +1,38 @@
-//! Compiles requests, a few at a time, and shares the work among jobs of the same shape.
+//! Compiles requests, a few at a time, and shares the work among equal ones.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
-use tokio::sync::Semaphore;
+use lru::LruCache;
 use veilhash_circuit::{Circuit, FailureBound, Request, RequestError};
 use veilhash_keys::{Parameters, Plan, PlanError};
 
+use crate::lock;
+use crate::turns::Turns;
+
 /// Compiling a long, irregular message takes up to some 200 MB for a moment.
 const MAX_COMPILING: usize = 2;
-const MAX_REMEMBERED: usize = 4096;
+
+const MAX_REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+
+/// A compile that takes this long has used enough memory to be worth giving back.
+const LONG_COMPILE: Duration = Duration::from_millis(100);
+
+/// A circuit's fingerprint.
+type Fingerprint = [u8; 32];
 
 #[derive(Debug)]
 pub(crate) struct Plans {
-    compiling: Semaphore,
-    costs: Mutex<HashMap<(blake3::Hash, &'static str), Cost>>,
-    /// Those of running jobs.
-    circuits: Mutex<HashMap<blake3::Hash, Weak<Circuit>>>,
+    turns: Turns,
+    /// By the hash of a request, and the name of a parameter set.
+    costs: Mutex<LruCache<(blake3::Hash, &'static str), Cost>>,
+    /// The circuits of running jobs, by the hash of their request.
+    circuits: Mutex<HashMap<blake3::Hash, (Weak<Circuit>, Fingerprint)>>,
 }
 
+/// What is recorded of a job's circuit when the job is queued.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
     pub bootstraps: u64,
@@ -28,55 +42,97 @@ pub(crate) struct Cost {
 impl Plans {
     pub fn new() -> Self {
         Self {
-            compiling: Semaphore::new(MAX_COMPILING),
-            costs: Mutex::default(),
+            turns: Turns::new(MAX_COMPILING),
+            costs: Mutex::new(LruCache::new(MAX_REMEMBERED)),
             circuits: Mutex::default(),
         }
     }
 
+    /// What a request costs, unless it is invalid or too noisy.
     pub async fn cost(
         &self,
+        tenant: &str,
         request: &Request,
         parameters: &'static Parameters,
     ) -> Result<Cost, PlanError> {
         request.check()?;
-        let shape = (shape(request), parameters.name);
-        if let Some(&cost) = crate::lock(&self.costs).get(&shape) {
-            return Ok(cost);
-        }
-        let Plan { circuit, failure } =
-            self.compile(request, move |request| Plan::new(request, parameters)).await?;
-        let (cost, mut costs) =
-            (Cost { bootstraps: circuit.bootstraps(), failure }, crate::lock(&self.costs));
-        if costs.len() >= MAX_REMEMBERED {
-            costs.clear();
-        }
-        costs.insert(shape, cost);
-        Ok(cost)
+        let name = (hash(request), parameters.name);
+        let known = || lock(&self.costs).get(&name).copied();
+        let compile = move |request: &Request| {
+            let Plan { circuit, failure } = Plan::new(request, parameters)?;
+            Ok(Cost { bootstraps: circuit.bootstraps(), failure })
+        };
+        let remember = |cost: &Cost| {
+            lock(&self.costs).put(name, *cost);
+        };
+        self.compile_once(tenant, request, known, compile, remember).await
     }
 
-    pub async fn circuit(&self, request: &Request) -> Result<Arc<Circuit>, RequestError> {
-        let shape = shape(request);
-        if let Some(circuit) = crate::lock(&self.circuits).get(&shape).and_then(Weak::upgrade) {
-            return Ok(circuit);
-        }
-        let circuit = Arc::new(self.compile(request, Circuit::new).await?);
-        let mut circuits = crate::lock(&self.circuits);
-        circuits.retain(|_, circuit| circuit.strong_count() > 0);
-        circuits.insert(shape, Arc::downgrade(&circuit));
-        Ok(circuit)
-    }
-
-    async fn compile<T: Send + 'static>(
+    /// A request's circuit and its fingerprint.
+    pub async fn circuit(
         &self,
+        tenant: &str,
         request: &Request,
-        compile: impl FnOnce(&Request) -> T + Send + 'static,
-    ) -> T {
-        let (_turn, request) = (self.compiling.acquire().await, request.clone());
-        crate::blocking(move || compile(&request)).await
+    ) -> Result<(Arc<Circuit>, Fingerprint), RequestError> {
+        let name = hash(request);
+        let known = || {
+            let (circuit, fingerprint) = lock(&self.circuits).get(&name).cloned()?;
+            Some((circuit.upgrade()?, fingerprint))
+        };
+        let compile = |request: &Request| {
+            let circuit = Circuit::new(request)?;
+            let fingerprint = circuit.fingerprint();
+            Ok((Arc::new(circuit), fingerprint))
+        };
+        let remember = |(circuit, fingerprint): &(Arc<Circuit>, Fingerprint)| {
+            let mut circuits = lock(&self.circuits);
+            circuits.retain(|_, (circuit, _)| circuit.strong_count() > 0);
+            circuits.insert(name, (Arc::downgrade(circuit), *fingerprint));
+        };
+        self.compile_once(tenant, request, known, compile, remember).await
+    }
+
+    async fn compile_once<T: Send + 'static, E: Send + 'static>(
+        &self,
+        tenant: &str,
+        request: &Request,
+        known: impl Fn() -> Option<T>,
+        compile: impl FnOnce(&Request) -> Result<T, E> + Send + 'static,
+        remember: impl FnOnce(&T),
+    ) -> Result<T, E> {
+        if let Some(known) = known() {
+            return Ok(known);
+        }
+        let turn = self.turns.take(tenant).await;
+        // An equal request may have been ahead in the line.
+        if let Some(known) = known() {
+            return Ok(known);
+        }
+        let request = request.clone();
+        let (compiled, _turn) = turn
+            .run(move || {
+                let started = Instant::now();
+                let compiled = compile(&request);
+                if started.elapsed() >= LONG_COMPILE {
+                    return_free_memory();
+                }
+                compiled
+            })
+            .await;
+        compiled.inspect(remember)
     }
 }
 
-fn shape(request: &Request) -> blake3::Hash {
+fn hash(request: &Request) -> blake3::Hash {
     blake3::hash(&serde_json::to_vec(request).expect("a request serialises"))
+}
+
+/// glibc keeps what each thread has freed for that thread, and compiles run on many.
+fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    #[expect(unsafe_code)]
+    // SAFETY: it touches only memory that is free, and may be called from any thread.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }

@@ -12,14 +12,14 @@ use rcgen::{
 use tonic::transport::Identity;
 
 use crate::api::DEFAULT_TENANT;
-use crate::store::{Principal, Store, create_private};
+use crate::store::{Database, Principal, create_private};
 
 const CERTIFICATE: &str = "server.pem";
 const PRIVATE_KEY: &str = "server.key";
 
 /// Writes what each of the three roles needs into a folder of its own, and registers the tokens.
 /// Files that are there already are kept, so this can run before every start.
-pub(crate) async fn init(store: &Store, folder: &Path, hosts: Vec<String>) -> Result<()> {
+pub(crate) async fn init(database: &Database, folder: &Path, hosts: Vec<String>) -> Result<()> {
     let [server, worker, client] = ["server", "worker", "client"].map(|role| folder.join(role));
     // The certificate is written last, so a run that was cut short starts over.
     if !server.join(CERTIFICATE).exists() {
@@ -37,7 +37,7 @@ pub(crate) async fn init(store: &Store, folder: &Path, hosts: Vec<String>) -> Re
         if !path.exists() {
             write_private(&path, &new_token()?)?;
         }
-        let id = store.add_token(read(&path)?.trim(), &principal).await?;
+        let id = database.add_token(read(&path)?.trim(), &principal).await?;
         eprintln!("Token {id} for {principal} is in {}", path.display());
     }
     eprintln!("Start the coordinator with --tls {}", server.display());
@@ -67,10 +67,8 @@ fn certificates(mut hosts: Vec<String>) -> Result<[String; 3]> {
 
     hosts.retain(|host| !host.is_empty());
     hosts.extend(["localhost", "127.0.0.1", "::1"].map(String::from));
-    let (mut server, key) = (
-        CertificateParams::new(hosts).context("--host is not a host's name")?,
-        KeyPair::generate()?,
-    );
+    let mut server = CertificateParams::new(hosts).context("--host is not a host's name")?;
+    let key = KeyPair::generate()?;
     server.distinguished_name.push(DnType::CommonName, "Veilhash coordinator");
     server.use_authority_key_identifier_extension = true;
     Ok([authority.pem(), server.signed_by(&key, &authority)?.pem(), key.serialize_pem()])

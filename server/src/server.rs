@@ -1,4 +1,4 @@
-//! Starts and stops a coordinator.
+//! Starts a coordinator's tasks, and stops them.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -7,37 +7,41 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::net::TcpListener;
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
-use tonic::transport::ServerTlsConfig;
-use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Identity, ServerTlsConfig};
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
 use veilhash_keys::Catalogue;
 use veilhash_proto::v1::FILE_DESCRIPTOR_SET;
-use veilhash_proto::v1::veilhash_service_server::VeilhashServiceServer;
+use veilhash_proto::v1::veilhash_service_server::{SERVICE_NAME, VeilhashServiceServer};
 use veilhash_proto::worker::worker_service_server::WorkerServiceServer;
 use veilhash_runtime::{CONNECTION_WINDOW, KEEPALIVE, STREAM_WINDOW};
 
-use crate::api::{Access, ClientApi, WorkerApi};
-use crate::dispatch::Dispatcher;
+use crate::api::{Access, ClientApi, Guard, WorkerApi};
 use crate::intake::Intake;
+use crate::plans::Plans;
+use crate::services::Services;
 use crate::store::Store;
-use crate::{Config, metrics, secrets};
+use crate::stored_jobs::StoredJobs;
+use crate::{Config, Dispatcher, net, secrets, upkeep};
 
 /// The most calls on one connection, which bounds what a peer without a token can hold open.
 const MAX_CALLS_PER_CONNECTION: u32 = 2048;
 
-/// How long stopping waits for checkpoints, and then for calls in progress.
-const STOP_TIMEOUT: Duration = Duration::from_secs(4);
+/// How long stopping waits for the jobs to be given back, and for calls in progress.
+const STOP_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// A running coordinator.
+/// A running coordinator. If any of its tasks ends or panics, all of them stop.
 pub struct Server {
     /// Where clients connect.
     pub client_address: SocketAddr,
     /// Where workers connect.
     pub worker_address: SocketAddr,
-    dispatcher: Arc<Dispatcher>,
-    upkeep: JoinSet<()>,
-    listeners: JoinSet<()>,
+    services: Arc<Services>,
+    tasks: JoinSet<()>,
 }
 
 impl Server {
@@ -51,9 +55,8 @@ impl Server {
         program: Option<PathBuf>,
     ) -> Result<Self> {
         let tls = config.tls.as_deref().map(secrets::identity).transpose()?;
-        for address in [Some(config.listen), Some(config.worker_listen), config.metrics_listen]
-            .into_iter()
-            .flatten()
+        for address in
+            [config.listen, config.worker_listen].into_iter().chain(config.metrics_listen)
         {
             ensure!(
                 tls.is_some() || address.ip().is_loopback(),
@@ -61,78 +64,159 @@ impl Server {
             );
         }
         let store = Store::open(&config.store).await?;
-        let has_tokens = !store.credentials().await?.is_empty();
-        ensure!(
-            tls.is_some() || !has_tokens,
-            "this store has tokens, which only --tls enforces; give --tls"
-        );
-        ensure!(
-            tls.is_none() || has_tokens,
-            "this store has no tokens, so nobody could get in; run `veilhash-server init` on it"
-        );
+        let guard = guard(&config, &store).await?;
+        let clients = net::bind(config.listen).await?;
+        let workers = net::bind(config.worker_listen).await?;
 
-        let (clients, workers) = (bind(config.listen).await?, bind(config.worker_listen).await?);
-        let (client_address, worker_address) = (clients.local_addr()?, workers.local_addr()?);
-        let dispatcher = Dispatcher::new(store.clone(), catalogue, config.timing);
-        let access = Arc::new(Access::new(store, tls.is_some(), config.limits));
-        let intake = Intake::new(catalogue, program, config.limits.key_intake_memory);
-
+        let services = Arc::new(Services {
+            store,
+            catalogue,
+            limits: config.limits,
+            timing: config.timing,
+            plans: Plans::new(),
+            metrics: Arc::default(),
+            stopping: CancellationToken::new(),
+            result_lost: Notify::new(),
+        });
+        let mut server = Self {
+            client_address: clients.local_addr()?,
+            worker_address: workers.local_addr()?,
+            services: Arc::clone(&services),
+            tasks: JoinSet::new(),
+        };
+        let (dispatcher, event_loop) = Dispatcher::start(
+            StoredJobs::new(Arc::clone(&services)),
+            config.timing,
+            Arc::clone(&services.metrics),
+            services.stopping.clone(),
+        )
+        .await?;
+        server.supervise(event_loop);
+        server.supervise_until_stopped(upkeep::run(Arc::clone(&services), dispatcher.clone()));
         let (reporter, health) = tonic_health::server::health_reporter();
+        server.supervise_until_stopped(report_health(reporter, dispatcher.clone()));
+
+        let access = Arc::new(Access::new(services.store.database.clone(), guard, config.limits));
+        let intake = Intake::new(catalogue, program, config.limits.key_intake_memory);
+        let client_api = ClientApi {
+            services: Arc::clone(&services),
+            dispatcher: dispatcher.clone(),
+            access: Arc::clone(&access),
+            intake: Arc::new(intake),
+        };
         let reflection = || {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(FILE_DESCRIPTOR_SET)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
-        let client_api =
-            ClientApi::new(Arc::clone(&dispatcher), Arc::clone(&access), intake, config.limits);
-        let client_routes = Routes::new(VeilhashServiceServer::new(client_api))
+        let routes = Routes::new(VeilhashServiceServer::new(client_api))
             .add_service(health.clone())
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        let worker_api = WorkerApi { dispatcher: Arc::clone(&dispatcher), access };
-        let worker_routes = Routes::new(WorkerServiceServer::new(worker_api)).add_service(health);
+        server.serve(clients, routes, tls.clone(), guard)?;
 
-        let mut listeners = JoinSet::new();
-        for (listener, routes) in [(clients, client_routes), (workers, worker_routes)] {
-            let mut server = tonic::transport::Server::builder()
-                .initial_stream_window_size(STREAM_WINDOW)
-                .initial_connection_window_size(CONNECTION_WINDOW)
-                .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
-                .http2_keepalive_interval(Some(KEEPALIVE))
-                .http2_keepalive_timeout(Some(2 * KEEPALIVE));
-            if let Some(identity) = &tls {
-                let tls = ServerTlsConfig::new().identity(identity.clone()).timeout(KEEPALIVE);
-                server =
-                    server.tls_config(tls).context("the certificate or its key cannot be used")?;
-            }
-            let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-            let stopping = dispatcher.stopping.clone().cancelled_owned();
-            let serving =
-                server.add_routes(routes).serve_with_incoming_shutdown(incoming, stopping);
-            listeners.spawn(async {
-                serving.await.unwrap_or_else(|error| tracing::error!(%error, "a listener failed"))
-            });
-        }
+        let worker_api =
+            WorkerApi { services: Arc::clone(&services), dispatcher: dispatcher.clone(), access };
+        let routes = Routes::new(WorkerServiceServer::new(worker_api)).add_service(health);
+        server.serve(workers, routes, tls.clone(), guard)?;
 
-        let mut upkeep = dispatcher.start(reporter).await?;
         if let Some(address) = config.metrics_listen {
-            upkeep.spawn(metrics::serve(bind(address).await?, Arc::clone(&dispatcher)));
+            let metrics = Arc::clone(&services.metrics);
+            let probes = net::serve_probes(net::bind(address).await?, metrics, dispatcher);
+            server.supervise_until_stopped(probes);
         }
-        tracing::info!(clients = %client_address, workers = %worker_address, tls = tls.is_some(), "listening");
-        Ok(Self { client_address, worker_address, dispatcher, upkeep, listeners })
+        tracing::info!(
+            clients = %server.client_address,
+            workers = %server.worker_address,
+            tls = tls.is_some(),
+            "listening"
+        );
+        Ok(server)
+    }
+
+    /// Waits until one of its tasks has ended by itself, after which it does no more work.
+    pub async fn failure(&self) {
+        self.services.stopping.cancelled().await;
     }
 
     /// Checkpoints the running jobs and gives them up, so that another coordinator, or this one's
-    /// next run, can go on with them at once.
+    /// next run, can go on with them at once. SQLite's file is then whole by itself.
     pub async fn stop(mut self) {
         tracing::info!("stopping");
-        self.upkeep.shutdown().await;
-        self.dispatcher.stopping.cancel();
-        let _ = tokio::time::timeout(STOP_TIMEOUT, self.dispatcher.resign()).await;
-        let _ = tokio::time::timeout(STOP_TIMEOUT, self.listeners.join_all()).await;
+        self.services.stopping.cancel();
+        let all_ended = async { while self.tasks.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(STOP_TIMEOUT, all_ended).await;
+        self.tasks.shutdown().await;
+        self.services.store.database.close().await;
+    }
+
+    /// Runs a task that ends by itself once the coordinator is stopping.
+    fn supervise(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        let stops_the_rest = self.services.stopping.clone().drop_guard();
+        self.tasks.spawn(async move {
+            let _guard = stops_the_rest;
+            task.await;
+        });
+    }
+
+    /// Runs a task that would go on for ever.
+    fn supervise_until_stopped(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        let stopping = self.services.stopping.clone();
+        self.supervise(async move { stopping.run_until_cancelled(task).await.unwrap_or(()) });
+    }
+
+    fn serve(
+        &mut self,
+        listener: TcpListener,
+        routes: Routes,
+        tls: Option<Identity>,
+        guard: Guard,
+    ) -> Result<()> {
+        let mut server = tonic::transport::Server::builder()
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
+            .http2_keepalive_interval(Some(KEEPALIVE))
+            .http2_keepalive_timeout(Some(2 * KEEPALIVE));
+        if let Some(identity) = tls {
+            let tls = ServerTlsConfig::new().identity(identity).timeout(KEEPALIVE);
+            server = server.tls_config(tls).context("the certificate or its key cannot be used")?;
+        }
+        let connections = net::connections(listener, guard == Guard::OwnUser);
+        let stopping = self.services.stopping.clone().cancelled_owned();
+        let serving = server.add_routes(routes).serve_with_incoming_shutdown(connections, stopping);
+        self.supervise(async {
+            serving.await.unwrap_or_else(|error| tracing::error!(%error, "a listener failed"))
+        });
+        Ok(())
     }
 }
 
-async fn bind(address: SocketAddr) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+/// Who gets in. TLS and tokens come together or not at all.
+async fn guard(config: &Config, store: &Store) -> Result<Guard> {
+    let has_tokens = !store.database.credentials().await?.is_empty();
+    if config.tls.is_some() {
+        ensure!(
+            has_tokens,
+            "this store has no tokens, so nobody could get in; run `veilhash-server init` on it"
+        );
+        return Ok(Guard::Tokens);
+    }
+    ensure!(!has_tokens, "this store has tokens, which only --tls enforces; give --tls");
+    Ok(if config.allow_other_users { Guard::None } else { Guard::OwnUser })
+}
+
+/// Keeps gRPC's health service in step with the dispatcher's readiness.
+async fn report_health(reporter: HealthReporter, dispatcher: Dispatcher) {
+    let mut status = dispatcher.status();
+    loop {
+        let is_ready = status.borrow_and_update().is_ready;
+        let serving = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
+        for service in ["", SERVICE_NAME] {
+            reporter.set_service_status(service, serving).await;
+        }
+        if status.wait_for(|status| status.is_ready != is_ready).await.is_err() {
+            return;
+        }
+    }
 }

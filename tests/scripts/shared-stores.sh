@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The service's tests again, on a real PostgreSQL and a real S3 server. Arguments go to the tests.
+# On a real PostgreSQL and a real S3 server: the tests of their faults, then the service's other tests
+# again, to which any arguments go.
 # shellcheck source=tests/scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -16,5 +17,6 @@ AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test start s3 weed server -s3 -ip=1
 eventually pg_isready -h 127.0.0.1 -p 7832
 eventually curl --fail --aws-sigv4 aws:amz:us-east-1:s3 --user test:test -X PUT http://127.0.0.1:8333/veilhash
 
-VEILHASH_TEST_POSTGRES=postgres://test@127.0.0.1:7832 VEILHASH_TEST_S3=http://127.0.0.1:8333 \
-    cargo test --release --locked --workspace --test service -- "$@"
+export VEILHASH_TEST_POSTGRES=postgres://test@127.0.0.1:7832 VEILHASH_TEST_S3=http://127.0.0.1:8333
+cargo test --release --locked --workspace --test service -- --ignored shared_stores::
+cargo test --release --locked --workspace --test service -- "$@"

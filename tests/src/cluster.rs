@@ -1,6 +1,6 @@
 //! Coordinators and workers on loopback, over one store.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::TcpStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use crate::{Process, free_port};
 pub struct Cluster {
     executable: PathBuf,
     folder: TempDir,
-    /// Their whole environment.
+    /// The whole environment of its processes.
     pub environment: Vec<(String, String)>,
     logs: AtomicUsize,
 }
@@ -27,11 +27,12 @@ pub struct Cluster {
 pub struct Coordinator {
     /// Its process.
     pub process: Process,
-    /// For clients, as `host:port`.
+    /// Where clients connect, as `host:port`.
     pub address: String,
-    /// For workers.
+    /// Where workers connect.
     pub worker_address: String,
-    metrics_address: String,
+    /// Where the probes and the metrics are served.
+    pub metrics_address: String,
 }
 
 impl Cluster {
@@ -58,6 +59,11 @@ impl Cluster {
         self.environment.push((name.to_owned(), value.to_string()));
     }
 
+    /// A variable's value, if it is set.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.environment.iter().find(|(other, _)| other == name).map(|(_, value)| value.as_str())
+    }
+
     /// A path in its folder.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
@@ -77,6 +83,20 @@ impl Cluster {
     /// Starts a coordinator on new ports, and waits until it is ready.
     pub async fn coordinator(&self) -> Coordinator {
         self.coordinator_at([(); 3].map(|()| format!("127.0.0.1:{}", free_port()))).await
+    }
+
+    /// Starts a coordinator that should refuse to start, and gives its log as the error if it does.
+    pub async fn refusal_to_start(&self) -> Result<(), String> {
+        let mut command = self.command("veilhash-server");
+        command.args(["--listen=127.0.0.1:0", "--worker-listen=127.0.0.1:0"]);
+        let mut process = Process::start(&mut command, self.log("server"));
+        while !process.log().contains("listening") {
+            if process.status().is_some() {
+                return Err(process.log());
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        Ok(())
     }
 
     /// Kills a coordinator, and starts another on its ports.
@@ -117,7 +137,7 @@ impl Cluster {
         let process =
             Process::start(self.command("veilhash-server").args(arguments), self.log("server"));
         let mut coordinator = Coordinator { process, address, worker_address, metrics_address };
-        while !coordinator.get("/readyz").is_ok_and(|reply| reply.contains(" 200 ")) {
+        while !coordinator.is_ready() {
             assert_eq!(coordinator.process.status(), None, "the coordinator did not start");
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
@@ -130,17 +150,22 @@ impl Cluster {
 }
 
 impl Coordinator {
+    /// Whether `/readyz` answers, and says so.
+    pub fn is_ready(&self) -> bool {
+        self.get("/readyz").is_ok_and(|reply| reply.contains(" 200 "))
+    }
+
     /// A metric's value, by its name and labels after `veilhash_`. One that is absent is zero.
     pub fn metric(&self, name: &str) -> f64 {
-        let (page, prefix) =
-            (self.get("/metrics").expect("the metrics are served"), format!("veilhash_{name} "));
+        let page = self.get("/metrics").expect("the metrics are served");
+        let prefix = format!("veilhash_{name} ");
         page.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok()).unwrap_or(0.0)
     }
 
     fn get(&self, path: &str) -> std::io::Result<String> {
-        let (mut connection, mut reply) =
-            (TcpStream::connect(&self.metrics_address)?, String::new());
+        let mut connection = TcpStream::connect(&self.metrics_address)?;
+        connection.set_read_timeout(Some(Duration::from_secs(30)))?;
         connection.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
-        connection.read_to_string(&mut reply).map(|_| reply)
+        std::io::read_to_string(connection)
     }
 }

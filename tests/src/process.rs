@@ -7,9 +7,9 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 
-/// It is killed when dropped, and its log is shown if the test is failing.
+/// A child process. It is killed when dropped, and its log is shown if the test is failing.
 #[derive(Debug)]
 pub struct Process {
     child: Child,
@@ -57,12 +57,24 @@ impl Process {
         }
     }
 
-    /// The most memory that it has held, in bytes. Linux only.
+    /// Lowers the number of files that it may have open.
+    pub fn limit_files(&self, files: u64) {
+        let limit = Rlimit { current: Some(files), maximum: Some(files) };
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Nofile, limit)
+            .expect("a limit can be lowered");
+    }
+
+    /// The memory that it holds now, in bytes. Linux only.
+    pub fn memory(&self) -> u64 {
+        memory(&self.child.id().to_string(), "VmRSS:").expect("the process is alive")
+    }
+
+    /// The most memory that it has held, in bytes.
     pub fn peak_memory(&self) -> u64 {
         peak_memory(&self.child.id().to_string()).expect("the process is alive")
     }
 
-    /// The same for its present children, together.
+    /// The sum of [`Self::peak_memory`] over its present children.
     pub fn peak_memory_of_children(&self) -> u64 {
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id()))
             .expect("the process is alive");
@@ -89,10 +101,14 @@ impl Drop for Process {
 }
 
 fn peak_memory(process: &str) -> Option<u64> {
+    memory(process, "VmHWM:")
+}
+
+fn memory(process: &str, field: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kibibytes = status.lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok()
-    });
+    let kibibytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
     Some(1024 * kibibytes?)
 }
 

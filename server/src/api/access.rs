@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tonic::Streaming;
-use tonic::metadata::MetadataMap;
+use tonic::{Request, Streaming};
 
 use super::Refusal;
 use crate::config::Limits;
-use crate::store::{Principal, Store};
+use crate::net::Peer;
+use crate::store::{Database, Principal};
 
 /// The tenant of a server without tokens, and of the first token that `init` makes.
 pub(crate) const DEFAULT_TENANT: &str = "default";
@@ -21,25 +21,49 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Memory is counted in these units.
 const KIB: u64 = 1024;
 
-pub(crate) struct Access {
-    store: Store,
-    needs_tokens: bool,
-    limits: Limits,
-    /// Each tenant's streams and memory.
-    budgets: Mutex<HashMap<String, [Arc<Semaphore>; 2]>>,
+/// How a coordinator decides who gets in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Guard {
+    /// By their tokens, over TLS.
+    Tokens,
+    /// Only the user that it runs as, on loopback.
+    OwnUser,
+    /// Whoever reaches it on loopback.
+    None,
 }
 
-/// The token that a call came with. Long calls check it again as they go.
-#[derive(Clone)]
-pub(crate) struct Token(String);
+pub(crate) struct Access {
+    database: Database,
+    guard: Guard,
+    limits: Limits,
+    budgets: Mutex<HashMap<String, Budget>>,
+}
 
-impl Token {
-    pub fn of(metadata: &MetadataMap) -> Self {
-        let header =
-            metadata.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let token =
-            header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        Self(token.map_or("", |(_, token)| token.trim()).to_owned())
+/// What is left of a tenant's limits.
+#[derive(Clone)]
+struct Budget {
+    streams: Arc<Semaphore>,
+    /// In KiB.
+    memory: Arc<Semaphore>,
+}
+
+/// What a call shows of who made it. Long calls are checked again as they go.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    /// Empty if it has none.
+    token: String,
+    is_own_user: bool,
+}
+
+impl Caller {
+    pub fn of<T>(request: &Request<T>) -> Self {
+        let header = request.metadata().get("authorization").and_then(|value| value.to_str().ok());
+        let bearer = (header.and_then(|header| header.split_once(' ')))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        Self {
+            token: bearer.map_or("", |(_, token)| token.trim()).to_owned(),
+            is_own_user: request.extensions().get().is_some_and(|peer: &Peer| peer.is_own_user),
+        }
     }
 }
 
@@ -52,48 +76,54 @@ pub(crate) struct Allowance {
 }
 
 impl Access {
-    pub fn new(store: Store, needs_tokens: bool, limits: Limits) -> Self {
-        Self { store, needs_tokens, limits, budgets: Mutex::default() }
+    pub fn new(database: Database, guard: Guard, limits: Limits) -> Self {
+        Self { database, guard, limits, budgets: Mutex::default() }
     }
 
-    pub async fn tenant(&self, token: &Token) -> Result<String, Refusal> {
-        match self.principal(token, Principal::Tenant(DEFAULT_TENANT.to_owned())).await? {
+    /// The name of a client's tenant.
+    pub async fn tenant(&self, caller: &Caller) -> Result<String, Refusal> {
+        match self.principal(caller, Principal::Tenant(DEFAULT_TENANT.to_owned())).await? {
             Principal::Tenant(name) => Ok(name),
             Principal::Worker(_) => Err(Refusal::Unauthenticated),
         }
     }
 
     /// The name of a worker's credential.
-    pub async fn worker(&self, token: &Token) -> Result<String, Refusal> {
-        match self.principal(token, Principal::Worker("local".to_owned())).await? {
+    pub async fn worker(&self, caller: &Caller) -> Result<String, Refusal> {
+        match self.principal(caller, Principal::Worker("local".to_owned())).await? {
             Principal::Worker(name) => Ok(name),
             Principal::Tenant(_) => Err(Refusal::Unauthenticated),
         }
     }
 
+    /// Counts a stream against a tenant, unless it has too many.
     pub fn open_stream(&self, tenant: &str) -> Result<Allowance, Refusal> {
         let limits = self.limits;
-        let new = || {
-            [limits.max_streams.into(), limits.max_in_flight.0 / KIB]
-                .map(|permits| Arc::new(Semaphore::new(permits as usize)))
+        let full = || Budget {
+            streams: Arc::new(Semaphore::new(limits.max_streams as usize)),
+            memory: Arc::new(Semaphore::new((limits.max_in_flight.0 / KIB) as usize)),
         };
-        let [streams, memory] =
-            crate::lock(&self.budgets).entry(tenant.to_owned()).or_insert_with(new).clone();
-        let (stream, memory) = streams
-            .try_acquire_owned()
-            .and_then(|stream| Ok((stream, memory.try_acquire_many_owned(0)?)))
-            .map_err(|_| Refusal::Busy)?;
-        Ok(Allowance { _stream: stream, memory, bytes: 0, limits })
+        let budget =
+            crate::lock(&self.budgets).entry(tenant.to_owned()).or_insert_with(full).clone();
+        Ok(Allowance {
+            _stream: budget.streams.try_acquire_owned().map_err(|_| Refusal::Busy)?,
+            memory: budget.memory.try_acquire_many_owned(0).map_err(|_| Refusal::Busy)?,
+            bytes: 0,
+            limits,
+        })
     }
 
     async fn principal(
         &self,
-        token: &Token,
+        caller: &Caller,
         without_tokens: Principal,
     ) -> Result<Principal, Refusal> {
-        match self.needs_tokens {
-            true => self.store.principal(&token.0).await?.ok_or(Refusal::Unauthenticated),
-            false => Ok(without_tokens),
+        match self.guard {
+            Guard::Tokens => {
+                self.database.principal(&caller.token).await?.ok_or(Refusal::Unauthenticated)
+            }
+            Guard::OwnUser if !caller.is_own_user => Err(Refusal::OtherUser),
+            Guard::OwnUser | Guard::None => Ok(without_tokens),
         }
     }
 }

@@ -64,7 +64,7 @@ pub(super) fn format(number: i32) -> Result<ResultFormat, Refusal> {
     })
 }
 
-/// A number that a later release defines must not pass for the default.
+/// An enum's variant. A number that a later release defines must not pass for the default.
 fn known<T: TryFrom<i32>>(number: i32, what: &str) -> Result<T, Refusal> {
     T::try_from(number)
         .map_err(|_| Refusal::Invalid(format!("this server knows no {what} number {number}")))
@@ -78,7 +78,7 @@ pub(super) fn key(record: KeyRecord) -> api::Key {
         compresses: record.info.compresses,
         rerandomizes: record.info.rerandomizes,
         create_time: Some(time(record.created, Duration::ZERO)),
-        accepted_tags: Vec::new(),
+        accepted_tags: record.info.accepted_tags.into_iter().map(Into::into).collect(),
     }
 }
 

@@ -7,7 +7,8 @@ use tokio::sync::broadcast;
 use veilhash_proto::v1 as api;
 
 use super::{Call, Refusal, Replies, convert};
-use crate::store::{Ending, Holder, JobRecord, JobState, READ_BYTES, Role};
+use crate::dispatch::Notice;
+use crate::store::{Ending, Holder, JobRecord, JobState, PIECE_BYTES, Role};
 use veilhash_scheduler::{JobId, WorkerState};
 
 /// How often a watch looks for progress, and for endings on other coordinators.
@@ -30,8 +31,8 @@ impl Call {
         request: api::WatchJobRequest,
     ) -> Result<Replies<api::WatchJobResponse>, Refusal> {
         let id = convert::job_id(&request.job_id)?;
-        let (allowance, endings) =
-            (self.shared.access.open_stream(&self.tenant)?, self.dispatcher().endings());
+        let allowance = self.api.access.open_stream(&self.tenant)?;
+        let endings = self.api.dispatcher.endings();
         let first = self.describe(self.job(id).await?).await?;
         let changes = stream::try_unfold(
             (self, endings, first.clone(), allowance),
@@ -65,12 +66,9 @@ impl Call {
         request: api::CancelJobRequest,
     ) -> Result<api::CancelJobResponse, Refusal> {
         let id = convert::job_id(&request.job_id)?;
-        if self
-            .dispatcher()
-            .record_ending(&Holder::new(&self.tenant, id), None, &Ending::Cancelled)
-            .await?
-        {
-            self.dispatcher().forget(id);
+        let job = Holder::new(&self.tenant, id);
+        if self.services().end_job(&job, None, &Ending::Cancelled).await? {
+            self.api.dispatcher.notify(Notice::JobGone(id));
         }
         Ok(api::CancelJobResponse { job: Some(self.describe(self.job(id).await?).await?) })
     }
@@ -83,7 +81,8 @@ impl Call {
         if !self.store().delete_job(&Holder::new(&self.tenant, id)).await? {
             return Err(Refusal::NoJob(id));
         }
-        self.dispatcher().forget(id);
+        self.api.dispatcher.notify(Notice::JobGone(id));
+        self.services().result_lost.notify_one();
         Ok(api::DeleteJobResponse {})
     }
 
@@ -96,8 +95,8 @@ impl Call {
             return Err(Refusal::NoResult(job.state));
         }
         let result = self.store().blob(&job.holder(), Role::Result).await?;
-        let mut allowance = self.shared.access.open_stream(&self.tenant)?;
-        allowance.hold(result.size.min(READ_BYTES))?;
+        let mut allowance = self.api.access.open_stream(&self.tenant)?;
+        allowance.hold(result.size.min(PIECE_BYTES as u64))?;
         let reply = move |chunk: Result<_, _>| {
             let _held = &allowance;
             Ok(api::FetchResultResponse { chunk: chunk.map_err(Refusal::Store)? })
@@ -109,12 +108,12 @@ impl Call {
         self,
         _: api::GetStatusRequest,
     ) -> Result<api::GetStatusResponse, Refusal> {
-        let [queued_jobs, running_jobs] = self.store().unfinished_jobs(Some(&self.tenant)).await?;
+        let workers = self.store().database.workers().await?;
         Ok(api::GetStatusResponse {
             version: crate::VERSION.to_owned(),
-            workers: self.store().workers().await?.into_iter().map(convert::worker).collect(),
-            queued_jobs,
-            running_jobs,
+            workers: workers.into_iter().map(convert::worker).collect(),
+            queued_jobs: self.store().count_jobs(Some(&self.tenant), JobState::Queued).await?,
+            running_jobs: self.store().count_jobs(Some(&self.tenant), JobState::Running).await?,
             stored_bytes: self.store().stored_bytes(&self.tenant).await?,
         })
     }
@@ -125,34 +124,43 @@ impl Call {
 
     /// The job as the API gives it, with the reason if it cannot start.
     pub async fn describe(&self, mut job: JobRecord) -> Result<api::Job, Refusal> {
-        if job.state == JobState::Queued {
-            let able = (self.dispatcher().cluster_workers().iter())
-                .filter(|worker| matches!(worker.state, WorkerState::Idle | WorkerState::Busy))
-                .filter(|worker| {
-                    job.arithmetic
-                        .as_ref()
-                        .is_none_or(|arithmetic| *arithmetic == worker.arithmetic)
-                })
-                .count();
-            job.detail = match (self.store().awaited_source(job.id).await?, able, &job.arithmetic) {
-                (Some(source), ..) => format!("waiting for job {source}"),
-                _ if !self.dispatcher().is_ready() => {
-                    "waiting for the server's database, which takes no writes".to_owned()
-                }
-                (_, 0, None) => "waiting for a worker: none is connected".to_owned(),
-                (_, 0, Some(arithmetic)) => {
-                    format!("waiting for a worker: none with arithmetic {arithmetic} is connected")
-                }
-                (_, 1, _) if job.checked => {
-                    "waiting for a second worker, as the job is checked".to_owned()
-                }
-                _ => String::new(),
-            };
+        if job.state == JobState::Queued
+            && let Some(obstacle) = self.obstacle(&job).await?
+        {
+            job.detail = obstacle;
         }
-        Ok(convert::job(job, self.dispatcher().timing.retention))
+        if job.summary.result.is_none() {
+            job.summary.result = self.store().spec(job.id).await?.map(|spec| spec.result_shape());
+        }
+        Ok(convert::job(job, self.services().timing.retention))
     }
 
-    /// Waits until the job differs from `last`, unless that was its end.
+    /// What keeps a queued job from being claimed at all.
+    async fn obstacle(&self, job: &JobRecord) -> Result<Option<String>, Refusal> {
+        if let Some(source) = self.store().awaited_source(job.id).await? {
+            return Ok(Some(format!("waiting for job {source}")));
+        }
+        let arithmetic = job.arithmetic.as_ref().filter(|_| !job.any_arithmetic);
+        let able = (self.api.dispatcher.status().borrow().workers.iter())
+            .filter(|worker| matches!(worker.state, WorkerState::Idle | WorkerState::Busy))
+            .filter(|worker| arithmetic.is_none_or(|arithmetic| *arithmetic == worker.arithmetic))
+            .count();
+        Ok(Some(match (able, arithmetic) {
+            _ if !self.api.dispatcher.is_ready() => {
+                "waiting for the server's database, which takes no writes".to_owned()
+            }
+            (0, None) => "waiting for a worker: none is connected".to_owned(),
+            (0, Some(arithmetic)) => {
+                format!("waiting for a worker: none with arithmetic {arithmetic} is connected")
+            }
+            (1, _) if job.checked => {
+                "waiting for a second worker, as the job is checked".to_owned()
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// The job once it differs from `last`, or after [`WATCH_KEEPALIVE`]. None if `last` had ended.
     async fn next_change(
         &self,
         id: JobId,
@@ -164,9 +172,9 @@ impl Call {
             let ends_here = async { while endings.recv().await.is_ok_and(|ended| ended != id) {} };
             tokio::select! {
                 _ = tokio::time::timeout(WATCH_PERIOD, ends_here) => {}
-                () = self.dispatcher().stopping.cancelled() => return Err(Refusal::Dismissed("the coordinator is stopping")),
+                () = self.services().stopping.cancelled() => return Err(Refusal::Dismissed("the coordinator is stopping")),
             }
-            self.shared.access.tenant(&self.token).await?;
+            self.api.access.tenant(&self.caller).await?;
             let job = self.describe(self.job(id).await?).await?;
             if job != *last || since.elapsed() >= WATCH_KEEPALIVE {
                 return Ok(Some(job));

@@ -5,6 +5,7 @@ mod convert;
 mod jobs;
 mod keys;
 mod refusal;
+mod reservation;
 mod session;
 mod submit;
 mod upload;
@@ -17,45 +18,38 @@ use tonic::{Request, Response, Status, Streaming};
 use veilhash_proto::v1::veilhash_service_server::VeilhashService;
 use veilhash_proto::v1::{self as api, batch_submit_jobs_request, submit_job_request};
 
-use access::Token;
-pub(crate) use access::{Access, DEFAULT_TENANT};
+use access::Caller;
+pub(crate) use access::{Access, DEFAULT_TENANT, Guard};
 use refusal::Refusal;
 use submit::Submitted;
 pub(crate) use workers::WorkerApi;
 
-use crate::config::Limits;
-use crate::dispatch::Dispatcher;
+use crate::Dispatcher;
 use crate::intake::Intake;
+use crate::services::Services;
+use crate::store::Store;
 
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
-pub(crate) struct ClientApi(Arc<Shared>);
-
-struct Shared {
-    dispatcher: Arc<Dispatcher>,
-    access: Arc<Access>,
-    intake: Intake,
-    limits: Limits,
+/// The service that tenants call.
+#[derive(Clone)]
+pub(crate) struct ClientApi {
+    pub services: Arc<Services>,
+    pub dispatcher: Dispatcher,
+    pub access: Arc<Access>,
+    pub intake: Arc<Intake>,
 }
 
 /// A call from a tenant. Everything that it can reach is that tenant's.
 struct Call {
     tenant: String,
-    token: Token,
-    shared: Arc<Shared>,
+    caller: Caller,
+    api: ClientApi,
 }
 
 impl ClientApi {
-    pub fn new(
-        dispatcher: Arc<Dispatcher>,
-        access: Arc<Access>,
-        intake: Intake,
-        limits: Limits,
-    ) -> Self {
-        Self(Arc::new(Shared { dispatcher, access, intake, limits }))
-    }
-
+    /// Has `answer` deal with a request, if it comes from a tenant.
     async fn answer<In, Out, Answer>(
         &self,
         request: Request<In>,
@@ -64,28 +58,24 @@ impl ClientApi {
     where
         Answer: Future<Output = Result<Out, Refusal>>,
     {
-        let token = Token::of(request.metadata());
-        let call = Call {
-            tenant: self.0.access.tenant(&token).await?,
-            token,
-            shared: Arc::clone(&self.0),
-        };
+        let caller = Caller::of(&request);
+        let call = Call { tenant: self.access.tenant(&caller).await?, caller, api: self.clone() };
         Ok(Response::new(answer(call, request.into_inner()).await?))
     }
 }
 
 impl Call {
-    fn dispatcher(&self) -> &Arc<Dispatcher> {
-        &self.shared.dispatcher
+    fn services(&self) -> &Services {
+        &self.api.services
     }
 
-    fn store(&self) -> &crate::store::Store {
-        &self.shared.dispatcher.store
+    fn store(&self) -> &Store {
+        &self.api.services.store
     }
 
     /// Refuses to store `bytes` more if that would pass the tenant's limit.
     async fn check_room(&self, bytes: u64) -> Result<(), Refusal> {
-        let limit = self.shared.limits.max_stored;
+        let limit = self.services().limits.max_stored;
         match self.store().stored_bytes(&self.tenant).await?.saturating_add(bytes) <= limit.0 {
             true => Ok(()),
             false => Err(Refusal::StorageQuota(limit)),

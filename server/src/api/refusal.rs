@@ -15,6 +15,10 @@ use veilhash_scheduler::JobId;
 pub(crate) enum Refusal {
     #[error("the token is missing, unknown, revoked, or not for this port")]
     Unauthenticated,
+    #[error(
+        "without --tls the server answers only the user that runs it; for a local proxy or another user, start it with --allow-other-users"
+    )]
+    OtherUser,
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]
@@ -41,7 +45,9 @@ pub(crate) enum Refusal {
     RequestIdReused(JobId),
     #[error("the {what} is larger than the limit of {limit}")]
     TooLarge { what: &'static str, limit: ByteSize },
-    #[error("the limit of {0} stored bytes is reached; delete keys or jobs")]
+    #[error(
+        "the limit of {0} stored bytes is reached; delete keys or jobs. A job's result counts from its submission"
+    )]
     StorageQuota(ByteSize),
     #[error("the limit of {0} unfinished jobs is reached; wait for some to end")]
     QueueFull(u64),
@@ -70,6 +76,7 @@ impl Refusal {
     fn code_and_reason(&self) -> (Code, &'static str) {
         match self {
             Self::Unauthenticated => (Code::Unauthenticated, "UNAUTHENTICATED"),
+            Self::OtherUser => (Code::PermissionDenied, "OTHER_USER"),
             Self::Invalid(_) | Self::Plan(PlanError::Request(_)) => {
                 (Code::InvalidArgument, "INVALID_REQUEST")
             }

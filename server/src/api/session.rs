@@ -1,7 +1,6 @@
 //! One worker's stay in the pool: its messages in, and its orders out.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -11,47 +10,45 @@ use veilhash_proto::worker::attend_request::Content as FromWorker;
 use veilhash_proto::worker::attend_response::Content as ToWorker;
 
 use super::access::next;
-use super::{Refusal, Token, WorkerApi};
-use crate::dispatch::Order;
+use super::{Caller, Refusal, WorkerApi};
+use crate::dispatch::{Heartbeat, Notice, Order, Ticket};
 use crate::printable;
 use crate::store::WorkerRecord;
-use veilhash_scheduler::{Dismissal, Event, Task, Work, WorkerId, WorkerSpec, WorkerState};
+use veilhash_scheduler::{Dismissal, Task, Work, WorkerId, WorkerSpec, WorkerState};
 
 /// How often a worker's token is checked again.
 const RECHECK: Duration = Duration::from_secs(2);
 
 const MAX_HEARTBEAT_PERIOD: Duration = Duration::from_millis(500);
 
-type Replies = mpsc::UnboundedSender<Result<api::AttendResponse, Status>>;
+type ReplySender = mpsc::UnboundedSender<Result<api::AttendResponse, Status>>;
 
 pub(super) struct Session {
     api: WorkerApi,
     id: WorkerId,
-    token: Token,
-    replies: Replies,
+    caller: Caller,
+    replies: ReplySender,
 }
 
 impl Session {
     /// Reads a worker's introduction, and attends to it from then on in a task of its own.
     pub async fn start(
         api: WorkerApi,
-        token: Token,
-        mut said: Streaming<api::AttendRequest>,
-        replies: Replies,
+        caller: Caller,
+        mut messages: Streaming<api::AttendRequest>,
+        replies: ReplySender,
     ) -> Result<(), Refusal> {
-        let credential = api.access.worker(&token).await?;
+        let credential = api.access.worker(&caller).await?;
         let Some(api::AttendRequest { content: Some(FromWorker::Hello(hello)) }) =
-            next(&mut said).await?
+            next(&mut messages).await?
         else {
             return Err(Refusal::invalid("a worker starts with its hello"));
         };
         if hello.version != crate::VERSION {
             return Err(Refusal::WrongRelease(hello.version));
         }
-        let (name, arithmetic) = (
-            format!("{credential}/{}", printable(&hello.name, 80)),
-            printable(&hello.arithmetic, 40),
-        );
+        let name = format!("{credential}/{}", printable(&hello.name, 80));
+        let arithmetic = printable(&hello.arithmetic, 40);
         let spec = WorkerSpec {
             name: name.clone(),
             arithmetic: arithmetic.clone(),
@@ -69,12 +66,14 @@ impl Session {
             cache_bytes: 0,
             state: WorkerState::Idle,
         };
-        let (id, orders) = api.dispatcher.join(spec, record);
+        let id = WorkerId::new_v4();
+        let (sender, orders) = mpsc::unbounded_channel();
+        api.dispatcher.notify(Notice::WorkerJoined(id, spec, record, sender));
 
-        let session = Self { api, id, token, replies };
+        let session = Self { api, id, caller, replies };
         tokio::spawn(async move {
-            let outcome = session.attend(said, orders).await;
-            session.api.dispatcher.leave(id);
+            let outcome = session.attend(messages, orders).await;
+            session.api.dispatcher.notify(Notice::WorkerLeft(id));
             match outcome {
                 Ok(()) => tracing::info!(worker = name, "a worker left"),
                 Err(refusal) => {
@@ -88,18 +87,18 @@ impl Session {
 
     async fn attend(
         &self,
-        mut said: Streaming<api::AttendRequest>,
+        mut messages: Streaming<api::AttendRequest>,
         mut orders: mpsc::UnboundedReceiver<Order>,
     ) -> Result<(), Refusal> {
-        let dispatcher = &self.api.dispatcher;
-        let period = MAX_HEARTBEAT_PERIOD.min(dispatcher.timing.worker_timeout / 8);
+        let services = &self.api.services;
+        let period = MAX_HEARTBEAT_PERIOD.min(services.timing.worker_timeout / 8);
         self.tell(ToWorker::Welcome(api::Welcome {
             heartbeat_milliseconds: period.as_millis() as u32,
         }));
         let revoked = async {
             // A database that is down does not revoke anyone.
             while !matches!(
-                self.api.access.worker(&self.token).await,
+                self.api.access.worker(&self.caller).await,
                 Err(Refusal::Unauthenticated)
             ) {
                 tokio::time::sleep(RECHECK).await;
@@ -108,7 +107,7 @@ impl Session {
         tokio::pin!(revoked);
         loop {
             tokio::select! {
-                message = said.message() => match message? {
+                message = messages.message() => match message? {
                     Some(message) => self.hear(message.content),
                     None => return Ok(()),
                 },
@@ -121,39 +120,32 @@ impl Session {
                     Order::Leave(Dismissal::Unresponsive) => return Err(Refusal::Dismissed("it stopped responding")),
                 },
                 () = &mut revoked => return Err(Refusal::Unauthenticated),
-                () = dispatcher.stopping.cancelled() => return Ok(()),
+                () = services.stopping.cancelled() => return Ok(()),
             }
         }
     }
 
-    fn hear(&self, said: Option<FromWorker>) {
-        let (dispatcher, worker): (&Arc<_>, _) = (&self.api.dispatcher, self.id);
-        match said {
+    /// Passes a worker's message on. Its numbers and its text are not to be trusted.
+    fn hear(&self, message: Option<FromWorker>) {
+        self.api.dispatcher.notify(match message {
             Some(FromWorker::Heartbeat(heartbeat)) => {
-                let speed = Some(heartbeat.gates_per_second)
-                    .filter(|speed| speed.is_normal() && *speed > 0.0);
-                dispatcher.describe_worker(worker, |record| {
-                    (record.gates_per_second, record.cache_bytes) =
-                        (speed.unwrap_or(0.0), heartbeat.cache_bytes);
-                });
-                let progress = Some(heartbeat.progress)
-                    .filter(|share| (0.0..=1.0).contains(share))
-                    .unwrap_or(0.0);
-                dispatcher.handle(Event::Heartbeat {
-                    worker,
-                    progress,
-                    gates_per_second: speed,
+                let progress = Some(heartbeat.progress).filter(|share| (0.0..=1.0).contains(share));
+                let heartbeat = Heartbeat {
+                    progress: progress.unwrap_or(0.0),
+                    gates_per_second: Some(heartbeat.gates_per_second)
+                        .filter(|speed| speed.is_normal() && *speed > 0.0),
                     keys: heartbeat.keys,
-                });
+                    cache_bytes: heartbeat.cache_bytes,
+                };
+                Notice::Heartbeat(self.id, heartbeat)
             }
-            Some(FromWorker::Failure(failure))
-                if dispatcher.task(worker, failure.ticket).is_some() =>
-            {
-                dispatcher.handle(Event::Failed(failure.ticket, printable(&failure.reason, 300)));
+            Some(FromWorker::Failure(failure)) => {
+                let ticket = Ticket { worker: self.id, number: failure.ticket };
+                Notice::TaskFailed(ticket, printable(&failure.reason, 300))
             }
-            Some(FromWorker::Drain(_)) => dispatcher.handle(Event::WorkerDraining(worker)),
-            _ => {}
-        }
+            Some(FromWorker::Drain(_)) => Notice::WorkerDraining(self.id),
+            Some(FromWorker::Hello(_)) | None => return,
+        });
     }
 
     fn tell(&self, content: ToWorker) {

@@ -11,8 +11,10 @@ use veilhash_proto::v1 as api;
 use veilhash_proto::v1::part::Value;
 
 use super::access::{Allowance, next};
+use super::reservation::{full_digest_bytes, result_bytes};
 use super::{Call, Refusal, convert};
-use crate::store::{Ending, Holder, JobState, NewJob, Role, Source, StoredSpec, Summary};
+use crate::dispatch::Notice;
+use crate::store::{Holder, JobFailure, JobState, NewJob, Role, Source, StoredSpec, Summary};
 use veilhash_scheduler::JobId;
 
 /// The most jobs in a batch.
@@ -37,7 +39,7 @@ impl Call {
         read: fn(T) -> Option<Submitted>,
         most: usize,
     ) -> Result<Vec<api::Job>, Refusal> {
-        let mut allowance = self.shared.access.open_stream(&self.tenant)?;
+        let mut allowance = self.api.access.open_stream(&self.tenant)?;
         let specs = receive(&mut stream, read, most, &mut allowance).await?;
         let mut request_ids = HashSet::new();
         if specs
@@ -53,7 +55,7 @@ impl Call {
                 break ids;
             }
         };
-        self.dispatcher().note_new_jobs();
+        self.api.dispatcher.notify(Notice::JobsQueued);
         let mut jobs = Vec::new();
         for id in ids {
             jobs.push(self.describe(self.job(id).await?).await?);
@@ -61,8 +63,10 @@ impl Call {
         Ok(jobs)
     }
 
+    /// The jobs' ids, once all are stored. None if a request id was taken meanwhile.
     async fn queue(&self, specs: &[api::JobSpec]) -> Result<Option<Vec<JobId>>, Refusal> {
-        let (mut ids, mut checked) = (Vec::new(), Vec::new());
+        let mut ids = Vec::new();
+        let mut checked = Vec::new();
         for spec in specs {
             let fingerprint = fingerprint(spec)?;
             match self.store().job_by_request_id(&self.tenant, &spec.request_id).await? {
@@ -78,23 +82,21 @@ impl Call {
             return Ok(Some(ids));
         }
 
-        let limit = self.shared.limits.max_queued_jobs;
-        if self.store().unfinished_jobs(Some(&self.tenant)).await?.iter().sum::<u64>()
-            + checked.len() as u64
-            > limit
-        {
+        let limit = self.services().limits.max_queued_jobs;
+        let mut unfinished = checked.len() as u64;
+        for state in [JobState::Queued, JobState::Running] {
+            unfinished += self.store().count_jobs(Some(&self.tenant), state).await?;
+        }
+        if unfinished > limit {
             return Err(Refusal::QueueFull(limit));
         }
-        self.check_room(
-            checked.iter().flat_map(|(_, files)| files).map(|(_, _, file)| file.len() as u64).sum(),
-        )
-        .await?;
-        let (mut jobs, lifetime) = (Vec::new(), self.dispatcher().timing.upload_lifetime);
+        let bytes = |(job, files): &Checked| {
+            job.reserved + files.iter().map(|(_, _, file)| file.len() as u64).sum::<u64>()
+        };
+        self.check_room(checked.iter().map(bytes).sum()).await?;
+        let mut jobs = Vec::new();
         for (job, files) in checked {
-            let parts = self
-                .store()
-                .write_blobs(&Holder::new(&self.tenant, job.id), files, lifetime)
-                .await?;
+            let parts = self.store().write_blobs(&Holder::new(&self.tenant, job.id), files).await?;
             jobs.push(NewJob { parts, ..job });
         }
         if !self.store().add_jobs(&self.tenant, &jobs).await? {
@@ -112,8 +114,11 @@ impl Call {
     async fn check(&self, spec: &api::JobSpec, fingerprint: String) -> Result<Checked, Refusal> {
         let key = self.key(convert::key_id(&spec.key_id)?).await?.info;
         let parameters =
-            self.dispatcher().catalogue.find(&key.parameters).map_err(Refusal::invalid)?;
-        let (mut parts, mut files, mut sources) = (Vec::new(), Vec::new(), Vec::new());
+            self.services().catalogue.find(&key.parameters).map_err(Refusal::invalid)?;
+        let mut parts = Vec::new();
+        let mut files = Vec::new();
+        let mut sources = Vec::new();
+        let mut copied_bytes = 0;
         for (place, part) in spec.parts.iter().enumerate() {
             let in_part = |error: &dyn std::fmt::Display| {
                 Refusal::Invalid(format!("part {}: {error}", place + 1))
@@ -135,8 +140,11 @@ impl Call {
                     inspect(&key, parameters, file).await
                 }
                 Value::JobId(id) => {
-                    sources.push(Source { part: place, job: convert::job_id(id)? });
-                    Ok(self.source(convert::job_id(id)?, &key).await?)
+                    let job = convert::job_id(id)?;
+                    let earlier = self.source(job, &key).await?;
+                    sources.push(Source { part: place, job });
+                    copied_bytes += full_digest_bytes(parameters, &earlier);
+                    Ok(CiphertextShape::of_result(&earlier))
                 }
             };
             parts.push(
@@ -155,11 +163,12 @@ impl Call {
             equals: spec.equals.as_ref().map(|value| value.to_vec()),
             output: parameters.kind.output_encoding(),
         };
-        let (cost, format) = (
-            self.dispatcher().plans.cost(&request, parameters).await?,
-            convert::format(spec.format)?,
-        );
+        let cost = self.services().plans.cost(&self.tenant, &request, parameters).await?;
+        let format = convert::format(spec.format)?;
         key.check_format(parameters, &request, format).map_err(Refusal::invalid)?;
+        let reserved = copied_bytes
+            + full_digest_bytes(parameters, &request)
+            + result_bytes(parameters, &request);
         let stored = StoredSpec { request, format, sources };
         let job = NewJob {
             id: JobId::now_v7(),
@@ -175,14 +184,15 @@ impl Call {
             },
             checked: spec.checked,
             arithmetic: spec.arithmetic.clone(),
+            reserved,
             spec: stored,
             parts: Vec::new(),
         };
         Ok((job, files))
     }
 
-    /// What an earlier job's result will be, as a part.
-    async fn source(&self, id: JobId, key: &KeyInfo) -> Result<CiphertextShape, Refusal> {
+    /// The request of an earlier job whose result is to be a part.
+    async fn source(&self, id: JobId, key: &KeyInfo) -> Result<Request, Refusal> {
         let earlier = self.job(id).await?;
         if earlier.key != key.id {
             return Err(Refusal::BadSource(format!(
@@ -191,21 +201,23 @@ impl Call {
             )));
         }
         if matches!(earlier.state, JobState::Failed | JobState::Cancelled) {
-            return Err(Refusal::BadSource(Ending::why_stranded(id, Some(&earlier))));
+            return Err(Refusal::BadSource(JobFailure::stranded(id, Some(&earlier)).detail));
         }
-        Ok(CiphertextShape::of_result(
-            &self.store().spec(id).await?.ok_or(Refusal::NoJob(id))?.request,
-        ))
+        Ok(self.store().spec(id).await?.ok_or(Refusal::NoJob(id))?.request)
     }
 }
 
+/// Checks a ciphertext against its key, and tells what it holds.
 async fn inspect(
     key: &KeyInfo,
     parameters: &'static Parameters,
     file: &Bytes,
 ) -> Result<CiphertextShape, veilhash_keys::Error> {
-    let (key, file) = (key.clone(), file.clone());
-    crate::blocking(move || key.inspect(parameters, &file)).await
+    let key = key.clone();
+    let file = file.clone();
+    let inspected =
+        crate::blocking(move || crate::panics::contain(|| key.inspect(parameters, &file)));
+    inspected.await.unwrap_or(Err(veilhash_keys::Error::Damaged))
 }
 
 /// The specs on a stream, with their ciphertexts made whole.
@@ -251,7 +263,8 @@ async fn receive<T>(
     if specs.is_empty() { Err(Refusal::invalid("the call has no spec")) } else { Ok(specs) }
 }
 
-/// A hash of the whole spec. Its two free texts are checked here, before they reach the store.
+/// A hash of the whole spec, in which a value's MAC stands for its ciphertext. The spec's two free
+/// texts are checked here, before they reach the store.
 fn fingerprint(spec: &api::JobSpec) -> Result<String, Refusal> {
     for (name, text) in [("request id", &spec.request_id), ("arithmetic", &spec.arithmetic)] {
         if text.len() > MAX_NAME_LENGTH

@@ -31,10 +31,11 @@ impl Call {
         self,
         mut stream: Streaming<api::UploadKeyRequest>,
     ) -> Result<api::UploadKeyResponse, Refusal> {
-        let mut allowance = self.shared.access.open_stream(&self.tenant)?;
+        let mut allowance = self.api.access.open_stream(&self.tenant)?;
         allowance.hold(SEGMENT_BYTES as u64)?;
-        let first =
+        let mut first =
             next(&mut stream).await?.ok_or_else(|| Refusal::invalid("the upload is empty"))?;
+        let accepted_tags = std::mem::take(&mut first.accepted_tags);
         let named =
             (!first.key_id.is_empty()).then(|| convert::key_id(&first.key_id)).transpose()?;
         let upload = Holder::new(
@@ -64,7 +65,13 @@ impl Call {
         if !can_resume {
             self.store().discard(&self.store().blobs(&upload, Role::Segment).await?).await?;
         }
-        Ok(api::UploadKeyResponse { key: Some(convert::key(outcome?)) })
+        let mut key = outcome?;
+        if !accepted_tags.is_empty() {
+            let tags = accepted_tags.into_iter().map(Vec::from).collect();
+            key.info.accept_tags(tags).map_err(Refusal::invalid)?;
+            self.store().update_key(&self.tenant, &key.info).await?;
+        }
+        Ok(api::UploadKeyResponse { key: Some(convert::key(key)) })
     }
 
     async fn known_key(&self, id: Option<KeyId>) -> Result<Option<KeyRecord>, StoreError> {
@@ -81,15 +88,16 @@ impl Call {
         first: api::UploadKeyRequest,
         stream: &mut Streaming<api::UploadKeyRequest>,
     ) -> Result<KeyRecord, Refusal> {
-        let (size, lifetime) = (first.size, self.dispatcher().timing.upload_lifetime);
-        check_size(size, self.shared.limits.max_key_size)?;
+        let size = first.size;
+        check_size(size, self.services().limits.max_key_size)?;
         self.check_room(size.saturating_sub(first.offset)).await?;
         let mut segments = self.segments(upload, first.offset).await?;
         if length(&segments) != first.offset {
             return Err(Refusal::UploadIncomplete { received: length(&segments) });
         }
 
-        let (mut pending, mut has_more) = (BytesMut::from(first.chunk), true);
+        let mut pending = BytesMut::from(first.chunk);
+        let mut has_more = true;
         while has_more {
             match next(stream).await? {
                 Some(message) => pending.extend_from_slice(&message.chunk),
@@ -102,14 +110,11 @@ impl Call {
                 let segment = pending.split_to(pending.len().min(SEGMENT_BYTES)).freeze();
                 check_size(
                     length(&segments) + segment.len() as u64,
-                    self.shared.limits.max_key_size,
+                    self.services().limits.max_key_size,
                 )?;
                 self.check_room(segment.len() as u64).await?;
-                segments.push(
-                    self.store()
-                        .write_segment(upload, length(&segments), segment, lifetime)
-                        .await?,
-                );
+                segments
+                    .push(self.store().write_segment(upload, length(&segments), segment).await?);
             }
         }
         if length(&segments) < size {
@@ -118,13 +123,17 @@ impl Call {
         self.take_in(named, &segments).await
     }
 
+    /// Checks a whole upload, and keeps the key that it holds.
     async fn take_in(&self, named: Option<KeyId>, segments: &[Blob]) -> Result<KeyRecord, Refusal> {
-        let (mut hasher, mut kind, mut chunks) = (blake3::Hasher::new(), None, self.read(segments));
+        let mut hasher = blake3::Hasher::new();
+        let mut kind = None;
+        let mut chunks = self.read(segments);
         while let Some(chunk) = chunks.try_next().await? {
             kind = Some(kind.map_or_else(|| kind_of(&chunk), Ok)?);
             hasher.update(&chunk);
         }
-        let (id, size) = (KeyId(hasher.finalize().into()), hasher.count());
+        let id = KeyId(hasher.finalize().into());
+        let size = hasher.count();
         if let Some(expected) = named.filter(|&expected| expected != id) {
             return Err(Refusal::UploadMismatch { expected, actual: id });
         }
@@ -132,18 +141,16 @@ impl Call {
             return Ok(key);
         }
 
-        let kind = kind.unwrap_or(KeyKind::Native);
-        if kind == KeyKind::Native {
+        let kind = kind.map_or_else(|| kind_of(&[]), Ok)?;
+        if !kind.needs_preparing() {
             check_size(size, MAX_NATIVE_KEY)?;
         }
-        let (info, file) = self.shared.intake.read(kind, (id, size), self.read(segments)).await?;
-        // The segments are about to go.
+        let (info, file) =
+            self.api.intake.read(&self.tenant, kind, (id, size), self.read(segments)).await?;
+        // The segments count already, and are about to be discarded.
         self.check_room((file.len() as u64).saturating_sub(size)).await?;
-        let lifetime = self.dispatcher().timing.upload_lifetime;
-        let file = self
-            .store()
-            .write_blob(&Holder::new(&self.tenant, id), Role::Key, 0, file, lifetime)
-            .await?;
+        let file =
+            self.store().write_blob(&Holder::new(&self.tenant, id), Role::Key, 0, file).await?;
         self.store().add_key(&self.tenant, &info, file).await?;
         tracing::info!(tenant = self.tenant, key = %id, parameters = info.parameters, "a key was taken in");
         self.key(id).await

@@ -12,20 +12,25 @@ use veilhash_keys::FileKind;
 use veilhash_proto::worker as api;
 use veilhash_proto::worker::worker_service_server::WorkerService;
 use veilhash_runtime::chunks;
+use veilhash_scheduler::Task;
 
 use super::access::next;
 use super::session::Session;
-use super::{Access, Refusal, Replies, Reply, Token};
-use crate::dispatch::{ActiveJob, Dispatcher, Output};
-use crate::store::{Ending, StoreError};
-use veilhash_scheduler::{Event, Task, WorkerId};
+use super::{Access, Caller, Refusal, Replies, Reply};
+use crate::Dispatcher;
+use crate::dispatch::{Notice, Output, Setback, Ticket};
+use crate::services::Services;
+use crate::snapshot::{JobInputs, WireSnapshot};
+use crate::store::{JobFailure, StoreError};
 
-/// Above the two files of the longest digest.
+/// More than the two files of the longest digest take together.
 const MAX_FILE_BYTES: usize = 400 << 20;
 
+/// The service that workers call.
 #[derive(Clone)]
 pub(crate) struct WorkerApi {
-    pub dispatcher: Arc<Dispatcher>,
+    pub services: Arc<Services>,
+    pub dispatcher: Dispatcher,
     pub access: Arc<Access>,
 }
 
@@ -39,22 +44,28 @@ impl WorkerService for WorkerApi {
         &self,
         request: Request<Streaming<api::AttendRequest>>,
     ) -> Reply<Self::AttendStream> {
-        let (replies, told) = mpsc::unbounded_channel();
-        Session::start(self.clone(), Token::of(request.metadata()), request.into_inner(), replies)
-            .await?;
-        Ok(Response::new(UnboundedReceiverStream::new(told).boxed()))
+        let (replies, outgoing) = mpsc::unbounded_channel();
+        Session::start(self.clone(), Caller::of(&request), request.into_inner(), replies).await?;
+        Ok(Response::new(UnboundedReceiverStream::new(outgoing).boxed()))
     }
 
     async fn fetch_key(
         &self,
         request: Request<api::FetchKeyRequest>,
     ) -> Reply<Self::FetchKeyStream> {
-        let (_, _, job) = self.ticketed(request.into_inner().ticket)?;
-        self.dispatcher.metrics.key_cache_misses.inc();
-        let (api, file) = (self.clone(), self.dispatcher.store.stream_blob(job.key.clone()));
+        let (ticket, _, snapshot) = self.redeem(request.into_inner().ticket).await?;
+        self.services.metrics.key_cache_misses.inc();
+        let file = self.services.store.stream_blob(snapshot.job.key_file.clone());
+        let api = self.clone();
+        let job = snapshot.job;
         let replies = file.map_ok(|chunk| api::FetchKeyResponse { chunk }).or_else(move |error| {
-            let (api, job) = (api.clone(), Arc::clone(&job));
-            async move { Err(api.lose_key(&job, error).await.into()) }
+            let api = api.clone();
+            let job = Arc::clone(&job);
+            async move {
+                let setback = api.key_setback(&job, &error).await;
+                api.dispatcher.notify(Notice::KeyUnreadable(ticket, setback));
+                Err(Refusal::Store(error).into())
+            }
         });
         Ok(Response::new(replies.boxed()))
     }
@@ -63,20 +74,18 @@ impl WorkerService for WorkerApi {
         &self,
         request: Request<api::FetchInputRequest>,
     ) -> Reply<Self::FetchInputStream> {
-        let (_, task, job) = self.ticketed(request.into_inner().ticket)?;
-        let wires = job.input_wires(&task.work).await.ok_or(Refusal::TicketRevoked)?;
+        let (ticket, task, snapshot) = self.redeem(request.into_inner().ticket).await?;
+        let job = Arc::clone(&snapshot.job);
+        let wires = snapshot.input_wires(&task.work).await;
         let parts = job.input_parts(&task.work);
-        let dispatcher = Arc::clone(&self.dispatcher);
-        dispatcher
-            .metrics
-            .task_bytes
-            .inc_by(wires.len() as u64 + parts.iter().map(|part| part.size).sum::<u64>());
+        let bytes = wires.len() as u64 + parts.iter().map(|part| part.size).sum::<u64>();
+        self.services.metrics.task_bytes.inc_by(bytes);
 
         let description = chunks(job.description.clone())
             .map(|job| api::FetchInputResponse { job, ..Default::default() });
         let wires =
             chunks(wires).map(|wires| api::FetchInputResponse { wires, ..Default::default() });
-        let store = dispatcher.store.clone();
+        let store = self.services.store.clone();
         let parts = stream::iter(parts).flat_map(move |part| {
             let place = part.place as u32;
             store.stream_blob(part).map_ok(move |chunk| api::FetchInputResponse {
@@ -84,10 +93,9 @@ impl WorkerService for WorkerApi {
                 ..Default::default()
             })
         });
+        let dispatcher = self.dispatcher.clone();
         let parts = parts.map_err(move |error| {
-            if let StoreError::Damaged(_) = error {
-                dispatcher.fail(&job, Ending::damaged(&error));
-            }
+            dispatcher.notify(Notice::PartUnreadable(ticket, Setback::from(&error)));
             Refusal::Store(error).into()
         });
         Ok(Response::new(stream::iter(description.chain(wires).map(Ok)).chain(parts).boxed()))
@@ -99,14 +107,14 @@ impl WorkerService for WorkerApi {
     ) -> Reply<api::ReturnOutputResponse> {
         let mut stream = request.into_inner();
         let mut first = next(&mut stream).await?.unwrap_or_default();
-        let (worker, task, job) = self.ticketed(first.ticket.take())?;
+        let (ticket, task, WireSnapshot { job, .. }) = self.redeem(first.ticket.take()).await?;
         let expected = job.output_length(&task.work);
         let output = receive(first, &mut stream, expected.unwrap_or(MAX_FILE_BYTES)).await?;
         let bytes = [&output.wires, &output.result, &output.full_digest]
             .map(Bytes::len)
             .iter()
             .sum::<usize>();
-        self.dispatcher.metrics.task_bytes.inc_by(bytes as u64);
+        self.services.metrics.task_bytes.inc_by(bytes as u64);
 
         let (output, hash) = crate::blocking(move || {
             let hash = is_well_formed(&output, expected).then(|| fingerprint(&output));
@@ -114,10 +122,10 @@ impl WorkerService for WorkerApi {
         })
         .await;
         let Some(hash) = hash else {
-            self.dispatcher.handle(Event::Failed(task.ticket, "a malformed output".to_owned()));
+            self.dispatcher.notify(Notice::TaskFailed(ticket, "a malformed output".to_owned()));
             return Err(Refusal::invalid("the output is malformed").into());
         };
-        match self.dispatcher.accept(worker, task.ticket, output, hash) {
+        match self.dispatcher.accept(ticket, output, hash).await {
             true => Ok(Response::new(api::ReturnOutputResponse {})),
             false => Err(Refusal::TicketRevoked.into()),
         }
@@ -125,32 +133,35 @@ impl WorkerService for WorkerApi {
 }
 
 impl WorkerApi {
-    /// A session's id is a secret that only an admitted worker is told, and that ends with its
-    /// token. So these calls go on while the database is down.
-    fn ticketed(
+    /// A ticket's task, and the state that it starts from.
+    ///
+    /// A ticket holds its session's id: a secret that only an admitted worker is told, and that
+    /// ends with its token. So these calls need no token, and go on while the database is down.
+    async fn redeem(
         &self,
         ticket: Option<api::Ticket>,
-    ) -> Result<(WorkerId, Task, Arc<ActiveJob>), Refusal> {
-        let held = ticket.and_then(|ticket| {
-            let worker = ticket.session.parse().ok()?;
-            self.dispatcher.task(worker, ticket.number).map(|(task, job)| (worker, task, job))
-        });
-        held.ok_or(Refusal::TicketRevoked)
+    ) -> Result<(Ticket, Task, WireSnapshot), Refusal> {
+        let ticket = ticket
+            .and_then(|ticket| {
+                Some(Ticket { worker: ticket.session.parse().ok()?, number: ticket.number })
+            })
+            .ok_or(Refusal::TicketRevoked)?;
+        let (task, snapshot) = self.dispatcher.task(ticket).await.ok_or(Refusal::TicketRevoked)?;
+        Ok((ticket, task, snapshot))
     }
 
-    /// A key that is damaged is dropped, so that uploading it again mends it.
-    async fn lose_key(&self, job: &Arc<ActiveJob>, error: StoreError) -> Refusal {
-        if let StoreError::Damaged(_) = error {
-            let _ = self.dispatcher.store.delete_key(&job.record.tenant, job.record.key).await;
-            self.dispatcher.fail(
-                job,
-                Ending::Failed(
-                    "STORAGE_DAMAGED",
-                    format!("{error}; upload it and submit the job again"),
-                ),
-            );
+    /// What becomes of jobs whose key cannot be read. A damaged key is dropped, so that uploading
+    /// it again mends it.
+    async fn key_setback(&self, job: &JobInputs, error: &StoreError) -> Setback {
+        let StoreError::Damaged(_) = error else { return error.into() };
+        match self.services.store.drop_damaged_key(&job.key, &job.key_file).await {
+            Ok(true) => Setback::Passing("its key has been uploaded again".to_owned()),
+            Ok(false) => {
+                let detail = format!("{error}; upload it and submit the job again");
+                Setback::Final(JobFailure::new("STORAGE_DAMAGED", detail))
+            }
+            Err(error) => error.into(),
         }
-        error.into()
     }
 }
 
@@ -160,7 +171,8 @@ async fn receive(
     stream: &mut Streaming<api::ReturnOutputRequest>,
     most: usize,
 ) -> Result<Output, Refusal> {
-    let (mut fields, mut message) = ([(); 3].map(|()| BytesMut::new()), Some(first));
+    let mut fields = [(); 3].map(|()| BytesMut::new());
+    let mut message = Some(first);
     while let Some(api::ReturnOutputRequest { wires, result, full_digest, .. }) = message {
         fields
             .iter_mut()
@@ -184,12 +196,12 @@ fn is_well_formed(output: &Output, expected: Option<usize>) -> bool {
         None => {
             output.wires.is_empty()
                 && FileKind::FullDigest.is_whole(&output.full_digest)
-                && (FileKind::Digest.is_whole(&output.result)
-                    || matches!(FileKind::of(&output.result), Ok(FileKind::TfheRs(_))))
+                && FileKind::is_result(&output.result)
         }
     }
 }
 
+/// The hash that two workers' outputs are compared by.
 fn fingerprint(output: &Output) -> [u8; 32] {
     let hashes = [&output.wires, &output.result, &output.full_digest]
         .map(|field| *blake3::hash(field).as_bytes());

@@ -1,233 +1,165 @@
-//! Connects the scheduler to the world: to workers' streams, to the stores and to the clock.
+//! Runs this coordinator's jobs on its workers.
+//!
+//! One task, the event loop, owns the scheduler and every job that the coordinator has claimed.
+//! Workers' messages, the clock and the store's answers all reach it as events, and it never
+//! waits for any of them: each call to the store is a task whose answer is another event. The
+//! rest of the coordinator reaches the loop through a [`Dispatcher`].
 
-mod active_job;
 mod admission;
-mod persist;
-mod snapshot;
-mod upkeep;
+mod chore;
+mod event_loop;
+mod job_store;
+mod jobs;
+mod lease;
+#[cfg(test)]
+mod simulation;
+mod workers;
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::sync::Arc;
 
-use tokio::sync::{Notify, broadcast, mpsc};
+use bytes::Bytes;
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
-use veilhash_keys::Catalogue;
+use veilhash_scheduler::{Dismissal, JobId, Task, TicketId, WorkerId, WorkerSpec};
 
-pub(crate) use active_job::{ActiveJob, Output};
+pub(crate) use chore::Chore;
+use event_loop::EventLoop;
+pub(crate) use job_store::{JobStore, Loaded, Outcome, Setback, Snapshot};
 
 use crate::config::Timing;
-use crate::lock;
 use crate::metrics::Metrics;
-use crate::plans::Plans;
-use crate::store::{Ending, Store, WorkerRecord};
-use veilhash_scheduler::{
-    Action, Dismissal, Event, Failure, JobId, Scheduler, Settings, Task, TicketId, WorkerId,
-    WorkerSpec,
-};
+use crate::store::{StoreError, WorkerRecord};
 
-/// One coordinator's running jobs and connected workers.
-pub(crate) struct Dispatcher {
-    pub store: Store,
-    pub catalogue: Catalogue,
-    pub timing: Timing,
-    pub plans: Plans,
-    pub metrics: Metrics,
-    pub stopping: CancellationToken,
-    /// The name that it owns jobs under.
-    owner: String,
-    started: Instant,
-    state: Mutex<State>,
-    /// The workers of all coordinators, as of the last renewal of the lease.
-    cluster: Mutex<Vec<WorkerRecord>>,
-    ready: AtomicBool,
-    queue_changed: Notify,
-    workers_changed: Notify,
-    ended: broadcast::Sender<JobId>,
+/// A handle on the event loop, whose jobs have snapshots of type `S`.
+#[derive(Clone)]
+pub(crate) struct Dispatcher<S> {
+    requests: mpsc::UnboundedSender<Request<S>>,
+    status: watch::Receiver<Status>,
+    endings: broadcast::Sender<JobId>,
 }
 
-struct State {
-    scheduler: Scheduler,
-    /// Those that the scheduler has, and those whose endings are being stored.
-    jobs: HashMap<JobId, Arc<ActiveJob>>,
-    sessions: HashMap<WorkerId, Session>,
+/// What the loop knows of the cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Status {
+    /// Whether this coordinator holds its lease, and so can write to its database.
+    pub is_ready: bool,
+    /// The workers of all coordinators, as of the lease's last renewal.
+    pub workers: Vec<WorkerRecord>,
 }
 
-struct Session {
-    orders: mpsc::UnboundedSender<Order>,
-    record: WorkerRecord,
+/// One worker's right to do one task.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ticket {
+    pub worker: WorkerId,
+    pub number: TicketId,
+}
+
+/// What a task gives: wires, or if it finishes the job, its two files.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Output {
+    pub wires: Bytes,
+    pub result: Bytes,
+    pub full_digest: Bytes,
 }
 
 /// What a worker is told.
 #[derive(Debug)]
 pub(crate) enum Order {
-    /// Tasks, with their key's handle.
+    /// Do these tasks, under the key with this handle.
     Assign(String, Vec<Task>),
+    /// Drop this task.
     Revoke(TicketId),
+    /// The session is over.
     Leave(Dismissal),
 }
 
-impl Dispatcher {
-    pub fn new(store: Store, catalogue: Catalogue, timing: Timing) -> Arc<Self> {
-        let Timing { task_time, worker_timeout, link_speed, .. } = timing;
-        let scheduler = Scheduler::new(Settings {
-            task_time,
-            worker_timeout,
-            link_bytes_per_second: link_speed.0 as f64,
-        });
-        Arc::new(Self {
-            store,
-            catalogue,
-            timing,
-            plans: Plans::new(),
-            metrics: Metrics::new(),
-            stopping: CancellationToken::new(),
-            owner: uuid::Uuid::new_v4().to_string(),
-            started: Instant::now(),
-            state: Mutex::new(State { scheduler, jobs: HashMap::new(), sessions: HashMap::new() }),
-            cluster: Mutex::default(),
-            ready: AtomicBool::new(false),
-            queue_changed: Notify::new(),
-            workers_changed: Notify::new(),
-            ended: broadcast::Sender::new(1024),
-        })
-    }
+/// A worker's sign of life.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Heartbeat {
+    /// The share of its assignment that is done.
+    pub progress: f64,
+    /// None until it has been measured.
+    pub gates_per_second: Option<f64>,
+    /// The handles of the keys in its cache.
+    pub keys: Vec<String>,
+    pub cache_bytes: u64,
+}
 
-    /// Whether it holds its lease, and so can reach its database.
-    pub fn is_ready(&self) -> bool {
-        self.ready.load(Ordering::Relaxed)
-    }
+/// Something that the loop is told, and does not answer.
+#[derive(Debug)]
+pub(crate) enum Notice {
+    /// There may be new jobs in the queue.
+    JobsQueued,
+    /// A job's row was ended or deleted by someone other than the loop.
+    JobGone(JobId),
+    WorkerJoined(WorkerId, WorkerSpec, WorkerRecord, mpsc::UnboundedSender<Order>),
+    Heartbeat(WorkerId, Heartbeat),
+    WorkerDraining(WorkerId),
+    WorkerLeft(WorkerId),
+    /// A worker could not do a task, for this reason.
+    TaskFailed(Ticket, String),
+    /// The store could not give a task one of its parts. The worker is not to blame.
+    PartUnreadable(Ticket, Setback),
+    /// The store could not give a worker the key that its whole assignment needs.
+    KeyUnreadable(Ticket, Setback),
+}
 
-    pub fn cluster_workers(&self) -> Vec<WorkerRecord> {
-        lock(&self.cluster).clone()
-    }
+enum Request<S> {
+    Notice(Notice),
+    Task(Ticket, oneshot::Sender<Option<(Task, S)>>),
+    Output(Ticket, Output, [u8; 32], oneshot::Sender<bool>),
+}
 
-    /// The ids of jobs as they end here.
-    pub fn endings(&self) -> broadcast::Receiver<JobId> {
-        self.ended.subscribe()
-    }
-
-    pub fn note_new_jobs(&self) {
-        self.queue_changed.notify_one();
-    }
-
-    /// Stops all work on a job that has ended, or is no longer this coordinator's.
-    pub fn forget(self: &Arc<Self>, id: JobId) {
-        self.remove(&mut lock(&self.state), id);
-    }
-
-    fn remove(self: &Arc<Self>, state: &mut State, id: JobId) -> Option<Arc<ActiveJob>> {
-        self.apply(state, Event::JobRemoved(id));
-        let _ = self.ended.send(id);
-        self.queue_changed.notify_one();
-        state.jobs.remove(&id)
-    }
-
-    /// Adds a worker to the pool, until [`Self::leave`].
-    pub fn join(
-        self: &Arc<Self>,
-        spec: WorkerSpec,
-        record: WorkerRecord,
-    ) -> (WorkerId, mpsc::UnboundedReceiver<Order>) {
-        let (id, (orders, received)) = (WorkerId::new_v4(), mpsc::unbounded_channel());
-        let mut state = lock(&self.state);
-        state.sessions.insert(id, Session { orders, record });
-        self.apply(&mut state, Event::WorkerJoined(id, spec));
-        self.queue_changed.notify_one();
-        self.workers_changed.notify_one();
-        (id, received)
-    }
-
-    pub fn leave(self: &Arc<Self>, id: WorkerId) {
-        let mut state = lock(&self.state);
-        state.sessions.remove(&id);
-        // A worker that this coordinator sends away on stopping has not failed its task.
-        if !self.stopping.is_cancelled() {
-            self.apply(&mut state, Event::WorkerLeft(id));
-        }
-        self.queue_changed.notify_one();
-        self.workers_changed.notify_one();
-    }
-
-    pub fn handle(self: &Arc<Self>, event: Event) {
-        self.apply(&mut lock(&self.state), event);
-    }
-
-    /// Updates what the status says of a worker.
-    pub fn describe_worker(&self, id: WorkerId, update: impl FnOnce(&mut WorkerRecord)) {
-        lock(&self.state).sessions.entry(id).and_modify(|session| update(&mut session.record));
-    }
-
-    /// The task of a ticket that this worker still holds, and its job.
-    pub fn task(&self, worker: WorkerId, ticket: TicketId) -> Option<(Task, Arc<ActiveJob>)> {
-        let state = lock(&self.state);
-        let task = state.scheduler.task(worker, ticket)?;
-        Some((task.clone(), Arc::clone(state.jobs.get(&task.job)?)))
-    }
-
-    /// Counts a well-formed output, and tells whether its ticket was still held.
-    pub fn accept(
-        self: &Arc<Self>,
-        worker: WorkerId,
-        ticket: TicketId,
-        output: Output,
-        hash: [u8; 32],
-    ) -> bool {
-        let mut state = lock(&self.state);
-        let (Some(task), Some(session)) =
-            (state.scheduler.task(worker, ticket), state.sessions.get(&worker))
-        else {
-            return false;
+impl<S: Snapshot> Dispatcher<S> {
+    /// Takes a lease, and gives the handle and the loop, which the caller must run.
+    ///
+    /// Once `stopping` is cancelled, the loop checkpoints its jobs, gives them back, and ends.
+    pub async fn start(
+        store: impl JobStore<Snapshot = S>,
+        timing: Timing,
+        metrics: Arc<Metrics>,
+        stopping: CancellationToken,
+    ) -> Result<(Self, impl Future<Output = ()> + Send), StoreError> {
+        let (requests, inbox) = mpsc::unbounded_channel();
+        let mut event_loop = EventLoop::new(store, timing, metrics);
+        event_loop.take_lease().await?;
+        let dispatcher = Self {
+            requests,
+            status: event_loop.status.subscribe(),
+            endings: event_loop.endings.clone(),
         };
-        let job = &state.jobs[&task.job];
-        job.hold_output(ticket, output, &session.record.arithmetic);
-        self.metrics.gates.inc_by(task.work.gates(&job.stages));
-        self.apply(&mut state, Event::Returned(ticket, hash));
-        true
+        Ok((dispatcher, event_loop.run(inbox, stopping)))
     }
 
-    /// Gives a job up, for a reason that no retry would mend.
-    pub fn fail(self: &Arc<Self>, job: &Arc<ActiveJob>, ending: Ending) {
-        self.handle(Event::JobRemoved(job.record.id));
-        self.end(job, Err(ending));
+    /// Whether the loop is alive, and holds its lease.
+    pub fn is_ready(&self) -> bool {
+        !self.requests.is_closed() && self.status.borrow().is_ready
     }
 
-    fn apply(self: &Arc<Self>, state: &mut State, event: Event) {
-        for action in state.scheduler.handle(self.started.elapsed(), event) {
-            let order = |worker: WorkerId, order: Order| {
-                state.sessions.get(&worker).map(|session| session.orders.send(order));
-            };
-            match action {
-                Action::Assign(worker, tasks) => {
-                    self.metrics.assignments.inc();
-                    order(worker, Order::Assign(state.jobs[&tasks[0].job].key.name.clone(), tasks));
-                }
-                Action::Revoke(worker, ticket) => order(worker, Order::Revoke(ticket)),
-                Action::Dismiss(worker, why) => order(worker, Order::Leave(why)),
-                Action::Advance(id, tasks) => {
-                    state.jobs[&id].advance(&tasks);
-                    self.checkpoint_if_due(&state.jobs[&id]);
-                }
-                Action::Finish(id, ticket) => {
-                    self.end(&state.jobs[&id], Ok(state.jobs[&id].take_output(ticket)))
-                }
-                Action::Fail(id, failure) => {
-                    let reason = match failure {
-                        Failure::Attempts { .. } => "TASK_KEEPS_FAILING",
-                        Failure::Undecided(_) => "WORKERS_DISAGREE",
-                    };
-                    self.end(&state.jobs[&id], Err(Ending::Failed(reason, failure.to_string())));
-                }
-                Action::Retry(id, reason) => {
-                    self.metrics.retries.inc();
-                    tracing::warn!(job = %id, reason, "a task will run again");
-                }
-                Action::SetAside(worker, id) => {
-                    tracing::error!(job = %id, worker, "a worker was outvoted, and is set aside");
-                    self.workers_changed.notify_one();
-                }
-            }
-        }
+    pub fn status(&self) -> watch::Receiver<Status> {
+        self.status.clone()
+    }
+
+    /// The ids of jobs as they end or leave this coordinator.
+    pub fn endings(&self) -> broadcast::Receiver<JobId> {
+        self.endings.subscribe()
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        let _ = self.requests.send(Request::Notice(notice));
+    }
+
+    /// A ticket's task and the state that it starts from, if the ticket is still held.
+    pub async fn task(&self, ticket: Ticket) -> Option<(Task, S)> {
+        let (reply, answer) = oneshot::channel();
+        self.requests.send(Request::Task(ticket, reply)).ok()?;
+        answer.await.ok()?
+    }
+
+    /// Counts a well-formed output with this hash, and tells whether its ticket was still held.
+    pub async fn accept(&self, ticket: Ticket, output: Output, hash: [u8; 32]) -> bool {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.requests.send(Request::Output(ticket, output, hash, reply));
+        answer.await.unwrap_or(false)
     }
 }

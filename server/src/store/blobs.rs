@@ -1,18 +1,13 @@
 //! Large values. Every object has a row, so a crash at any point leaves nothing that is not swept.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::ObjectStoreExt;
-use sqlx::{query, query_as, query_scalar};
+use sqlx::query;
 use uuid::Uuid;
 
-use super::{Store, StoreError, Transaction};
-
-/// How much of a blob is read at a time when it is streamed.
-pub(crate) const READ_BYTES: u64 = 8 << 20;
+use super::database::{Statement, begin_if_changed};
+use super::{PIECE_BYTES, Store, StoreError, Transaction};
 
 /// Whose a blob is: a tenant's job, key or upload, by its id.
 #[derive(Clone, Debug)]
@@ -30,18 +25,25 @@ impl Holder {
 /// What a blob is to its holder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
+    /// The file that workers load.
     Key,
     /// A piece of an upload. Its place is its offset.
     Segment,
-    /// Its place is that in the request.
+    /// An encrypted part of a job's message. Its place is that in the request.
     Part,
-    /// Its place is the number of stages that are done.
+    /// A job's state between two stages. Its place is the number of stages that are done.
     Checkpoint,
+    /// The file that a client fetches.
     Result,
+    /// A job's result in the form that later jobs take as a part.
     FullDigest,
 }
 
 impl Role {
+    /// The roles in which a blob can be kept for good.
+    pub(super) const KEPT: [Self; 5] =
+        [Self::Key, Self::Part, Self::Checkpoint, Self::Result, Self::FullDigest];
+
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Key => "key",
@@ -64,6 +66,10 @@ pub(crate) struct Blob {
 }
 
 impl Blob {
+    pub(super) fn from_row(role: Role, (name, place, size): (String, i64, i64)) -> Self {
+        Self { name, role, place: place as u64, size: size as u64 }
+    }
+
     pub fn hash(&self) -> Result<[u8; 32], StoreError> {
         let hex = self.name.rsplit('-').next().unwrap_or_default();
         blake3::Hash::from_hex(hex).map(Into::into).map_err(|_| StoreError::Damaged("row"))
@@ -75,14 +81,13 @@ impl Blob {
 }
 
 impl Store {
-    /// Writes a blob, which is swept after `grace` unless a transaction keeps it first.
+    /// Writes a blob, which is swept after `--upload-lifetime` unless a transaction keeps it first.
     pub async fn write_blob(
         &self,
         holder: &Holder,
         role: Role,
         place: u64,
         bytes: Bytes,
-        grace: Duration,
     ) -> Result<Blob, StoreError> {
         let hash = crate::blocking({
             let bytes = bytes.clone();
@@ -90,21 +95,21 @@ impl Store {
         });
         let name = format!("{}/{}-{}", role.name(), Uuid::new_v4().simple(), hash.await);
         let blob = Blob { name, role, place, size: bytes.len() as u64 };
-        query("INSERT INTO blobs SELECT $1, $2, $3, $4, $5, $6, now + $7 FROM clock")
+        let insert = query("INSERT INTO blobs SELECT $1, $2, $3, $4, $5, $6, now + $7 FROM clock")
             .bind(&blob.name)
             .bind(&holder.tenant)
             .bind(blob.size as i64)
             .bind(&holder.id)
             .bind(if role == Role::Segment { "unwritten" } else { role.name() })
             .bind(place as i64)
-            .bind(grace.as_millis() as i64)
-            .execute(&self.pool)
-            .await?;
-        if let Err(error) = self.objects.store.put(&blob.name.as_str().into(), bytes.into()).await {
-            self.discard(&[blob]).await?;
-            return Err(error.into());
+            .bind(self.grace.as_millis() as i64);
+        self.database.execute(insert).await?;
+        match self.objects.put(&blob.name, bytes).await {
+            Ok(()) => Ok(blob),
+            // The object may yet appear, so its row stays until it expires.
+            Err(error @ StoreError::TimedOut { .. }) => Err(error),
+            Err(error) => self.discard(&[blob]).await.and(Err(error)),
         }
-        Ok(blob)
     }
 
     /// Writes several blobs, each with its role and place, or discards those that it has written.
@@ -112,11 +117,10 @@ impl Store {
         &self,
         holder: &Holder,
         files: impl IntoIterator<Item = (Role, u64, Bytes)>,
-        grace: Duration,
     ) -> Result<Vec<Blob>, StoreError> {
         let mut blobs = Vec::new();
         for (role, place, bytes) in files {
-            match self.write_blob(holder, role, place, bytes, grace).await {
+            match self.write_blob(holder, role, place, bytes).await {
                 Ok(blob) => blobs.push(blob),
                 Err(error) => return self.discard(&blobs).await.and(Err(error)),
             }
@@ -124,21 +128,42 @@ impl Store {
         Ok(blobs)
     }
 
-    /// A whole blob, checked against its hash.
-    pub async fn read_blob(&self, blob: &Blob) -> Result<Bytes, StoreError> {
-        let (bytes, blob) = (self.get(blob).await?.bytes().await?, blob.clone());
-        crate::blocking(move || blob.check(blake3::hash(&bytes)).map(|()| bytes)).await
+    /// Writes a piece of an upload. It is never kept for good, but can be found until it expires.
+    pub async fn write_segment(
+        &self,
+        upload: &Holder,
+        offset: u64,
+        bytes: Bytes,
+    ) -> Result<Blob, StoreError> {
+        let blob = self.write_blob(upload, Role::Segment, offset, bytes).await?;
+        let update = query("UPDATE blobs SET role = 'segment' WHERE name = $1").bind(&blob.name);
+        self.database.execute(update).await?;
+        Ok(blob)
     }
 
-    /// A blob piece by piece. If it does not match its hash, the stream ends in an error.
+    /// A whole blob, checked against its hash.
+    pub async fn read_blob(&self, blob: &Blob) -> Result<Bytes, StoreError> {
+        let mut bytes = Vec::with_capacity(blob.size as usize);
+        let mut chunks = self.stream_blob(blob.clone());
+        while let Some(chunk) = chunks.try_next().await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes.into())
+    }
+
+    /// A blob in chunks that fit gRPC. If it does not match its hash, the stream ends in an error.
     pub fn stream_blob(&self, blob: Blob) -> BoxStream<'static, Result<Bytes, StoreError>> {
         let start = (self.clone(), blob, blake3::Hasher::new());
         let pieces = stream::try_unfold(start, |(store, blob, mut hasher)| async move {
-            let range = hasher.count()..blob.size.min(hasher.count() + READ_BYTES);
+            let range = hasher.count()..blob.size.min(hasher.count() + PIECE_BYTES as u64);
             if range.is_empty() {
                 return blob.check(hasher.finalize()).map(|()| None);
             }
-            let piece = store.get_range(&blob, range).await?;
+            let Some(piece) = store.objects.get_range(&blob.name, range).await? else {
+                // A blob counts as lost only while the rest of the blob store is there.
+                store.check_identity().await?;
+                return Err(StoreError::Damaged(blob.role.name()));
+            };
             hasher.update(&piece);
             Ok(Some((piece, (store, blob, hasher))))
         });
@@ -150,19 +175,13 @@ impl Store {
 
     /// The blobs that a holder has kept in one role, by place.
     pub async fn blobs(&self, holder: &Holder, role: Role) -> Result<Vec<Blob>, StoreError> {
-        let rows: Vec<(String, i64, i64)> = query_as(
+        let select = query(
             "SELECT name, place, size FROM blobs WHERE tenant = $1 AND holder = $2 AND role = $3
              AND (expires IS NULL OR role = 'segment' AND expires > (SELECT now FROM clock)) ORDER BY place",
-        )
-        .bind(&holder.tenant)
-        .bind(&holder.id)
-        .bind(role.name())
-        .fetch_all(&self.pool)
-        .await?;
-        Ok(rows
-            .into_iter()
-            .map(|(name, place, size)| Blob { name, role, place: place as u64, size: size as u64 })
-            .collect())
+        );
+        let select = select.bind(&holder.tenant).bind(&holder.id).bind(role.name());
+        let rows = self.database.tuples(select).await?;
+        Ok(rows.into_iter().map(|row| Blob::from_row(role, row)).collect())
     }
 
     /// The one blob that a holder has in a role.
@@ -170,95 +189,77 @@ impl Store {
         self.blobs(holder, role).await?.pop().ok_or(StoreError::Damaged(role.name()))
     }
 
-    /// Writes a piece of an upload. It is never kept for good, but can be found until it expires.
-    pub async fn write_segment(
-        &self,
-        upload: &Holder,
-        offset: u64,
-        bytes: Bytes,
-        lifetime: Duration,
-    ) -> Result<Blob, StoreError> {
-        let blob = self.write_blob(upload, Role::Segment, offset, bytes, lifetime).await?;
-        query("UPDATE blobs SET role = 'segment' WHERE name = $1")
-            .bind(&blob.name)
-            .execute(&self.pool)
-            .await?;
-        Ok(blob)
-    }
-
     /// Hands blobs to the sweeper, unless a transaction did keep them.
     pub async fn discard(&self, blobs: &[Blob]) -> Result<(), StoreError> {
-        let mut transaction = self.pool.begin().await?;
-        for blob in blobs {
-            query("UPDATE blobs SET expires = 0 WHERE name = $1 AND expires IS NOT NULL")
-                .bind(&blob.name)
-                .execute(&mut *transaction)
-                .await?;
-        }
-        Ok(transaction.commit().await?)
+        let update = "UPDATE blobs SET expires = 0 WHERE name = $1 AND expires IS NOT NULL";
+        self.for_each_name(update, blobs.iter().map(|blob| blob.name.clone()).collect()).await
     }
 
-    /// Deletes some blobs that nothing holds, and tells how many.
+    /// Deletes some blobs that nothing holds, unless a backup is running, and tells how many.
     pub async fn sweep_blobs(&self) -> Result<usize, StoreError> {
         // Zero marks them first, so that a slow writer can no longer keep one.
-        let names: Vec<String> = query_scalar(
+        let mark = query(
             "UPDATE blobs SET expires = 0 WHERE expires IS NOT NULL AND name IN
-             (SELECT name FROM blobs WHERE expires <= (SELECT now FROM clock) LIMIT 256) RETURNING name",
-        )
-        .fetch_all(&self.pool)
-        .await?;
+             (SELECT name FROM blobs WHERE expires <= (SELECT now FROM clock) LIMIT 256)
+             AND NOT EXISTS (SELECT 1 FROM backups WHERE lease_end >= (SELECT now FROM clock))
+             RETURNING name",
+        );
+        let names: Vec<String> = self.database.column(mark).await?;
+        if names.is_empty() {
+            return Ok(0);
+        }
+        // Deleting from the wrong blobs would succeed, and leave the real objects without rows.
+        self.check_identity().await?;
         for name in &names {
             self.objects.delete(name).await?;
         }
-        let mut transaction = self.pool.begin().await?;
-        for name in &names {
-            query("DELETE FROM blobs WHERE name = $1")
-                .bind(name)
-                .execute(&mut *transaction)
-                .await?;
-        }
-        transaction.commit().await?;
-        Ok(names.len())
+        let count = names.len();
+        self.for_each_name("DELETE FROM blobs WHERE name = $1", names).await?;
+        Ok(count)
     }
 
-    /// The bytes that a tenant's keys, jobs and uploads take.
+    /// The bytes that a tenant's keys, jobs and uploads take, and that its results will take.
     pub async fn stored_bytes(&self, tenant: &str) -> Result<u64, StoreError> {
-        let sum = "SELECT CAST(coalesce(sum(size), 0) AS BIGINT) FROM blobs WHERE tenant = $1 AND (expires IS NULL OR expires > 0)";
-        Ok(query_scalar::<_, i64>(sum).bind(tenant).fetch_one(&self.pool).await? as u64)
+        let sums = query(
+            "SELECT CAST(coalesce(sum(size), 0) AS BIGINT) FROM blobs WHERE tenant = $1 AND (expires IS NULL OR expires > 0)
+             UNION ALL SELECT CAST(coalesce(sum(reserved), 0) AS BIGINT) FROM jobs WHERE tenant = $1 AND ended IS NULL",
+        );
+        self.database.count(sums.bind(tenant)).await
     }
 
-    async fn get(&self, blob: &Blob) -> Result<object_store::GetResult, StoreError> {
-        self.objects
-            .store
-            .get(&blob.name.as_str().into())
-            .await
-            .map_err(|error| missing(blob, error))
-    }
-
-    async fn get_range(
+    /// Runs `delete`, and if that deletes the holder's row, lets go of its blobs. Tells whether it did.
+    pub(super) async fn delete_holder(
         &self,
-        blob: &Blob,
-        range: std::ops::Range<u64>,
-    ) -> Result<Bytes, StoreError> {
-        let (path, length) = (blob.name.as_str().into(), range.end - range.start);
-        let piece = self
-            .objects
-            .store
-            .get_range(&path, range)
+        holder: &Holder,
+        delete: Statement,
+    ) -> Result<bool, StoreError> {
+        self.database
+            .run(|pool| async move {
+                let Some(mut transaction) = begin_if_changed(&pool, delete).await? else {
+                    return Ok(false);
+                };
+                release(&mut transaction, holder, None).await?;
+                transaction.commit().await?;
+                Ok(true)
+            })
             .await
-            .map_err(|error| missing(blob, error))?;
-        if piece.len() as u64 == length {
-            Ok(piece)
-        } else {
-            Err(StoreError::Damaged(blob.role.name()))
-        }
     }
-}
 
-fn missing(blob: &Blob, error: object_store::Error) -> StoreError {
-    match error {
-        object_store::Error::NotFound { .. } => StoreError::Damaged(blob.role.name()),
-        other => other.into(),
+    /// Runs a statement for each name, in one transaction.
+    async fn for_each_name(
+        &self,
+        statement: &'static str,
+        names: Vec<String>,
+    ) -> Result<(), StoreError> {
+        let statements = names.len();
+        let work = |pool: sqlx::AnyPool| async move {
+            let mut transaction = pool.begin().await?;
+            for name in names {
+                query(statement).bind(name).execute(&mut *transaction).await?;
+            }
+            Ok(transaction.commit().await?)
+        };
+        self.database.run_many(statements, work).await
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use sqlx::{query, query_as};
+use sqlx::query;
 
-use super::{Store, StoreError};
+use super::{Database, StoreError};
 
 /// Whom a token lets in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,55 +41,50 @@ impl fmt::Display for Principal {
     }
 }
 
-impl Store {
+impl Database {
     /// Registers a token, and gives its id. One that is known already stays as it is, revoked or not.
     pub async fn add_token(
         &self,
         token: &str,
         principal: &Principal,
     ) -> Result<String, StoreError> {
-        let (hash, (role, name)) = (hash(token), principal.to_row());
+        let hash = hash(token);
         let id = &hash[..12];
-        query("INSERT INTO credentials SELECT $1, $2, $3, $4, now, NULL FROM clock WHERE true ON CONFLICT DO NOTHING")
-            .bind(id)
-            .bind(&hash)
-            .bind(role)
-            .bind(name)
-            .execute(&self.pool)
-            .await?;
+        let (role, name) = principal.to_row();
+        let insert = query(
+            "INSERT INTO credentials SELECT $1, $2, $3, $4, now, NULL FROM clock WHERE true ON CONFLICT DO NOTHING",
+        );
+        self.execute(insert.bind(id).bind(&hash).bind(role).bind(name)).await?;
         Ok(id.to_owned())
     }
 
     /// Whose a token is, unless it is unknown or revoked.
     pub async fn principal(&self, token: &str) -> Result<Option<Principal>, StoreError> {
-        let row: Option<(String, String)> =
-            query_as("SELECT role, name FROM credentials WHERE hash = $1 AND revoked IS NULL")
-                .bind(hash(token))
-                .fetch_optional(&self.pool)
-                .await?;
+        let select =
+            query("SELECT role, name FROM credentials WHERE hash = $1 AND revoked IS NULL");
+        let row: Option<(String, String)> = self.tuples(select.bind(hash(token))).await?.pop();
         Ok(row.map(|(role, name)| Principal::from_row(&role, name)))
     }
 
-    /// Tells whether there is a token with this id.
+    /// Revokes the token with this id, and tells whether there is one.
     pub async fn revoke_token(&self, id: &str) -> Result<bool, StoreError> {
         let update = query(
             "UPDATE credentials SET revoked = coalesce(revoked, (SELECT now FROM clock)) WHERE id = $1",
         );
-        Ok(update.bind(id).execute(&self.pool).await?.rows_affected() > 0)
+        Ok(self.execute(update.bind(id)).await? > 0)
     }
 
+    /// Every token's public facts, oldest first.
     pub async fn credentials(&self) -> Result<Vec<Credential>, StoreError> {
-        let rows: Vec<(String, String, String, i64)> = query_as(
+        let select = query(
             "SELECT id, role, name, coalesce(revoked, 0) FROM credentials ORDER BY created, id",
-        )
-        .fetch_all(&self.pool)
-        .await?;
+        );
         let credential = |(id, role, name, revoked): (String, String, String, i64)| Credential {
             id,
             principal: Principal::from_row(&role, name),
             revoked: revoked != 0,
         };
-        Ok(rows.into_iter().map(credential).collect())
+        Ok(self.tuples(select).await?.into_iter().map(credential).collect())
     }
 }
 

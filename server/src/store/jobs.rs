@@ -1,234 +1,48 @@
-//! Jobs, as their tenants see them.
+//! Jobs, as their tenants see them: adding, finding, ending and deleting them.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use sqlx::any::AnyRow;
-use sqlx::{Row, query, query_as, query_scalar};
-use veilhash_circuit::{Algorithm, Encoding, Request};
-use veilhash_keys::{KeyId, ResultFormat};
-
-use super::{Blob, Holder, Store, StoreError, blobs, from_json, to_json};
+use sqlx::{AnyPool, query};
 use veilhash_scheduler::JobId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum JobState {
-    Queued,
-    Running,
-    Succeeded,
-    Failed,
-    Cancelled,
-}
-
-impl JobState {
-    const NAMES: [(Self, &'static str); 5] = [
-        (Self::Queued, "queued"),
-        (Self::Running, "running"),
-        (Self::Succeeded, "succeeded"),
-        (Self::Failed, "failed"),
-        (Self::Cancelled, "cancelled"),
-    ];
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].1
-    }
-}
-
-/// What a job computes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct StoredSpec {
-    pub request: Request,
-    pub format: ResultFormat,
-    pub sources: Vec<Source>,
-}
-
-/// A part that is an earlier job's result.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Source {
-    pub part: usize,
-    pub job: JobId,
-}
-
-/// What never changes of a job's description.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Summary {
-    pub algorithm: Algorithm,
-    pub bootstraps: u64,
-    pub log2_failure: f64,
-    pub rerandomized: bool,
-    pub result: Option<ResultShape>,
-}
-
-/// What a job's result holds, for a client to check the file against.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ResultShape {
-    pub is_boolean: bool,
-    /// In bytes. Zero for a boolean.
-    pub length: usize,
-    /// None under a native key.
-    pub format: Option<ResultFormat>,
-}
-
-impl StoredSpec {
-    pub fn result_shape(&self) -> ResultShape {
-        let is_boolean = self.request.equals.is_some();
-        ResultShape {
-            is_boolean,
-            length: if is_boolean { 0 } else { self.request.result_length() },
-            format: (self.request.output == Encoding::Blocks).then_some(self.format),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct JobRecord {
-    pub id: JobId,
-    pub tenant: String,
-    /// Tells a repeated submission from a different one.
-    pub fingerprint: String,
-    pub key: KeyId,
-    pub summary: Summary,
-    pub size_class: u32,
-    pub checked: bool,
-    pub arithmetic: Option<String>,
-    pub state: JobState,
-    pub done: u64,
-    /// How often its next task had failed when it was last put back in the queue.
-    pub attempts: u32,
-    pub reason: String,
-    pub detail: String,
-    pub created: i64,
-    pub ended: Option<i64>,
-}
-
-impl JobRecord {
-    pub fn holder(&self) -> Holder {
-        Holder::new(&self.tenant, self.id)
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct NewJob {
-    pub id: JobId,
-    /// Empty if it has none.
-    pub request_id: String,
-    pub fingerprint: String,
-    pub key: KeyId,
-    pub summary: Summary,
-    pub checked: bool,
-    pub arithmetic: String,
-    pub spec: StoredSpec,
-    pub parts: Vec<Blob>,
-}
-
-/// How a job ends.
-#[derive(Clone, Debug)]
-pub(crate) enum Ending {
-    /// With these files, made by this arithmetic.
-    Succeeded(Vec<Blob>, String),
-    /// With a constant for programs, and words for people.
-    Failed(&'static str, String),
-    Cancelled,
-}
-
-impl Ending {
-    /// For a job that needs a stored value that is damaged.
-    pub fn damaged(error: &StoreError) -> Self {
-        Self::Failed("STORAGE_DAMAGED", format!("{error}; submit the job again"))
-    }
-
-    /// For a job that takes the result of a job that has none.
-    pub fn stranded(source: JobId, record: Option<&JobRecord>) -> Self {
-        Self::Failed("SOURCE_UNAVAILABLE", Self::why_stranded(source, record))
-    }
-
-    pub fn why_stranded(source: JobId, record: Option<&JobRecord>) -> String {
-        let fate = match record {
-            Some(record) if record.state == JobState::Cancelled => "was cancelled".to_owned(),
-            Some(record) => format!("failed: {}", crate::printable(&record.detail, 1000)),
-            None => "has expired or was deleted".to_owned(),
-        };
-        format!("it takes the result of job {source}, which {fate}")
-    }
-
-    pub fn state(&self) -> JobState {
-        match self {
-            Self::Succeeded(..) => JobState::Succeeded,
-            Self::Failed(..) => JobState::Failed,
-            Self::Cancelled => JobState::Cancelled,
-        }
-    }
-}
+use super::database::{Statement, begin_if_changed};
+use super::{
+    Claim, Ending, Holder, JobRecord, JobState, NewJob, Store, StoreError, StoredSpec, Transaction,
+    blobs, from_json, parse, to_json,
+};
 
 /// The bootstraps of a job that counts as short: one block and its conversions.
 const SHORT_JOB: u64 = 50_000;
 
-pub(super) fn record(row: &AnyRow) -> Result<JobRecord, StoreError> {
-    let text = |column: &str| row.try_get::<String, _>(column);
-    let number = |column: &str| row.try_get::<i64, _>(column);
-    let (damaged, state) = (|| StoreError::Damaged("row"), text("state")?);
-    Ok(JobRecord {
-        id: text("id")?.parse().map_err(|_| damaged())?,
-        tenant: text("tenant")?,
-        fingerprint: text("fingerprint")?,
-        key: text("key_id")?.parse().map_err(|_| damaged())?,
-        summary: from_json(&text("summary")?)?,
-        size_class: number("size_class")? as u32,
-        checked: number("quorum")? > 1,
-        arithmetic: Some(text("arithmetic")?).filter(|arithmetic| !arithmetic.is_empty()),
-        state: JobState::NAMES.iter().find(|(_, name)| *name == state).ok_or_else(damaged)?.0,
-        done: number("done")? as u64,
-        attempts: number("attempts")? as u32,
-        reason: text("reason")?,
-        detail: text("detail")?,
-        created: number("created")?,
-        ended: row.try_get("ended")?,
-    })
+/// A queued job that waits for a result that will never come.
+#[derive(Clone, Debug)]
+pub(crate) struct Stranded {
+    pub tenant: String,
+    pub job: JobId,
+    pub source: JobId,
 }
 
 impl Store {
     /// Queues all the jobs, whose parts have been written. If another submission has just taken one
     /// of their request ids it queues none, and gives false.
     pub async fn add_jobs(&self, tenant: &str, jobs: &[NewJob]) -> Result<bool, StoreError> {
-        let mut transaction = self.pool.begin().await?;
-        for job in jobs {
-            let id = job.id.to_string();
-            let insert = query(
-                "INSERT INTO jobs SELECT $1, $2, nullif($3, ''), $4, $5, $6, $7, $8, $9, 'queued', NULL, 0, 0, '', '', now, NULL
-                 FROM clock WHERE true ON CONFLICT DO NOTHING",
-            )
-            .bind(&id)
-            .bind(tenant)
-            .bind(&job.request_id)
-            .bind(&job.fingerprint)
-            .bind(job.key.to_string())
-            .bind(to_json(&job.summary))
-            .bind(i64::from((1 + job.summary.bootstraps / SHORT_JOB).ilog2()))
-            .bind(1 + i64::from(job.checked))
-            .bind(&job.arithmetic);
-            if insert.execute(&mut *transaction).await?.rows_affected() == 0 {
-                return Ok(false);
+        let statements = jobs.iter().map(|job| 2 + job.parts.len() + job.spec.sources.len()).sum();
+        let work = |pool: AnyPool| async move {
+            let mut transaction = pool.begin().await?;
+            for job in jobs {
+                if !insert(&mut transaction, tenant, job).await? {
+                    return Ok(false);
+                }
             }
-            query("INSERT INTO specs VALUES ($1, $2)")
-                .bind(&id)
-                .bind(to_json(&job.spec))
-                .execute(&mut *transaction)
-                .await?;
-            for source in &job.spec.sources {
-                let insert = query("INSERT INTO sources VALUES ($1, $2) ON CONFLICT DO NOTHING");
-                insert.bind(&id).bind(source.job.to_string()).execute(&mut *transaction).await?;
-            }
-            blobs::keep(&mut transaction, &job.parts).await?;
-        }
-        transaction.commit().await?;
-        Ok(true)
+            transaction.commit().await?;
+            Ok(true)
+        };
+        self.database.run_many(statements, work).await
     }
 
     pub async fn job(&self, tenant: &str, id: JobId) -> Result<Option<JobRecord>, StoreError> {
-        let select = query("SELECT * FROM jobs WHERE tenant = $1 AND id = $2")
-            .bind(tenant)
-            .bind(id.to_string());
-        select.fetch_optional(&self.pool).await?.as_ref().map(record).transpose()
+        let select = query("SELECT * FROM jobs WHERE tenant = $1 AND id = $2");
+        Ok(self.records(select.bind(tenant).bind(id.to_string())).await?.pop())
     }
 
     pub async fn job_by_request_id(
@@ -236,18 +50,16 @@ impl Store {
         tenant: &str,
         request_id: &str,
     ) -> Result<Option<JobRecord>, StoreError> {
-        let select = query("SELECT * FROM jobs WHERE tenant = $1 AND request_id = $2")
-            .bind(tenant)
-            .bind(request_id);
-        select.fetch_optional(&self.pool).await?.as_ref().map(record).transpose()
+        let select = query("SELECT * FROM jobs WHERE tenant = $1 AND request_id = $2");
+        Ok(self.records(select.bind(tenant).bind(request_id)).await?.pop())
     }
 
     pub async fn spec(&self, id: JobId) -> Result<Option<StoredSpec>, StoreError> {
-        let select = query_scalar("SELECT spec FROM specs WHERE job = $1").bind(id.to_string());
-        select.fetch_optional(&self.pool).await?.map(|spec: String| from_json(&spec)).transpose()
+        let select = query("SELECT spec FROM specs WHERE job = $1").bind(id.to_string());
+        self.database.column(select).await?.pop().map(|spec: String| from_json(&spec)).transpose()
     }
 
-    /// Newest first.
+    /// A page of a tenant's jobs, newest first.
     pub async fn jobs(
         &self,
         tenant: &str,
@@ -259,51 +71,74 @@ impl Store {
                 .bind(tenant)
                 .bind(before.unwrap_or(JobId::max()).to_string())
                 .bind(limit as i64);
-        select.fetch_all(&self.pool).await?.iter().map(record).collect()
+        self.records(select).await
     }
 
-    /// How many jobs are queued and how many running: a tenant's, or everyone's.
-    pub async fn unfinished_jobs(&self, tenant: Option<&str>) -> Result<[u64; 2], StoreError> {
-        let mut counts = [0; 2];
-        for (count, state) in counts.iter_mut().zip([JobState::Queued, JobState::Running]) {
-            let select = match tenant {
-                Some(tenant) => {
-                    query_scalar("SELECT count(*) FROM jobs WHERE tenant = $1 AND state = $2")
-                        .bind(tenant)
-                }
-                None => query_scalar::<_, i64>("SELECT count(*) FROM jobs WHERE state = $1"),
-            };
-            *count = select.bind(state.name()).fetch_one(&self.pool).await? as u64;
-        }
-        Ok(counts)
+    /// How many jobs are in a state: a tenant's, or everyone's.
+    pub async fn count_jobs(
+        &self,
+        tenant: Option<&str>,
+        state: JobState,
+    ) -> Result<u64, StoreError> {
+        let count = match tenant {
+            Some(tenant) => {
+                query("SELECT count(*) FROM jobs WHERE tenant = $1 AND state = $2").bind(tenant)
+            }
+            None => query("SELECT count(*) FROM jobs WHERE state = $1"),
+        };
+        self.database.count(count.bind(state.name())).await
     }
 
     /// An unfinished job that this one waits for.
     pub async fn awaited_source(&self, id: JobId) -> Result<Option<String>, StoreError> {
-        let select = query_scalar(
+        let select = query(
             "SELECT id FROM sources JOIN jobs ON id = source WHERE job = $1 AND ended IS NULL ORDER BY id LIMIT 1",
         );
-        Ok(select.bind(id.to_string()).fetch_optional(&self.pool).await?)
+        Ok(self.database.column(select.bind(id.to_string())).await?.pop())
     }
 
-    /// Ends a job and lets go of what it no longer needs, unless it has ended already or, where an
-    /// `owner` is named, is not that coordinator's. Tells whether it did.
+    /// Some stranded jobs: those that take the result of `source`, or of any job.
+    pub async fn stranded_jobs(&self, source: Option<JobId>) -> Result<Vec<Stranded>, StoreError> {
+        macro_rules! select {
+            ($which:literal) => {
+                query(concat!(
+                    "SELECT later.tenant, job, source FROM sources
+                     CROSS JOIN jobs AS later LEFT JOIN jobs AS earlier ON earlier.id = source
+                     WHERE later.id = job AND later.state = 'queued'
+                     AND coalesce(earlier.state, 'failed') IN ('failed', 'cancelled') ",
+                    $which,
+                    " LIMIT 256"
+                ))
+            };
+        }
+        let select = match source {
+            Some(source) => select!("AND source = $1").bind(source.to_string()),
+            None => select!(""),
+        };
+        let stranded = |(tenant, job, source): (String, String, String)| {
+            Ok(Stranded { tenant, job: parse(&job)?, source: parse(&source)? })
+        };
+        self.database.tuples(select).await?.into_iter().map(stranded).collect()
+    }
+
+    /// Ends a job and lets go of what it no longer needs, and tells whether it did. It does not if
+    /// the job has ended already, or if `fence` names an owner and a claim that no longer hold.
     pub async fn end_job(
         &self,
         job: &Holder,
-        owner: Option<&str>,
+        fence: Option<(&str, Claim)>,
         ending: &Ending,
     ) -> Result<bool, StoreError> {
         let (reason, detail, files, arithmetic) = match ending {
-            Ending::Succeeded(files, arithmetic) => ("", "", &files[..], arithmetic.as_str()),
-            Ending::Failed(reason, detail) => (*reason, detail.as_str(), &[][..], ""),
+            Ending::Succeeded { files, arithmetic } => ("", "", &files[..], arithmetic.as_str()),
+            Ending::Failed(failure) => (failure.reason, failure.detail.as_str(), &[][..], ""),
             Ending::Cancelled => ("", "", &[][..], ""),
         };
-        let mut transaction = self.pool.begin().await?;
+        let (owner, claim) = fence.map_or(("", 0), |(owner, claim)| (owner, claim.number));
         let update = query(
             "UPDATE jobs SET state = $1, reason = $2, detail = $3, arithmetic = coalesce(nullif($4, ''), arithmetic),
              owner = NULL, ended = (SELECT now FROM clock)
-             WHERE tenant = $5 AND id = $6 AND ended IS NULL AND $7 IN ('', owner)",
+             WHERE tenant = $5 AND id = $6 AND ended IS NULL AND ($7 = '' OR owner = $7 AND claim = $8)",
         )
         .bind(ending.state().name())
         .bind(reason)
@@ -311,43 +146,80 @@ impl Store {
         .bind(arithmetic)
         .bind(&job.tenant)
         .bind(&job.id)
-        .bind(owner.unwrap_or_default());
-        if update.execute(&mut *transaction).await?.rows_affected() == 0 {
-            return Ok(false);
-        }
-        query("DELETE FROM sources WHERE job = $1")
-            .bind(&job.id)
-            .execute(&mut *transaction)
-            .await?;
-        blobs::release(&mut transaction, job, None).await?;
-        blobs::keep(&mut transaction, files).await?;
-        transaction.commit().await?;
-        Ok(true)
+        .bind(owner)
+        .bind(claim as i64);
+        self.database
+            .run(|pool| async move {
+                let Some(mut transaction) = begin_if_changed(&pool, update).await? else {
+                    return Ok(false);
+                };
+                let delete = query("DELETE FROM sources WHERE job = $1").bind(&job.id);
+                delete.execute(&mut *transaction).await?;
+                blobs::release(&mut transaction, job, None).await?;
+                blobs::keep(&mut transaction, files).await?;
+                transaction.commit().await?;
+                Ok(true)
+            })
+            .await
     }
 
-    /// Tells whether there was such a job.
+    /// Deletes a job, and tells whether there was one.
     pub async fn delete_job(&self, job: &Holder) -> Result<bool, StoreError> {
-        let mut transaction = self.pool.begin().await?;
-        let delete =
-            query("DELETE FROM jobs WHERE tenant = $1 AND id = $2").bind(&job.tenant).bind(&job.id);
-        if delete.execute(&mut *transaction).await?.rows_affected() == 0 {
-            return Ok(false);
-        }
-        blobs::release(&mut transaction, job, None).await?;
-        transaction.commit().await?;
-        Ok(true)
+        let delete = query("DELETE FROM jobs WHERE tenant = $1 AND id = $2");
+        self.delete_holder(job, delete.bind(&job.tenant).bind(&job.id)).await
     }
 
     /// Deletes some jobs that ended more than `retention` ago, and tells how many.
     pub async fn expire_jobs(&self, retention: Duration) -> Result<usize, StoreError> {
-        let select = query_as(
+        let select = query(
             "SELECT tenant, id FROM jobs WHERE ended <= (SELECT now FROM clock) - $1 LIMIT 256",
         );
         let expired: Vec<(String, String)> =
-            select.bind(retention.as_millis() as i64).fetch_all(&self.pool).await?;
+            self.database.tuples(select.bind(retention.as_millis() as i64)).await?;
         for (tenant, id) in &expired {
             self.delete_job(&Holder::new(tenant, id)).await?;
         }
         Ok(expired.len())
     }
+
+    pub(super) async fn records(&self, select: Statement) -> Result<Vec<JobRecord>, StoreError> {
+        self.database.rows(select).await?.iter().map(JobRecord::from_row).collect()
+    }
+}
+
+/// Adds one job's rows, unless its request id is taken. Tells whether it did.
+async fn insert(
+    transaction: &mut Transaction,
+    tenant: &str,
+    job: &NewJob,
+) -> Result<bool, StoreError> {
+    let id = job.id.to_string();
+    let insert = query(
+        "INSERT INTO jobs (id, tenant, request_id, fingerprint, key_id, summary, size_class, quorum,
+            arithmetic, any_arithmetic, reserved, state, done, attempts, reason, detail, created)
+         SELECT $1, $2, nullif($3, ''), $4, $5, $6, $7, $8, $9, $10, $11, 'queued', 0, 0, '', '', now
+         FROM clock WHERE true ON CONFLICT DO NOTHING",
+    )
+    .bind(&id)
+    .bind(tenant)
+    .bind(&job.request_id)
+    .bind(&job.fingerprint)
+    .bind(job.key.to_string())
+    .bind(to_json(&job.summary))
+    .bind(i64::from((1 + job.summary.bootstraps / SHORT_JOB).ilog2()))
+    .bind(1 + i64::from(job.checked))
+    .bind(&job.arithmetic)
+    .bind(i64::from(job.arithmetic.is_empty()))
+    .bind(job.reserved as i64);
+    if insert.execute(&mut **transaction).await?.rows_affected() == 0 {
+        return Ok(false);
+    }
+    let insert = query("INSERT INTO specs VALUES ($1, $2)").bind(&id).bind(to_json(&job.spec));
+    insert.execute(&mut **transaction).await?;
+    for source in &job.spec.sources {
+        let insert = query("INSERT INTO sources VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        insert.bind(&id).bind(source.job.to_string()).execute(&mut **transaction).await?;
+    }
+    blobs::keep(transaction, &job.parts).await?;
+    Ok(true)
 }

@@ -1,9 +1,10 @@
-//! Evaluation keys.
+//! The tenants' evaluation keys.
 
-use sqlx::{query, query_as, query_scalar};
+use sqlx::query;
 use veilhash_keys::{KeyId, KeyInfo};
 
-use super::{Blob, Holder, Store, StoreError, blobs, from_json, to_json};
+use super::database::begin_if_changed;
+use super::{Blob, Holder, Role, Store, StoreError, blobs, from_json, to_json};
 
 #[derive(Clone, Debug)]
 pub(crate) struct KeyRecord {
@@ -26,60 +27,76 @@ impl Store {
         info: &KeyInfo,
         file: Blob,
     ) -> Result<(), StoreError> {
-        let mut transaction = self.pool.begin().await?;
+        let files = &[file];
         let insert = query("INSERT INTO keys SELECT $1, $2, $3, $4, now FROM clock WHERE true ON CONFLICT DO NOTHING")
             .bind(tenant)
             .bind(info.id.to_string())
             .bind(to_json(info))
-            .bind(file.size as i64);
-        if insert.execute(&mut *transaction).await?.rows_affected() == 0 {
-            drop(transaction);
-            return self.discard(&[file]).await;
-        }
-        blobs::keep(&mut transaction, &[file]).await?;
-        Ok(transaction.commit().await?)
+            .bind(files[0].size as i64);
+        let is_new = self.database.run(|pool| async move {
+            let Some(mut transaction) = begin_if_changed(&pool, insert).await? else {
+                return Ok(false);
+            };
+            blobs::keep(&mut transaction, files).await?;
+            transaction.commit().await?;
+            Ok(true)
+        });
+        if is_new.await? { Ok(()) } else { self.discard(files).await }
+    }
+
+    /// Replaces what is known of a key that the tenant has.
+    pub async fn update_key(&self, tenant: &str, info: &KeyInfo) -> Result<(), StoreError> {
+        let update = query("UPDATE keys SET info = $1 WHERE tenant = $2 AND id = $3");
+        let update = update.bind(to_json(info)).bind(tenant).bind(info.id.to_string());
+        self.database.execute(update).await.map(drop)
     }
 
     pub async fn key(&self, tenant: &str, id: KeyId) -> Result<Option<KeyRecord>, StoreError> {
-        let select = query_as("SELECT info, size, created FROM keys WHERE tenant = $1 AND id = $2");
-        select
-            .bind(tenant)
-            .bind(id.to_string())
-            .fetch_optional(&self.pool)
-            .await?
-            .map(record)
-            .transpose()
+        let select = query("SELECT info, size, created FROM keys WHERE tenant = $1 AND id = $2");
+        let mut rows = self.database.tuples(select.bind(tenant).bind(id.to_string())).await?;
+        rows.pop().map(record).transpose()
     }
 
+    /// A page of a tenant's keys, by id.
     pub async fn keys(
         &self,
         tenant: &str,
         after: Option<KeyId>,
         limit: usize,
     ) -> Result<Vec<KeyRecord>, StoreError> {
-        let select = query_as("SELECT info, size, created FROM keys WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT $3")
+        let select = query("SELECT info, size, created FROM keys WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT $3")
             .bind(tenant)
             .bind(after.map(|id| id.to_string()).unwrap_or_default())
             .bind(limit as i64);
-        select.fetch_all(&self.pool).await?.into_iter().map(record).collect()
+        self.database.tuples(select).await?.into_iter().map(record).collect()
     }
 
     /// How many unfinished jobs use a key.
     pub async fn jobs_using(&self, tenant: &str, id: KeyId) -> Result<u64, StoreError> {
-        let count = query_scalar(
+        let count = query(
             "SELECT count(*) FROM jobs WHERE state IN ('queued', 'running') AND tenant = $1 AND key_id = $2",
         );
-        let count: i64 = count.bind(tenant).bind(id.to_string()).fetch_one(&self.pool).await?;
-        Ok(count as u64)
+        self.database.count(count.bind(tenant).bind(id.to_string())).await
     }
 
-    /// Tells whether there was such a key.
+    /// Deletes a key, and tells whether there was one.
     pub async fn delete_key(&self, tenant: &str, id: KeyId) -> Result<bool, StoreError> {
-        let (id, mut transaction) = (id.to_string(), self.pool.begin().await?);
-        let delete = query("DELETE FROM keys WHERE tenant = $1 AND id = $2").bind(tenant).bind(&id);
-        let existed = delete.execute(&mut *transaction).await?.rows_affected() > 0;
-        blobs::release(&mut transaction, &Holder::new(tenant, &id), None).await?;
-        transaction.commit().await?;
-        Ok(existed)
+        let key = Holder::new(tenant, id);
+        let delete = query("DELETE FROM keys WHERE tenant = $1 AND id = $2");
+        self.delete_holder(&key, delete.bind(tenant).bind(&key.id)).await
+    }
+
+    /// Deletes a key whose `file` is damaged, so that uploading it again mends it. Tells whether
+    /// that has already happened, in which case the key has another file, and stays.
+    pub async fn drop_damaged_key(&self, key: &Holder, file: &Blob) -> Result<bool, StoreError> {
+        let delete = query(
+            "DELETE FROM keys WHERE tenant = $1 AND id = $2
+             AND EXISTS (SELECT 1 FROM blobs WHERE name = $3 AND expires IS NULL)",
+        );
+        let delete = delete.bind(&key.tenant).bind(&key.id).bind(&file.name);
+        if self.delete_holder(key, delete).await? {
+            return Ok(false);
+        }
+        Ok(!self.blobs(key, Role::Key).await?.is_empty())
     }
 }

@@ -1,111 +1,64 @@
-//! Jobs, as coordinators see them: each has at most one owner, under a lease.
+//! Jobs, as coordinators see them: claiming one, saving its progress, and giving it back.
 //!
-//! Every write for a running job names its owner, so one whose lease has passed changes nothing.
+//! Every write for a running job names its owner and its claim. So a write changes nothing once
+//! the job has been requeued, even if it arrives late and the same coordinator has the job again.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use sqlx::{query, query_as, query_scalar};
+use sqlx::query;
+use veilhash_scheduler::JobId;
 
-use super::jobs::record;
-use super::{Blob, Holder, JobRecord, Role, Store, StoreError, blobs, from_json, to_json};
-use veilhash_scheduler::{JobId, WorkerState};
+use super::database::{Statement, begin_if_changed};
+use super::{Blob, JobRecord, Role, Store, StoreError, blobs};
 
-/// What a coordinator tells the others of one of its workers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct WorkerRecord {
-    pub name: String,
-    pub backend: String,
-    pub arithmetic: String,
-    pub threads: u32,
-    pub gates_per_second: f64,
-    pub cache_bytes: u64,
-    pub state: WorkerState,
+/// One spell of a coordinator's ownership of a job. Each claim on a job has a higher number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Claim {
+    pub job: JobId,
+    pub number: u64,
+}
+
+/// The kind of job that a coordinator has room for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Vacancy<'a> {
+    pub tenant: &'a str,
+    /// The job's size class must be lower.
+    pub below_class: u32,
+    /// The arithmetic version of the workers that would run it.
+    pub arithmetic: &'a str,
+    /// How many such workers there are.
+    pub workers: usize,
+}
+
+/// How a job goes back to the queue.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Requeue {
+    /// How often its next task has failed. None leaves the stored count.
+    pub attempts: Option<u32>,
+    /// How long nobody may claim it.
+    pub delay: Duration,
+    /// Why it waits, for its tenant.
+    pub detail: String,
 }
 
 impl Store {
-    /// Extends a coordinator's lease, records its jobs' progress, and requeues the jobs of
-    /// coordinators whose leases have passed.
-    pub async fn renew(
-        &self,
-        owner: &str,
-        lease: Duration,
-        workers: &[WorkerRecord],
-        progress: &[(JobId, u64)],
-    ) -> Result<(), StoreError> {
-        let mut transaction = self.pool.begin().await?;
-        query(
-            "INSERT INTO coordinators SELECT $1, now + $2, $3 FROM clock WHERE true
-             ON CONFLICT (id) DO UPDATE SET lease_end = excluded.lease_end, workers = excluded.workers",
-        )
-        .bind(owner)
-        .bind(lease.as_millis() as i64)
-        .bind(to_json(&workers))
-        .execute(&mut *transaction)
-        .await?;
-        for (id, done) in progress {
-            let update =
-                query("UPDATE jobs SET done = $1 WHERE id = $2 AND owner = $3 AND done <> $1");
-            update
-                .bind(*done as i64)
-                .bind(id.to_string())
-                .bind(owner)
-                .execute(&mut *transaction)
-                .await?;
-        }
-        transaction.commit().await?;
-
-        query("DELETE FROM coordinators WHERE lease_end < (SELECT now FROM clock)")
-            .execute(&self.pool)
-            .await?;
-        query("UPDATE jobs SET state = 'queued', owner = NULL WHERE state = 'running' AND owner NOT IN (SELECT id FROM coordinators)")
-            .execute(&self.pool)
-            .await?;
-        Ok(())
-    }
-
-    pub async fn owned_jobs(&self, owner: &str) -> Result<Vec<JobId>, StoreError> {
-        let owned =
-            query_scalar("SELECT id FROM jobs WHERE state = 'running' AND owner = $1").bind(owner);
-        let owned: Vec<String> = owned.fetch_all(&self.pool).await?;
-        Ok(owned.iter().filter_map(|id| id.parse().ok()).collect())
-    }
-
-    /// Ends a coordinator's lease at once.
-    pub async fn resign(&self, owner: &str) -> Result<(), StoreError> {
-        query("DELETE FROM coordinators WHERE id = $1").bind(owner).execute(&self.pool).await?;
-        Ok(())
-    }
-
-    /// The workers of all live coordinators.
-    pub async fn workers(&self) -> Result<Vec<WorkerRecord>, StoreError> {
-        let select = query_scalar(
-            "SELECT workers FROM coordinators WHERE lease_end >= (SELECT now FROM clock) ORDER BY id",
-        );
-        let lists: Vec<String> = select.fetch_all(&self.pool).await?;
-        Ok(lists.iter().map(|list| from_json(list)).collect::<Result<Vec<Vec<_>>, _>>()?.concat())
-    }
-
     pub async fn tenants_with_queued_jobs(&self) -> Result<Vec<String>, StoreError> {
-        Ok(query_scalar("SELECT DISTINCT tenant FROM jobs WHERE state = 'queued'")
-            .fetch_all(&self.pool)
-            .await?)
+        self.database.column(query("SELECT DISTINCT tenant FROM jobs WHERE state = 'queued'")).await
     }
 
-    /// Takes the tenant's best queued job below a size class that waits for no other job, and that
-    /// `workers` workers of one arithmetic can run.
+    /// Claims the shortest, then oldest, queued job that fits and that waits for no other job.
     pub async fn claim(
         &self,
         owner: &str,
-        tenant: &str,
-        below_class: u32,
-        (arithmetic, workers): (&str, usize),
+        vacancy: Vacancy<'_>,
     ) -> Result<Option<JobRecord>, StoreError> {
         // If two coordinators pick the same job, the second finds that it is no longer queued.
         let update = query(
-            "UPDATE jobs SET state = 'running', owner = $1 WHERE state = 'queued' AND id = (
+            "UPDATE jobs SET state = 'running', owner = $1, claim = claim + 1 WHERE state = 'queued' AND id = (
                 SELECT id FROM jobs AS candidate
-                WHERE state = 'queued' AND tenant = $2 AND size_class < $3 AND arithmetic IN ('', $4) AND quorum <= $5
+                WHERE state = 'queued' AND tenant = $2 AND size_class < $3
+                AND (any_arithmetic = 1 OR arithmetic IN ('', $4)) AND quorum <= $5
+                AND not_before <= (SELECT now FROM clock)
                 AND NOT EXISTS (
                     SELECT 1 FROM sources JOIN jobs AS earlier ON earlier.id = source
                     WHERE job = candidate.id AND earlier.ended IS NULL)
@@ -113,89 +66,86 @@ impl Store {
              RETURNING *",
         )
         .bind(owner)
-        .bind(tenant)
-        .bind(i64::from(below_class))
-        .bind(arithmetic)
-        .bind(workers as i64);
-        update.fetch_all(&self.pool).await?.first().map(record).transpose()
+        .bind(vacancy.tenant)
+        .bind(i64::from(vacancy.below_class))
+        .bind(vacancy.arithmetic)
+        .bind(vacancy.workers as i64);
+        Ok(self.records(update).await?.pop())
     }
 
-    /// Puts a job back in the queue. Its checkpoint stays, and so does its count of failures.
-    pub async fn requeue(&self, owner: &str, id: JobId, attempts: u32) -> Result<(), StoreError> {
+    /// Puts a job back in the queue. Its checkpoint stays.
+    pub async fn requeue(
+        &self,
+        owner: &str,
+        claim: Claim,
+        requeue: &Requeue,
+    ) -> Result<(), StoreError> {
         let update = query(
-            "UPDATE jobs SET state = 'queued', owner = NULL, detail = '', attempts = $1 WHERE id = $2 AND owner = $3",
+            "UPDATE jobs SET state = 'queued', owner = NULL, attempts = coalesce($4, attempts),
+             not_before = (SELECT now FROM clock) + $5, detail = $6
+             WHERE id = $1 AND owner = $2 AND claim = $3",
         );
-        update
-            .bind(i64::from(attempts))
-            .bind(id.to_string())
-            .bind(owner)
-            .execute(&self.pool)
-            .await?;
-        Ok(())
+        let update = fenced(update, owner, claim)
+            .bind(requeue.attempts.map(i64::from))
+            .bind(requeue.delay.as_millis() as i64)
+            .bind(&requeue.detail);
+        self.database.execute(update).await.map(drop)
     }
 
-    /// Says why a running job is held up.
-    pub async fn explain(&self, owner: &str, id: JobId, detail: &str) -> Result<(), StoreError> {
-        let update = query("UPDATE jobs SET detail = $1 WHERE id = $2 AND owner = $3");
-        update.bind(detail).bind(id.to_string()).bind(owner).execute(&self.pool).await?;
-        Ok(())
-    }
-
-    /// Replaces a job's checkpoint, which binds the job to the arithmetic that made it.
+    /// Replaces a job's checkpoint, and records the circuit and the arithmetic that made it.
     pub async fn keep_checkpoint(
         &self,
         owner: &str,
-        job: &Holder,
+        job: &JobRecord,
+        circuit: &str,
         arithmetic: &str,
         state: Blob,
     ) -> Result<(), StoreError> {
-        let mut transaction = self.pool.begin().await?;
-        let update =
-            query("UPDATE jobs SET arithmetic = $1, attempts = 0 WHERE id = $2 AND owner = $3")
-                .bind(arithmetic)
-                .bind(&job.id)
-                .bind(owner);
-        if update.execute(&mut *transaction).await?.rows_affected() == 0 {
-            drop(transaction);
-            return self.discard(&[state]).await;
-        }
-        blobs::release(&mut transaction, job, Some(Role::Checkpoint)).await?;
-        blobs::keep(&mut transaction, &[state]).await?;
-        Ok(transaction.commit().await?)
+        let update = query(
+            "UPDATE jobs SET circuit = $4, arithmetic = $5, attempts = 0 WHERE id = $1 AND owner = $2 AND claim = $3",
+        );
+        let update = fenced(update, owner, job.claim()).bind(circuit).bind(arithmetic);
+        let files = &[state];
+        let is_held = self.database.run(|pool| async move {
+            let Some(mut transaction) = begin_if_changed(&pool, update).await? else {
+                return Ok(false);
+            };
+            blobs::release(&mut transaction, &job.holder(), Some(Role::Checkpoint)).await?;
+            blobs::keep(&mut transaction, files).await?;
+            transaction.commit().await?;
+            Ok(true)
+        });
+        if is_held.await? { Ok(()) } else { self.discard(files).await }
     }
 
     /// Keeps a job's own copies of its sources' results, after which the sources may go.
     pub async fn keep_sources(
         &self,
         owner: &str,
-        job: &Holder,
-        parts: &[Blob],
+        claim: Claim,
+        copies: &[Blob],
     ) -> Result<(), StoreError> {
-        let mut transaction = self.pool.begin().await?;
-        let lock = query("UPDATE jobs SET owner = $2 WHERE id = $1 AND owner = $2")
-            .bind(&job.id)
-            .bind(owner);
-        if lock.execute(&mut *transaction).await?.rows_affected() == 0 {
-            drop(transaction);
-            return self.discard(parts).await;
-        }
-        query("DELETE FROM sources WHERE job = $1")
-            .bind(&job.id)
-            .execute(&mut *transaction)
-            .await?;
-        blobs::keep(&mut transaction, parts).await?;
-        Ok(transaction.commit().await?)
-    }
-
-    /// Some queued jobs that wait for a result that will never come: their tenants, their ids, and
-    /// the ids of those sources.
-    pub async fn stranded_jobs(&self) -> Result<Vec<(String, String, String)>, StoreError> {
-        let select = query_as(
-            "SELECT later.tenant, job, source FROM sources
-             CROSS JOIN jobs AS later LEFT JOIN jobs AS earlier ON earlier.id = source
-             WHERE later.id = job AND later.state = 'queued' AND coalesce(earlier.state, 'failed') IN ('failed', 'cancelled')
-             LIMIT 256",
+        let update = query(
+            "UPDATE jobs SET reserved = CASE WHEN reserved > $4 THEN reserved - $4 ELSE 0 END
+             WHERE id = $1 AND owner = $2 AND claim = $3",
         );
-        Ok(select.fetch_all(&self.pool).await?)
+        let bytes: u64 = copies.iter().map(|copy| copy.size).sum();
+        let update = fenced(update, owner, claim).bind(bytes as i64);
+        let is_held = self.database.run_many(copies.len(), |pool| async move {
+            let Some(mut transaction) = begin_if_changed(&pool, update).await? else {
+                return Ok(false);
+            };
+            let delete = query("DELETE FROM sources WHERE job = $1").bind(claim.job.to_string());
+            delete.execute(&mut *transaction).await?;
+            blobs::keep(&mut transaction, copies).await?;
+            transaction.commit().await?;
+            Ok(true)
+        });
+        if is_held.await? { Ok(()) } else { self.discard(copies).await }
     }
+}
+
+/// Binds a statement's first three parameters to a job's id, its owner and its claim's number.
+pub(super) fn fenced(statement: Statement, owner: &str, claim: Claim) -> Statement {
+    statement.bind(claim.job.to_string()).bind(owner).bind(claim.number as i64)
 }

@@ -5,12 +5,12 @@ use rustix::process::Signal;
 use crate::support::*;
 
 /// A job under way on the first of two coordinators, whose client knows only the second.
-async fn two_coordinators() -> (Service, Coordinator, Hash, String) {
+async fn two_coordinators() -> (Service, Coordinator, String) {
     let mut service = Service::start(1).await;
     let second = service.cluster.coordinator().await;
     service.client = Client::connect(&second.address).await.unwrap();
-    let (hash, id) = service.long_job_under_way().await;
-    (service, second, hash, id)
+    let id = service.long_job_under_way().await;
+    (service, second, id)
 }
 
 #[tokio::test]
@@ -23,25 +23,25 @@ async fn when_one_dies_the_other_finishes_its_jobs_and_its_workers_move_over() {
         Client::connect(&format!("{},{}", service.coordinator.address, second.address))
             .await
             .unwrap();
-    let (hash, id) = service.long_job_under_way().await;
+    let id = service.long_job_under_way().await;
     let owner = if second.process.log().contains("a job starts") {
         &mut second
     } else {
         &mut service.coordinator
     };
     owner.process.kill();
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
 }
 
 #[tokio::test]
 async fn one_that_wakes_after_its_lease_changes_nothing() {
-    let (service, second, hash, id) = two_coordinators().await;
+    let (service, second, id) = two_coordinators().await;
     service.coordinator.process.signal(Signal::STOP);
     // Stopped inside a write, it holds SQLite's one lock, and the other must wait for it.
     let _worker = service.cluster.worker(&second);
     tokio::time::sleep(std::time::Duration::from_secs(4)).await;
     service.coordinator.process.signal(Signal::CONT);
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
     let ends = [&service.coordinator, &second].map(|coordinator| {
         coordinator.process.log().matches(&format!("a job ended job=\"{id}\"")).count()
     });
@@ -50,7 +50,7 @@ async fn one_that_wakes_after_its_lease_changes_nothing() {
 
 #[tokio::test]
 async fn either_can_cancel_a_job_that_the_other_owns() {
-    let (service, _second, _, id) = two_coordinators().await;
+    let (service, _second, id) = two_coordinators().await;
     service.client.cancel(&id).await.unwrap();
     assert_eq!(service.decrypted(service.keccak(b"a")).await, keccak256(b"a"));
     assert_eq!(service.client.job(&id).await.unwrap().state(), JobState::Cancelled);
@@ -59,9 +59,9 @@ async fn either_can_cancel_a_job_that_the_other_owns() {
 
 #[tokio::test]
 async fn one_that_is_stopped_hands_its_jobs_on() {
-    let (mut service, second, hash, id) = two_coordinators().await;
+    let (mut service, second, id) = two_coordinators().await;
     service.coordinator.process.signal(Signal::TERM);
     assert!(service.coordinator.process.exit().await.success());
     let _worker = service.cluster.worker(&second);
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
 }

@@ -1,25 +1,24 @@
-use std::sync::{Arc, Mutex};
+//! Processes that die, connections that break and blobs that rot, while jobs run.
 
 use rustix::process::Signal;
-use sqlx::Connection;
-use tokio::net::{TcpListener, TcpStream};
 
+use crate::proxy::Proxy;
 use crate::support::*;
 
 #[tokio::test]
 async fn a_worker_killed() {
     let mut service = Service::start(1).await;
-    let (hash, id) = service.long_job_under_way().await;
+    let id = service.long_job_under_way().await;
     service.workers[0].kill();
     service.add_worker().await;
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
     assert_eq!(service.coordinator.metric("task_retries_total"), 1.0);
 }
 
 #[tokio::test]
 async fn a_worker_frozen_then_answering_late() {
     let mut service = Service::start(1).await;
-    let (hash, id) = service.long_job_under_way().await;
+    let id = service.long_job_under_way().await;
     service.workers[0].signal(Signal::STOP);
     service.add_worker().await;
     until("its task is given to the other", async || {
@@ -27,14 +26,14 @@ async fn a_worker_frozen_then_answering_late() {
     })
     .await;
     service.workers[0].signal(Signal::CONT);
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
     until("it joins again", async || service.workers[0].log().matches("joined").count() == 2).await;
 }
 
 #[tokio::test]
 async fn the_coordinator_killed_mid_job() {
     let mut service = Service::start(1).await;
-    let (hash, id) = service.long_job_under_way().await;
+    let id = service.long_job_under_way().await;
     until("a checkpoint has replaced another", async || {
         service.objects("checkpoint").await.len() > 1
     })
@@ -46,7 +45,7 @@ async fn the_coordinator_killed_mid_job() {
         log.contains("from_stage=") && !log.contains("from_stage=0"),
         "it went on from its checkpoint"
     );
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
 }
 
 #[tokio::test]
@@ -55,64 +54,46 @@ async fn the_coordinator_killed_between_writing_a_blob_and_its_row() {
     cluster.set("VEILHASH_UPLOAD_LIFETIME", "8s");
     let mut service = Service::on(cluster, 1).await;
     // A trigger that never returns holds the coordinator at just that point.
-    let url = format!("sqlite://{}", service.cluster.path("data/veilhash.sqlite").display());
-    let mut database = sqlx::SqliteConnection::connect(&url).await.unwrap();
     let stall = "CREATE TRIGGER stall BEFORE UPDATE OF ended ON jobs BEGIN
         SELECT (WITH RECURSIVE forever AS (SELECT 1 UNION ALL SELECT 1 FROM forever) SELECT count(*) FROM forever); END";
-    sqlx::raw_sql(stall).execute(&mut database).await.unwrap();
-    let hash = service.keccak(&LONG);
+    service.cluster.execute(stall).await;
+    let hash = long_hash();
     let id = service.submit(&hash).await;
     until("the result is written", async || !service.objects("digest").await.is_empty()).await;
     let orphan = service.objects("result").await.remove(0);
     service.coordinator.process.kill();
-    sqlx::raw_sql("DROP TRIGGER stall").execute(&mut database).await.unwrap();
+    service.cluster.execute("DROP TRIGGER stall").await;
 
     service.cluster.restart(&mut service.coordinator).await;
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
     until("the orphan is swept", async || !service.objects("result").await.contains(&orphan)).await;
 }
 
 #[tokio::test]
 async fn the_clients_connection_lost_while_it_waits() {
     let service = Service::start(1).await;
-    let (proxy, links) =
-        (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(Mutex::new(Vec::new())));
-    let (address, target, open) =
-        (proxy.local_addr().unwrap(), service.coordinator.address.clone(), Arc::clone(&links));
-    tokio::spawn(async move {
-        while let Ok((mut near, _)) = proxy.accept().await {
-            let mut far = TcpStream::connect(&target).await.unwrap();
-            open.lock().unwrap().push(tokio::spawn(async move {
-                tokio::io::copy_bidirectional(&mut near, &mut far).await
-            }));
-        }
-    });
-
-    let client = Client::connect(&address.to_string()).await.unwrap();
-    let hash = service.keccak(&LONG);
+    let proxy = Proxy::to(&service.coordinator.address).await;
+    let client = Client::connect(&proxy.address).await.unwrap();
+    let hash = long_hash();
     let id = client.submit(hash.clone()).await.unwrap().id;
     let cut_the_first = |job: &Job| {
-        links
-            .lock()
-            .unwrap()
-            .first()
-            .filter(|_| job.bootstraps_done > 0)
-            .into_iter()
-            .for_each(|link| link.abort())
+        if job.bootstraps_done > 0 && proxy.connections() == 1 {
+            proxy.cut();
+        }
     };
     assert_eq!(client.watch(&id, cut_the_first).await.unwrap().state(), JobState::Succeeded);
-    assert_eq!(links.lock().unwrap().len(), 2);
-    service.assert_undisturbed(&hash, &id).await;
+    assert_eq!(proxy.connections(), 2);
+    service.assert_undisturbed(&id).await;
 }
 
 #[tokio::test]
 async fn a_worker_draining_on_sigterm() {
     let mut service = Service::start(1).await;
-    let (hash, id) = service.long_job_under_way().await;
+    let id = service.long_job_under_way().await;
     service.workers[0].signal(Signal::TERM);
     assert!(service.workers[0].exit().await.success());
     service.add_worker().await;
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
     assert_eq!(service.coordinator.metric("task_retries_total"), 0.0);
 }
 
@@ -151,32 +132,62 @@ async fn a_cancel_that_races_the_end_and_frees_the_worker() {
 }
 
 #[tokio::test]
-async fn a_full_disk() {
-    // A file where a folder of blobs belongs makes those writes fail, as a full disk does.
+async fn blobs_that_cannot_be_written() {
+    // A file where a folder of blobs belongs makes those writes fail.
     let service = Service::on(local_cluster(), 1).await;
     let folder = |role: &str| service.cluster.path("data/blobs").join(role);
     ["part", "checkpoint", "result"]
         .iter()
         .for_each(|role| std::fs::write(folder(role), "").unwrap());
-    let impatient = service.client.clone().with_patience(std::time::Duration::ZERO);
+    let impatient = service.client.clone().with_retry_timeout(std::time::Duration::ZERO);
     assert_refused(impatient.submit(service.keccak(b"a")).await, "storage failed");
     assert_eq!(service.client.jobs().await.unwrap(), []);
 
     std::fs::remove_file(folder("part")).unwrap();
-    let (hash, id) = service.long_job_under_way().await;
+    let id = service.long_job_under_way().await;
     service
         .until_job(&id, "it says what holds it up", |job| {
             job.detail.contains("cannot be stored yet")
         })
         .await;
     ["checkpoint", "result"].iter().for_each(|role| std::fs::remove_file(folder(role)).unwrap());
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
+}
+
+#[tokio::test]
+async fn a_panic_in_any_task_ends_the_process() {
+    let mut cluster = local_cluster();
+    cluster.set("VEILHASH_TOY_PANICS", "1");
+    let mut service = Service::on(cluster, 0).await;
+    let impatient = service.client.clone().with_retry_timeout(std::time::Duration::ZERO);
+    impatient.submit(service.keccak(b"a")).await.unwrap_err();
+    until("the coordinator exits", async || service.coordinator.process.status().is_some()).await;
+    assert!(!service.coordinator.process.exit().await.success());
+    assert!(service.coordinator.process.log().contains("a staged panic"));
+}
+
+#[tokio::test]
+async fn the_head_of_a_long_chain_cancelled() {
+    let mut cluster = cluster().await;
+    cluster.set("VEILHASH_LEASE", "10s");
+    let service = Service::on(cluster, 0).await;
+    let mut chain = vec![service.submit(&service.keccak(b"a")).await];
+    for link in 0..19 {
+        let next = Hash::keccak256(service.key.id(), [Part::result_of(&chain[link])]);
+        chain.push(service.submit(&next).await);
+    }
+    service.client.cancel(&chain[0]).await.unwrap();
+    let (head, source) = (&chain[0], &chain[18]);
+    assert_refused(
+        service.result(&chain[19]).await,
+        &format!("job {source}, which failed for want of job {head}, which was cancelled"),
+    );
 }
 
 #[tokio::test]
 async fn a_damaged_stored_checkpoint() {
     let mut service = Service::start(1).await;
-    let (hash, id) = service.long_job_under_way().await;
+    let id = service.long_job_under_way().await;
     until("a checkpoint has replaced another", async || {
         service.objects("checkpoint").await.len() > 1
     })
@@ -184,7 +195,7 @@ async fn a_damaged_stored_checkpoint() {
     service.coordinator.process.kill();
     service.damage("checkpoint").await;
     service.cluster.restart(&mut service.coordinator).await;
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
     assert!(service.coordinator.process.log().contains("starts over"));
 }
 

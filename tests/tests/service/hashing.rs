@@ -10,7 +10,7 @@ use crate::support::*;
 async fn every_family_of_hash_and_an_empty_message() {
     let service = Service::start(1).await;
     let of = |algorithm, message: &[u8]| {
-        Hash::new(algorithm, service.key.id(), [Part::secret(message.to_vec(), &service.key)])
+        Hash::new(algorithm, service.key.id(), [Part::secret(message.to_vec(), service.key)])
     };
     let mut shake = vec![0; 137];
     sha3::Shake256::digest_xof(b"a", &mut shake);
@@ -31,7 +31,7 @@ async fn two_keys_in_turn_on_one_worker_whose_cache_holds_one() {
     cluster.set("VEILHASH_KEY_CACHE", "1");
     let service = Service::on(cluster, 1).await;
     let other = upload_new_key(&service.client).await;
-    for key in [&service.key, &other, &service.key] {
+    for key in [service.key, &other, service.key] {
         let result = service
             .client
             .hash(Hash::keccak256(key.id(), [Part::secret("hello", key)]))
@@ -48,7 +48,7 @@ async fn the_bytes_do_not_depend_on_workers_or_on_other_jobs() {
     cluster.set("VEILHASH_LINK_SPEED", "1TB");
     let mut service = Service::on(cluster, 1).await;
     let sha256 =
-        Hash::new(Algorithm::Sha256, service.key.id(), [Part::secret("hello", &service.key)]);
+        Hash::new(Algorithm::Sha256, service.key.id(), [Part::secret("hello", service.key)]);
     let keccak = service.keccak(b"hello");
     let alone = [
         service.client.hash(sha256.clone()).await.unwrap(),

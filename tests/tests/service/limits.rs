@@ -1,3 +1,5 @@
+//! The limits on what one tenant, or one peer, can take of a coordinator.
+
 use futures::stream;
 use veilhash_proto::v1 as api;
 use veilhash_proto::v1::submit_job_request::Content;
@@ -82,4 +84,78 @@ async fn an_endless_submission_and_too_many_parts() {
         service.client.submit(service.keccak(&vec![0; 131_073])).await,
         "the limit is 131072",
     );
+}
+
+#[tokio::test]
+async fn results_count_as_stored_bytes_from_their_submission() {
+    let mut service = limited("VEILHASH_MAX_STORED", "2MB").await;
+    // It has no part to store, but its result has over 500 kB.
+    let public = Hash::keccak256(service.key.id(), [Part::public("a")]);
+    assert_refused(
+        service.client.submit_all(vec![public.clone(); 4]).await,
+        "stored bytes is reached",
+    );
+    let jobs = service.client.submit_all(vec![public; 2]).await.unwrap();
+    let reserved = service.client.status().await.unwrap().stored_bytes;
+    service.add_worker().await;
+    for job in jobs {
+        service.result(&job.id).await.unwrap();
+    }
+    let stored = service.client.status().await.unwrap().stored_bytes;
+    assert!(stored <= reserved && reserved < stored * 5 / 4, "{stored} of {reserved}");
+}
+
+/// A spec that takes long to compile, and that no other `seed` shares any work with.
+fn irregular(service: &Service, seed: u8) -> api::SubmitJobRequest {
+    let mut bytes = vec![0; 30_000];
+    blake3::Hasher::new().update(&[seed]).finalize_xof().fill(&mut bytes);
+    let values = [
+        api::part::Value::Ciphertext(service.key.encrypt(b"a").into()),
+        api::part::Value::PublicValue(bytes.into()),
+    ];
+    let parts = values.map(|value| api::Part { value: Some(value), ..Default::default() });
+    let spec = api::JobSpec {
+        key_id: service.key.id().to_string(),
+        parts: parts.into(),
+        ..Default::default()
+    };
+    api::SubmitJobRequest { content: Some(Content::Spec(spec)) }
+}
+
+#[tokio::test]
+async fn dropped_submissions_take_no_more_memory_than_one_and_leave_none_behind() {
+    let service = Service::start(0).await;
+    let process = &service.coordinator.process;
+    let idle = process.memory();
+    let mut stub = service.stub().await;
+    stub.submit_job(stream::iter([irregular(&service, 0)])).await.unwrap();
+    let one = process.peak_memory() - idle;
+    for seed in 1..=12 {
+        let submission = stub.submit_job(stream::iter([irregular(&service, seed)]));
+        let _ = tokio::time::timeout(std::time::Duration::from_millis(40), submission).await;
+    }
+    stub.submit_job(stream::iter([irregular(&service, 13)])).await.unwrap();
+    let (peak, left) = (process.peak_memory() - idle, process.memory().saturating_sub(idle));
+    assert!(peak < 2 * one && left < one / 2, "one took {one}, all {peak}, and {left} are left");
+}
+
+#[tokio::test]
+async fn idle_connections_cannot_use_up_the_files() {
+    let service = Service::start(0).await;
+    let coordinator = &service.coordinator;
+    coordinator.process.limit_files(128);
+    let mut idle = Vec::new();
+    for address in [&coordinator.metrics_address, &coordinator.address, &coordinator.worker_address]
+    {
+        for _ in 0..130 {
+            idle.push(tokio::net::TcpStream::connect(address).await.unwrap());
+        }
+    }
+    assert!(coordinator.is_ready());
+    let client = Client::connect(&coordinator.address).await.unwrap();
+    client
+        .with_retry_timeout(std::time::Duration::ZERO)
+        .submit(service.keccak(b"a"))
+        .await
+        .unwrap();
 }

@@ -4,6 +4,7 @@
 //! (an endpoint) set, the same tests run on those instead.
 
 mod access;
+mod backups;
 mod chaos;
 mod command;
 mod coordinators;
@@ -12,8 +13,12 @@ mod faults;
 mod hashing;
 mod limits;
 mod parsers;
+mod privileged;
+mod proxy;
 mod rogue_workers;
+mod shared_stores;
 mod storage;
 mod support;
 mod tfhe_rs;
+mod upgrades;
 mod vectors;

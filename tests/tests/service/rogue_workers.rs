@@ -13,14 +13,14 @@ const STATE: usize = 1600 * 513 * 4;
 
 struct Rogue {
     client: WorkerServiceClient<veilhash_runtime::Authorized>,
-    told: tonic::Streaming<api::AttendResponse>,
+    orders: tonic::Streaming<api::AttendResponse>,
     _heart: tokio::task::JoinSet<()>,
 }
 
 impl Rogue {
     async fn join(service: &Service, name: &str) -> Self {
-        let (said, outgoing) = mpsc::unbounded_channel();
-        let say = move |content| said.send(api::AttendRequest { content: Some(content) }).is_ok();
+        let (sender, outgoing) = mpsc::unbounded_channel();
+        let say = move |content| sender.send(api::AttendRequest { content: Some(content) }).is_ok();
         let version = service.client.status().await.unwrap().version;
         say(attend_request::Content::Hello(api::Hello {
             version,
@@ -32,7 +32,7 @@ impl Rogue {
             gates_per_second: 300.0,
         }));
         let mut client = WorkerServiceClient::new(dial(&service.coordinator.worker_address).await);
-        let told =
+        let orders =
             client.attend(UnboundedReceiverStream::new(outgoing)).await.unwrap().into_inner();
         let mut heart = tokio::task::JoinSet::new();
         heart.spawn(async move {
@@ -40,13 +40,13 @@ impl Rogue {
                 tokio::time::sleep(std::time::Duration::from_millis(200)).await;
             }
         });
-        Self { client, told, _heart: heart }
+        Self { client, orders, _heart: heart }
     }
 
     async fn task(&mut self) -> api::Task {
         loop {
             if let Some(attend_response::Content::Assignment(mut assignment)) =
-                self.told.message().await.unwrap().unwrap().content
+                self.orders.message().await.unwrap().unwrap().content
             {
                 return assignment.tasks.remove(0);
             }
@@ -67,14 +67,14 @@ impl Rogue {
 async fn a_malformed_or_duplicate_result() {
     let mut service = Service::start(0).await;
     let mut rogue = Rogue::join(&service, "rogue").await;
-    let hash = service.keccak(&LONG);
+    let hash = long_hash();
     let id = service.submit(&hash).await;
     let task = rogue.task().await;
     assert_refused(rogue.answer(&task, STATE - 4).await, "malformed");
     assert_refused(rogue.answer(&task, STATE).await, "the ticket is not held");
     drop(rogue);
     service.add_worker().await;
-    service.assert_undisturbed(&hash, &id).await;
+    service.assert_undisturbed(&id).await;
 }
 
 #[tokio::test]
@@ -114,6 +114,45 @@ async fn a_worker_that_lies_is_outvoted_set_aside_and_reported() {
         .collect();
     assert_eq!(set_aside, ["local/liar"]);
     assert_eq!(service.coordinator.metric("workers{state=\"set_aside\"}"), 1.0);
+
+    service.workers.clear();
+    service.cluster.restart(&mut service.coordinator).await;
+    let _liar = Rogue::join(&service, "liar").await;
+    let is = async |state| {
+        let workers = service.client.status().await.unwrap().workers;
+        workers.len() == 1 && workers[0].state() == state
+    };
+    until("it is set aside after the restart too", async || is(WorkerState::SetAside).await).await;
+    let set_aside = |arguments: &[&str]| {
+        run(service.cluster.command("veilhash-server").arg("set-aside").args(arguments))
+    };
+    assert_eq!(set_aside(&["list"]).unwrap(), format!("local/liar  outvoted on job {id}"));
+    assert_refused(set_aside(&["readmit", "liar"]), "no worker of that name");
+    set_aside(&["readmit", "local/liar"]).unwrap();
+    until("it is readmitted", async || is(WorkerState::Idle).await).await;
+}
+
+#[tokio::test]
+async fn a_name_cannot_reorder_a_terminals_text() {
+    let service = Service::start(0).await;
+    let _rogue = Rogue::join(&service, "a\u{202e}b").await;
+    let names = async || {
+        service
+            .stub()
+            .await
+            .get_status(veilhash_proto::v1::GetStatusRequest {})
+            .await
+            .unwrap()
+            .into_inner()
+            .workers
+    };
+    until("it is listed", async || !names().await.is_empty()).await;
+    assert_eq!(names().await[0].name, "local/a b");
+    let mut create = service.cluster.command("veilhash-server");
+    assert_refused(
+        run(create.args(["token", "create", "--tenant=a\u{202e}b"])),
+        "printable characters",
+    );
 }
 
 #[tokio::test]

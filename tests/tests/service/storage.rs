@@ -37,8 +37,8 @@ async fn a_batch_is_all_or_nothing_and_lists_come_in_pages() {
     let service = Service::start(0).await;
     let hash = service.keccak(b"a");
     assert_refused(
-        service.client.submit_all([hash.clone(), hash.clone().slice(0..33)]).await,
-        "within the digest",
+        service.client.submit_all([hash.clone(), Hash::keccak256(KeyId([0; 32]), [])]).await,
+        "there is no key",
     );
     let mut expected: Vec<veilhash::JobId> = service
         .client
@@ -110,7 +110,7 @@ async fn results_expire_and_nothing_is_left_behind() {
     let mut cluster = cluster().await;
     cluster.set("VEILHASH_RETENTION", "3s");
     let service = Service::on(cluster, 1).await;
-    let (_, cancelled) = service.long_job_under_way().await;
+    let cancelled = service.long_job_under_way().await;
     assert_refused(
         service.client.delete_key(service.key.id()).await,
         "1 unfinished jobs use the key",
@@ -120,7 +120,7 @@ async fn results_expire_and_nothing_is_left_behind() {
     service.result(&id).await.unwrap();
     service.client.delete_key(service.key.id()).await.unwrap();
 
-    until("storage is empty", async || service.objects("").await.is_empty()).await;
+    until("storage is empty", async || service.objects("").await == ["identity".into()]).await;
     assert_refused(service.client.job(&id).await, "it may have expired");
     assert_eq!(
         (service.client.jobs().await.unwrap(), service.client.status().await.unwrap().stored_bytes),

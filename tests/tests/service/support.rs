@@ -1,5 +1,7 @@
+//! What the tests of the service share.
+
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
@@ -7,6 +9,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use proptest::test_runner::{Config, RngSeed};
 use sha3::Digest;
 use sqlx::{AssertSqlSafe, Connection};
+use tokio::sync::OnceCell;
 pub use veilhash::{
     Algorithm, Client, Error, Hash, Job, JobState, Part, Plaintext, SecretKey, Value,
 };
@@ -15,7 +18,10 @@ use veilhash_runtime::{Authorized, Coordinators};
 pub use veilhash_tests::{Cluster, Coordinator, Process, toy};
 
 /// Far above what any step takes, even on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The secret key and the evaluation key of every [`Service`].
+static KEYS: LazyLock<(SecretKey, Vec<u8>)> = LazyLock::new(|| SecretKey::generate(&toy::NATIVE));
 
 /// A coordinator with a key and some workers.
 pub struct Service {
@@ -23,7 +29,7 @@ pub struct Service {
     pub coordinator: Coordinator,
     pub cluster: Cluster,
     pub client: Client,
-    pub key: SecretKey,
+    pub key: &'static SecretKey,
 }
 
 /// A cluster on SQLite and a folder, with short tasks and timeouts.
@@ -75,10 +81,17 @@ impl Service {
     }
 
     pub async fn on(cluster: Cluster, workers: usize) -> Self {
+        let service = Self::restored(cluster, workers).await;
+        assert_eq!(service.client.upload_key(KEYS.1.clone()).await.unwrap(), service.key.id());
+        service
+    }
+
+    /// On a store that has the key already.
+    pub async fn restored(cluster: Cluster, workers: usize) -> Self {
         let coordinator = cluster.coordinator().await;
-        let client = Client::connect(&coordinator.address).await.unwrap().with_patience(PATIENCE);
-        let key = upload_new_key(&client).await;
-        let mut service = Self { workers: Vec::new(), coordinator, cluster, client, key };
+        let client =
+            Client::connect(&coordinator.address).await.unwrap().with_retry_timeout(TIMEOUT);
+        let mut service = Self { workers: Vec::new(), coordinator, cluster, client, key: &KEYS.0 };
         for _ in 0..workers {
             service.add_worker().await;
         }
@@ -100,7 +113,7 @@ impl Service {
     }
 
     pub async fn result(&self, id: &str) -> Result<Vec<u8>, Error> {
-        tokio::time::timeout(PATIENCE, self.client.result(id)).await.expect("the job ends")
+        tokio::time::timeout(TIMEOUT, self.client.result(id)).await.expect("the job ends")
     }
 
     pub async fn decrypted_result(&self, id: &str) -> Plaintext {
@@ -111,19 +124,23 @@ impl Service {
         self.decrypted_result(&self.submit(&hash).await).await
     }
 
-    /// Submits a job of some seconds, and waits until it is under way.
-    pub async fn long_job_under_way(&self) -> (Hash, String) {
-        let hash = self.keccak(&LONG);
-        let id = self.submit(&hash).await;
+    /// Submits the job of [`long_hash`], and waits until it is under way.
+    pub async fn long_job_under_way(&self) -> String {
+        let id = self.submit(&long_hash()).await;
         self.until_job(&id, "the job is under way", |job| job.bootstraps_done > 0).await;
-        (hash, id)
+        id
     }
 
-    /// Asserts that a job of [`LONG`] ends right, with the bytes of a run that nothing disturbs.
-    pub async fn assert_undisturbed(&self, hash: &Hash, id: &str) {
+    /// Asserts that a job of [`long_hash`] ends right, with the bytes of a run that nothing disturbs.
+    pub async fn assert_undisturbed(&self, id: &str) {
+        static UNDISTURBED: OnceCell<Vec<u8>> = OnceCell::const_new();
         let result = self.result(id).await.unwrap();
         assert_eq!(self.key.decrypt(&result).unwrap(), keccak256(&LONG));
-        assert!(result == self.result(&self.submit(hash).await).await.unwrap());
+        let run = async || {
+            let calm = Self::on(local_cluster(), 1).await;
+            calm.result(&calm.submit(&long_hash()).await).await.unwrap()
+        };
+        assert!(result == *UNDISTURBED.get_or_init(run).await);
     }
 
     pub async fn until_job(&self, id: &str, what: &str, holds: impl Fn(&Job) -> bool) {
@@ -158,7 +175,7 @@ impl Service {
 
     fn object_store(&self) -> Arc<dyn ObjectStore> {
         let variables = &self.cluster.environment;
-        let Some((_, url)) = variables.iter().find(|(name, _)| name == "VEILHASH_BLOBS") else {
+        let Some(url) = self.cluster.get("VEILHASH_BLOBS") else {
             return Arc::new(
                 object_store::local::LocalFileSystem::new_with_prefix(
                     self.cluster.path("data/blobs"),
@@ -178,8 +195,36 @@ impl Service {
     }
 }
 
-/// Four blocks.
-pub const LONG: [u8; 500] = [7; 500];
+/// Reaches into a cluster's SQLite file.
+pub trait Rows {
+    async fn connection(&self) -> sqlx::SqliteConnection;
+
+    async fn execute(&self, statement: &'static str) {
+        sqlx::raw_sql(statement).execute(&mut self.connection().await).await.unwrap();
+    }
+
+    /// `rows` is a table, which a condition may follow.
+    async fn count(&self, rows: &str) -> i64 {
+        let count = sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {rows}")));
+        count.fetch_one(&mut self.connection().await).await.unwrap()
+    }
+}
+
+impl Rows for Cluster {
+    async fn connection(&self) -> sqlx::SqliteConnection {
+        let url = format!("sqlite://{}", self.path("data/veilhash.sqlite").display());
+        sqlx::SqliteConnection::connect(&url).await.unwrap()
+    }
+}
+
+/// A message of four blocks.
+const LONG: [u8; 500] = [7; 500];
+
+/// A job of some seconds. It has the same ciphertext in every test, and so the same result.
+pub fn long_hash() -> Hash {
+    static CIPHERTEXT: LazyLock<Vec<u8>> = LazyLock::new(|| KEYS.0.encrypt(&LONG));
+    Hash::keccak256(KEYS.0.id(), [Part::encrypted(CIPHERTEXT.clone())])
+}
 
 pub async fn dial(address: &str) -> Authorized {
     Coordinators::new(address, None, None).unwrap().connect(0).await.unwrap()
@@ -194,7 +239,7 @@ pub async fn upload_new_key(client: &Client) -> SecretKey {
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let start = Instant::now();
     while !holds().await {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(25)).await;
     }
 }

@@ -277,3 +277,24 @@ async fn bad_keys_get_clear_errors_and_the_coordinator_lives() {
     assert_refused(upload(bomb).await, "the key is refused");
     upload(file(&server)).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_value_of_another_tag_gets_in_once_the_keys_owner_names_the_tag() {
+    let mut service = Service::start(1).await;
+    let (client, server) = keys(config());
+    let key = service.client.upload_key(file(&server)).await.unwrap();
+    let mut value = FheUint8::encrypt(9u8, &client);
+    value.tag_mut().set_data(b"before");
+    let hash = Hash::keccak256(key, [part(&value)]);
+    assert_refused(service.client.submit(hash.clone()).await, "--accept-tag");
+
+    service.client.accept_tags(key, ["before"]).await.unwrap();
+    service.cluster.restart(&mut service.coordinator).await;
+    let before = service.client.status().await.unwrap().stored_bytes;
+    let job = service.client.submit(hash).await.unwrap();
+    let reserved = service.client.status().await.unwrap().stored_bytes - before;
+    let result = service.result(&job.id).await.unwrap();
+    assert_eq!(bytes(&read_uint256(&result, &client), &client), keccak(&[9]));
+    assert!(service.client.status().await.unwrap().stored_bytes - before <= reserved);
+    assert_refused(service.client.accept_tags(service.key.id(), ["before"]).await, "tfhe-rs");
+}

@@ -1,0 +1,28 @@
+//! What a panic does to a coordinator.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+
+thread_local! {
+    static IS_CONTAINED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Makes every panic end the process, so that its supervisor starts a sound one. Only those
+/// inside [`contain`] do not.
+pub(crate) fn end_the_process() {
+    veilhash_runtime::exit_on_panic();
+    let exit = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| match IS_CONTAINED.get() {
+        true => tracing::warn!(%panic, "reading a tenant's file panicked"),
+        false => exit(panic),
+    }));
+}
+
+/// Runs a library's parser on a tenant's file, and gives none if it panics. It shares no state, and
+/// a tenant must not be able to end the process.
+pub(crate) fn contain<T>(parse: impl FnOnce() -> T) -> Option<T> {
+    IS_CONTAINED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(parse));
+    IS_CONTAINED.set(false);
+    outcome.ok()
+}
