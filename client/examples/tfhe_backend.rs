@@ -20,7 +20,9 @@ async fn main() -> Result<()> {
         Client::connect(&std::env::args().nth(1).unwrap_or("http://127.0.0.1:7810".into())).await?;
 
     // What the backend has already. In an fhEVM network, nobody holds the client key.
-    let client_key = ClientKey::generate(ConfigBuilder::default());
+    let mut client_key = ClientKey::generate(ConfigBuilder::default());
+    // Keys and values inherit the tag, by which the service refuses a value under another key.
+    client_key.tag_mut().set_data(b"my-network-key-1");
     let server_key = CompressedServerKey::new(&client_key);
     let mut key_file = Vec::new();
     let mut value_file = Vec::new();
