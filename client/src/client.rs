@@ -11,9 +11,11 @@ use veilhash_proto::v1 as api;
 
 use crate::connection::{Connection, Stub};
 use crate::expectation::{Expectation, Expectations};
-use crate::result_file::MAX_CIPHERTEXT_BYTES;
 use crate::upload::KeyFile;
 use crate::{Coordinators, Error, Hash, Job, JobId, JobState, Key, KeyId, Status};
+
+/// More than the size of any ciphertext that the service reads or writes.
+pub(crate) const MAX_CIPHERTEXT_BYTES: u64 = 64 << 20;
 
 const PAGE_SIZE: u32 = 1000;
 const DEFAULT_RETRY_TIMEOUT: Duration = Duration::from_secs(300);

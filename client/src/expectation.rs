@@ -1,15 +1,13 @@
 //! What a job's result must be, so that a server's wrong answer never reaches the caller.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Weak};
 
 use lru::LruCache;
 use sha3::Digest;
 use sha3::digest::ExtendableOutput;
 use veilhash_circuit::Request;
+use veilhash_keys::{ResultFile, ResultForm};
 
-use crate::result_file::{ResultFile, ResultForm};
 use crate::{Algorithm, Error, Job, KeyId, Plaintext, ResultShape, SecretKey};
 
 /// As many jobs as a server lets a tenant leave unfinished, by default.
@@ -23,7 +21,7 @@ pub(crate) struct Expectation {
     pub shape: Option<ResultShape>,
     /// The result computed in the clear, which takes every part's value.
     pub plaintext: Option<Plaintext>,
-    pub secret_key: Option<Arc<SecretKey>>,
+    pub secret_key: Option<SecretKey>,
 }
 
 impl Expectation {
@@ -45,14 +43,17 @@ impl Expectation {
         if let Some(form) = self.form.filter(|&form| form != result.form()) {
             return Err(format!("it is {}, not {form}", result.form()));
         }
-        if result.is_under_another_key(self.key_id) {
+        if result.key().is_some_and(|key| key != self.key_id) {
             return Err("it is under another key".to_owned());
         }
-        if let Some(shape) = self.shape.filter(|&shape| !result.has_shape(shape)) {
-            return Err(match shape {
-                ResultShape::Boolean => "it does not hold one boolean".to_owned(),
-                ResultShape::Bytes(length) => format!("it does not hold {length} bytes"),
-            });
+        match self.shape {
+            Some(ResultShape::Boolean) if !result.holds_boolean() => {
+                return Err("it does not hold one boolean".to_owned());
+            }
+            Some(ResultShape::Bytes(length)) if !result.holds_bytes(length) => {
+                return Err(format!("it does not hold {length} bytes"));
+            }
+            _ => {}
         }
         match (&self.secret_key, &self.plaintext) {
             (Some(key), Some(expected)) if key.decrypt(file).as_ref() != Ok(expected) => {
@@ -73,13 +74,11 @@ impl Expectation {
 /// The expectations of the latest jobs that one client submitted, by job id.
 pub(crate) struct Expectations {
     jobs: LruCache<String, Expectation>,
-    /// Lets the jobs under a key share one copy of it.
-    secret_keys: HashMap<KeyId, Weak<SecretKey>>,
 }
 
 impl Expectations {
     pub fn new() -> Self {
-        Self { jobs: LruCache::unbounded(), secret_keys: HashMap::new() }
+        Self { jobs: LruCache::unbounded() }
     }
 
     pub fn get(&mut self, job_id: &str) -> Option<Expectation> {
@@ -107,12 +106,11 @@ impl Expectations {
         self.jobs.pop(job_id);
     }
 
-    fn shared_copy(&mut self, key: Arc<SecretKey>) -> Arc<SecretKey> {
-        self.secret_keys.get(&key.id()).and_then(Weak::upgrade).unwrap_or_else(|| {
-            self.secret_keys.retain(|_, key| key.strong_count() > 0);
-            self.secret_keys.insert(key.id(), Arc::downgrade(&key));
-            key
-        })
+    /// Prefers a copy of the key that a remembered job holds, as a caller may open its key afresh
+    /// for every job.
+    fn shared_copy(&self, key: SecretKey) -> SecretKey {
+        let mut held = self.jobs.iter().filter_map(|(_, job)| job.secret_key.as_ref());
+        held.find(|held| held.id() == key.id()).cloned().unwrap_or(key)
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
 use bytes::Bytes;
 use zeroize::Zeroizing;
 
-use crate::{Algorithm, Catalogue, KeyId, Layout, ResultFormat, SecretKey, SolidityType, Value};
+use crate::{Algorithm, KeyId, Layout, ResultFormat, SecretKey, SolidityType, Value};
 
 /// A hash to compute. By default it is the whole digest of the parts, one after another.
 #[derive(Clone, Debug)]
@@ -24,7 +23,7 @@ pub struct Hash {
     pub(crate) checked: bool,
     pub(crate) arithmetic: String,
     pub(crate) request_id: String,
-    pub(crate) secret_key: Option<Arc<SecretKey>>,
+    pub(crate) secret_key: Option<SecretKey>,
 }
 
 /// One value of a message.
@@ -48,7 +47,7 @@ pub(crate) enum Origin {
 #[derive(Clone)]
 pub(crate) struct SecretValue {
     pub bytes: Zeroizing<Vec<u8>>,
-    key: Arc<SecretKey>,
+    key: SecretKey,
 }
 
 impl Hash {
@@ -63,7 +62,7 @@ impl Hash {
         Self {
             key_id: key,
             algorithm,
-            secret_key: parts.iter().find_map(|part| Some(Arc::clone(&part.secret_value()?.key))),
+            secret_key: parts.iter().find_map(|part| Some(part.secret_value()?.key.clone())),
             parts,
             layout: None,
             length: None,
@@ -123,7 +122,7 @@ impl Hash {
     /// Gives the client the secret key, so that it can [check the result](crate#checking-results)
     /// against the clear digest. A hash with a [`Part::secret`] has the key already.
     pub fn verify_with(self, key: &SecretKey) -> Self {
-        Self { secret_key: Some(copy_of(key)), ..self }
+        Self { secret_key: Some(key.clone()), ..self }
     }
 }
 
@@ -139,7 +138,7 @@ impl Part {
     pub fn secret(value: impl Into<Value>, key: &SecretKey) -> Self {
         let Value { kind, bytes } = value.into();
         let ciphertext = key.encrypt(&bytes).into();
-        let value = SecretValue { bytes: Zeroizing::new(bytes), key: copy_of(key) };
+        let value = SecretValue { bytes: Zeroizing::new(bytes), key: key.clone() };
         Self { origin: Origin::Encrypted(ciphertext, Some(value)), kind: Some(kind) }
     }
 
@@ -170,9 +169,4 @@ impl fmt::Debug for SecretValue {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("SecretValue").finish_non_exhaustive()
     }
-}
-
-fn copy_of(key: &SecretKey) -> Arc<SecretKey> {
-    let own_set = Catalogue(std::slice::from_ref(key.parameters()));
-    Arc::new(SecretKey::open(&key.to_file(), own_set).expect("a key opens its own file"))
 }

@@ -110,7 +110,6 @@ mod hash;
 mod home;
 mod job_id;
 mod replies;
-mod result_file;
 mod submission;
 mod upload;
 mod value;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use prost::Message;
 use veilhash_circuit::{self as circuit, Content, Encoding, Request};
-use veilhash_keys::{CiphertextShape, FileKind};
+use veilhash_keys::{CiphertextShape, FileKind, ResultForm};
 use veilhash_proto::v1 as api;
 use veilhash_proto::v1::batch_submit_jobs_request::Content as Submitted;
 use veilhash_proto::v1::part::Value as Source;
@@ -14,7 +14,6 @@ use zeroize::Zeroizing;
 
 use crate::expectation::{Expectation, clear_result};
 use crate::hash::Origin;
-use crate::result_file::ResultForm;
 use crate::{Error, Hash, Layout, Part, Plaintext, ResultFormat, ResultShape, SolidityType};
 
 /// Separates the key of a value's MAC from any other use of the secret key.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 const MAGIC: &[u8; 8] = b"VEILHASH";
+const TAG_LENGTH: usize = 6;
 const CHECKSUM_LENGTH: usize = blake3::OUT_LEN;
 
 /// How many of a file's first bytes are enough for [`FileKind::of`].
@@ -37,7 +38,7 @@ pub enum FileKind {
 /// How one of our kinds of file is written and named.
 struct Format {
     kind: FileKind,
-    tag: &'static [u8; 6],
+    tag: &'static [u8; TAG_LENGTH],
     /// The version of the contents. A change to them raises it for this kind alone.
     version: u16,
     description: &'static str,
@@ -84,11 +85,9 @@ impl FileKind {
     /// Puts `contents` into a file of this kind.
     pub(crate) fn seal(self, contents: &impl Serialize) -> Vec<u8> {
         let format = self.format().expect("only our own kinds of file are sealed");
-        let header = [&MAGIC[..], format.tag, &format.version.to_le_bytes()].concat();
         // Reserved exactly, so that growing leaves no copy of a secret behind.
-        let length = encoding().serialized_size(contents).expect("our types serialise") as usize;
-        let mut file = Vec::with_capacity(header.len() + length + CHECKSUM_LENGTH);
-        file.extend(header);
+        let mut file = Vec::with_capacity(sealed_size(contents));
+        file.extend([&MAGIC[..], format.tag, &format.version.to_le_bytes()].concat());
         encoding().serialize_into(&mut file, contents).expect("our types serialise");
         file.extend(*blake3::hash(&file).as_bytes());
         file
@@ -108,7 +107,7 @@ impl FileKind {
         if blake3::hash(sealed) != *checksum {
             return Err(Error::Damaged);
         }
-        let after_tag = sealed.get(MAGIC.len() + format.tag.len()..).unwrap_or_default();
+        let after_tag = sealed.get(MAGIC.len() + TAG_LENGTH..).unwrap_or_default();
         let (version, contents) = after_tag.split_first_chunk().ok_or(Error::Damaged)?;
         match u16::from_le_bytes(*version) {
             actual if actual == format.version => Ok(contents),
@@ -133,6 +132,12 @@ impl fmt::Display for FileKind {
             _ => formatter.write_str(self.description()),
         }
     }
+}
+
+/// The size of the file that [`FileKind::seal`] makes of `contents`.
+pub(crate) fn sealed_size(contents: &impl Serialize) -> usize {
+    let length = encoding().serialized_size(contents).expect("our types serialise") as usize;
+    MAGIC.len() + TAG_LENGTH + size_of::<u16>() + length + CHECKSUM_LENGTH
 }
 
 /// The module that the `tfhe` crate names before each of its high-level types.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Circuit, FailureBound, NoiseError, Request, RequestError};
 
 use crate::file::encoding;
-use crate::{Error, Parameters};
+use crate::{Error, Parameters, ResultFormat};
 
 /// Everything about a job but its key and its ciphertexts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,18 +16,6 @@ pub struct Job {
     pub format: ResultFormat,
     /// Seeds the re-randomisation of `tfhe-rs` inputs.
     seed: [u8; 32],
-}
-
-/// The form of a result under a `tfhe-rs` key. Native results have the default form only.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ResultFormat {
-    /// A `FheUint`, or for a comparison a `FheBool`.
-    #[default]
-    Uint,
-    /// A `CompressedCiphertextList` that holds one such value.
-    List,
-    /// Two `FheUint128`, the high half first.
-    Halves,
 }
 
 impl Job {

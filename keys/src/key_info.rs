@@ -13,7 +13,7 @@ pub struct KeyInfo {
     pub parameters: String,
     /// The `tfhe-rs` tag, which values under the key carry, and results too.
     pub tag: Vec<u8>,
-    /// Other tags that values may carry, as [`KeyInfo::accept_tags`] set them. Only the coordinator
+    /// Other tags that values may carry, from [`KeyInfo::set_accepted_tags`]. Only the coordinator
     /// knows and checks these.
     #[serde(default)]
     pub accepted_tags: Vec<Vec<u8>>,

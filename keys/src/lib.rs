@@ -1,6 +1,7 @@
 //! Parameter sets, keys and ciphertexts, and the files that hold them. This crate evaluates nothing.
 //!
-//! - A client holds a [`SecretKey`], with which it encrypts and decrypts.
+//! - A client holds a [`SecretKey`], with which it encrypts and decrypts. [`ResultFile`] tells it
+//!   what a result shows without that key.
 //! - A coordinator keeps a [`KeyInfo`] for each uploaded key, checks ciphertexts against it, and
 //!   checks requests with [`Plan`]. It can add wires with [`Wires`], which takes no key.
 //! - An engine opens a key through [`evaluation`].
@@ -9,9 +10,11 @@
 //!
 //! 1. `error`, `key_id` and `file`: what can go wrong, and the envelope of every file.
 //! 2. `parameters`, `noise` and `catalogue`: the parameter sets.
-//! 3. `wire`, `job`, `key_info`, `shape` and `gate_keys`: what all kinds of key have in common.
+//! 3. `wire`, `result_form`, `job`, `key_info`, `shape` and `gate_keys`: what all kinds of key have
+//!    in common.
 //! 4. `kinds`: a folder for each kind of key, behind one interface.
-//! 5. `ciphertext`, `checks` and `evaluation`: what coordinators and engines do with any key.
+//! 5. `ciphertext`, `checks`, `sizes`, `result_file` and `evaluation`: what clients, coordinators and
+//!    engines do with any key.
 
 mod catalogue;
 mod checks;
@@ -26,7 +29,10 @@ mod key_info;
 mod kinds;
 mod noise;
 mod parameters;
+mod result_file;
+mod result_form;
 mod shape;
+mod sizes;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -34,10 +40,12 @@ mod wire;
 pub use catalogue::Catalogue;
 pub use error::Error;
 pub use file::{FileKind, HEADER_LENGTH};
-pub use job::{Job, Plan, PlanError, ResultFormat};
+pub use job::{Job, Plan, PlanError};
 pub use key_id::KeyId;
 pub use key_info::KeyInfo;
 pub use kinds::{Plaintext, SecretKey, prepare_key};
 pub use parameters::{KeyKind, Noise, Parameters};
+pub use result_file::ResultFile;
+pub use result_form::{ResultForm, ResultFormat};
 pub use shape::CiphertextShape;
 pub use wire::{Wire, Wires};

@@ -28,8 +28,8 @@ const ROUND_TRIP_IN_KEY_NOISE: f64 = 0.6;
 const BLOCK_IN_BOOTSTRAPS: f64 = 1.5;
 
 /// A gate's rotation multiplies a product's error by `X^a − 1`, and its rounding counts whatever
-/// the key's bit: twice a quiet one's variance. The rest is for the monomials' own rounding.
-const ROTATION_IN_QUIET_ONES: f64 = 2.1;
+/// the key's bit: twice a low-noise rotation's variance. The rest is for the monomials' rounding.
+const GATE_ROTATION_FACTOR: f64 = 2.1;
 
 /// The share of a block's variance that re-randomising may add.
 pub(crate) const RERANDOMIZATION_SHARE: f64 = 0.1 / BLOCK_IN_BOOTSTRAPS;
@@ -133,11 +133,11 @@ fn model(parameters: &Parameters, keyswitch: f64, steps: [f64; 2], fresh: f64) -
         WIRE_MODULUS,
         2.0 * parameters.polynomial_size.0 as f64,
     );
-    // Bringing a slot back under the first slot's key is at most two steps' worth.
+    // Switching a slot to the first slot's key adds at most the noise of two steps.
     let [quiet_rotation, crates_rotation] =
         steps.map(|step| (lwe_dimension.0 + 2) as f64 * (step + rounded(wire_dimension)));
     NoiseModel {
-        rotation: ROTATION_IN_QUIET_ONES * quiet_rotation,
+        rotation: GATE_ROTATION_FACTOR * quiet_rotation,
         quiet_rotation,
         switching: keyswitch + digits * rounded(lwe_dimension) + modulus_switch.0,
         bit: fresh + rounded(wire_dimension),

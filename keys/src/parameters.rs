@@ -27,7 +27,7 @@ pub enum KeyKind {
 /// The shape of a key. Files name their set, so a released set never changes.
 #[derive(Clone, Copy, Debug)]
 pub struct Parameters {
-    /// The name in files and on the command line. That of a `tfhe-rs` set ends in `tfhe-rs`.
+    /// The name in files and on the command line.
     pub name: &'static str,
     /// Who makes such keys.
     pub kind: KeyKind,

@@ -5,16 +5,16 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 use veilhash_circuit::{Circuit, Shard};
-use veilhash_keys::{KeyKind, Plan};
+use veilhash_keys::Plan;
 
 use super::arguments::DigestOptions;
 use super::message::ClearMessage;
 use super::{Environment, files, output};
-use crate::result_file::MAX_CIPHERTEXT_BYTES;
+use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::{Error, Parameters, Plaintext, SecretKey};
 
 pub(super) fn simulate(message: ClearMessage, digest: &DigestOptions) -> Result<()> {
-    let circuit = Circuit::new(&message.request(digest, KeyKind::Native))?;
+    let circuit = Circuit::new(&message.request(digest, &Parameters::FAST))?;
     let parts: Vec<Vec<u8>> = message.parts.into_iter().map(|part| part.value.bytes).collect();
     let result = circuit.simulate(&parts);
     output::line(if digest.equals.is_some() {
@@ -32,7 +32,7 @@ pub(super) fn plan(
     environment: &Environment,
 ) -> Result<()> {
     let parameters = environment.parameters(parameters, |_| true)?;
-    let request = message.request(digest, parameters.kind);
+    let request = message.request(digest, parameters);
     let Plan { circuit, failure } = Plan::new(&request, parameters)?;
     let depth = |shards: &[Shard]| shards.iter().map(Shard::depth).max().unwrap_or(0);
     // A bound stays a bound only if it is rounded up.
@@ -50,8 +50,7 @@ pub(super) fn plan(
 }
 
 pub(super) fn keygen(parameters: Option<&str>, environment: &Environment) -> Result<()> {
-    let parameters =
-        environment.parameters(parameters, |parameters| parameters.kind == KeyKind::Native)?;
+    let parameters = environment.parameters(parameters, |parameters| parameters.is_native())?;
     output::line(environment.home()?.generate(parameters)?.id())
 }
 

@@ -1,12 +1,11 @@
 //! Reads a message as users type it.
 
 use anyhow::{Context, Result, anyhow, bail};
-use veilhash_circuit::{self as circuit, Content, Encoding, MAX_MESSAGE_BYTES, Request};
-use veilhash_keys::KeyKind;
+use veilhash_circuit::{self as circuit, Content, MAX_MESSAGE_BYTES, Request};
 
 use super::arguments::{DigestOptions, MessageArguments};
 use super::files;
-use crate::{Hash, KeyId, Layout, Part, SolidityType, Value};
+use crate::{Hash, KeyId, Layout, Parameters, Part, SolidityType, Value};
 
 /// A message whose values are all known, before any is encrypted.
 pub(super) struct ClearMessage {
@@ -41,9 +40,9 @@ impl MessageArguments {
 }
 
 impl ClearMessage {
-    /// The request that a server would compile for this message, under a key of this kind.
-    pub fn request(&self, digest: &DigestOptions, kind: KeyKind) -> Request {
-        let encoding = if kind == KeyKind::Native { Encoding::Bits } else { Encoding::Blocks };
+    /// The request that a server would compile for this message, under a key of this parameter set.
+    pub fn request(&self, digest: &DigestOptions, parameters: &Parameters) -> Request {
+        let encoding = parameters.kind.input_encoding();
         let part = |ClearPart { value, is_public }: &ClearPart| circuit::Part {
             kind: value.kind,
             content: match is_public {
@@ -58,7 +57,7 @@ impl ClearMessage {
             parts: self.parts.iter().map(part).collect(),
             slice: digest.slice.clone().map(|slice| slice.start as usize..slice.end as usize),
             equals: digest.equals.clone(),
-            output: kind.output_encoding(),
+            output: parameters.kind.output_encoding(),
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use tempfile::NamedTempFile;
-use veilhash_keys::{CiphertextShape, KeyInfo, KeyKind};
+use veilhash_keys::{CiphertextShape, KeyInfo};
 use veilhash_runtime::Signals;
 
 use super::arguments::{
@@ -16,9 +16,9 @@ use super::arguments::{
 use super::message::{ClearMessage, ClearPart, each_part, layout_and_parts};
 use super::progress::ProgressDisplay;
 use super::{Environment, files, output};
-use crate::result_file::MAX_CIPHERTEXT_BYTES;
+use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::upload::KeyFile;
-use crate::{Client, Coordinators, Hash, KeyId, Part, ResultFormat, SecretKey};
+use crate::{Client, Coordinators, Hash, KeyId, Parameters, Part, ResultFormat, SecretKey};
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:7810";
 
@@ -51,7 +51,7 @@ pub(super) async fn hash(
     environment: &Environment,
 ) -> Result<()> {
     // Making a key takes seconds, so the quick checks come first.
-    message.request(digest, KeyKind::Native).check()?;
+    message.request(digest, &Parameters::FAST).check()?;
     let remote = match server.url() {
         Some(_) => Some(server.connect().await?),
         None => None,

@@ -1,10 +1,11 @@
 //! What every kind of key provides.
 
-use veilhash_circuit::Encoding;
+use veilhash_circuit::{Encoding, Request};
 
 use crate::gate_keys::{GateKeys, Lookup, RotationKey};
 use crate::{
-    Catalogue, CiphertextShape, Error, FileKind, Job, KeyInfo, Parameters, ResultFormat, Wire,
+    Catalogue, CiphertextShape, Error, FileKind, Job, KeyId, KeyInfo, Parameters, ResultForm,
+    ResultFormat, Wire,
 };
 
 /// The files that one kind of key works with, and how they are opened.
@@ -37,6 +38,15 @@ pub(crate) trait KindRules {
         key: &KeyInfo,
         parameters: &Parameters,
     ) -> Result<Box<dyn OpenedPart>, Error>;
+
+    /// Opens a result's file, unless it is damaged or is no result of this kind.
+    fn open_result(&self, file: &[u8]) -> Option<Box<dyn OpenedResult>>;
+
+    /// At least the size of the request's result, in any format.
+    fn result_bytes(&self, parameters: &Parameters, request: &Request) -> usize;
+
+    /// Refuses a list of tags that a key of this kind cannot accept.
+    fn check_accepted_tags(&self, tags: &[Vec<u8>]) -> Result<(), Error>;
 
     /// Refuses a format that a result of `length` bytes cannot take under the key.
     fn check_format(&self, key: &KeyInfo, length: usize, format: ResultFormat)
@@ -72,6 +82,23 @@ pub(crate) enum PartWires<'a> {
     Wires(Vec<Wire>),
     /// The blind rotation that gives each wire. `None` stands for a wire that holds zero.
     Lookups(RotationKey, Vec<Option<&'a Lookup>>),
+}
+
+/// What a result's file shows without the secret key.
+pub(crate) trait OpenedResult {
+    /// How it is written.
+    fn form(&self) -> ResultForm;
+
+    /// The key that it names, if results of its kind name one.
+    fn key(&self) -> Option<KeyId> {
+        None
+    }
+
+    /// Whether it has the type and size of a comparison's outcome.
+    fn holds_boolean(&self) -> bool;
+
+    /// Whether it has the type and size of a result of `length` bytes.
+    fn holds_bytes(&self, length: usize) -> bool;
 }
 
 /// What a loaded key does to wires as they enter and leave a job.

@@ -5,7 +5,7 @@ mod interface;
 mod native;
 mod tfhe_rs;
 
-pub(crate) use interface::{Converter, KindRules, OpenedKey, OpenedPart, PartWires};
+pub(crate) use interface::{Converter, KindRules, OpenedKey, OpenedPart, OpenedResult, PartWires};
 pub use native::{Plaintext, SecretKey};
 pub use tfhe_rs::prepare_key;
 use veilhash_circuit::Encoding;
@@ -13,7 +13,7 @@ use veilhash_circuit::Encoding;
 use crate::KeyKind;
 
 impl KeyKind {
-    const ALL: [Self; 2] = [Self::Native, Self::TfheRs];
+    pub(crate) const ALL: [Self; 2] = [Self::Native, Self::TfheRs];
 
     /// How callers' ciphertexts carry their bytes.
     pub fn input_encoding(self) -> Encoding {

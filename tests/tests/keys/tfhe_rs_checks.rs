@@ -43,11 +43,11 @@ fn an_accepted_tag_passes_the_coordinator_and_the_worker() {
         file(&CompressedFheBool::encrypt(true, &client)),
         file(&CompressedCiphertextListBuilder::new().push(byte).build().unwrap()),
     ] {
-        info.accept_tags(vec![b"another".to_vec()]).unwrap();
+        info.set_accepted_tags(&toy::TFHE_RS, vec![b"another".to_vec()]).unwrap();
         let refusal = info.inspect(&toy::TFHE_RS, &value).unwrap_err().to_string();
         assert!(refusal.ends_with("--accept-tag 0x"), "{refusal}");
 
-        info.accept_tags(vec![b"another".to_vec(), Vec::new()]).unwrap();
+        info.set_accepted_tags(&toy::TFHE_RS, vec![b"another".to_vec(), Vec::new()]).unwrap();
         let part = info.inspect(&toy::TFHE_RS, &value).unwrap().part(None).unwrap();
         let request =
             Request { parts: vec![part], ..Request::secret_bytes(Algorithm::Keccak256, 0) };
@@ -63,21 +63,21 @@ fn an_accepted_tag_passes_the_coordinator_and_the_worker() {
 fn accepted_tags_have_limits_and_need_a_tfhe_rs_key() {
     let (mut info, _) = prepare(&file(&keys().1)).unwrap();
     let most = vec![vec![1; 256]; 16];
-    assert_eq!(info.accept_tags(most.clone()), Ok(()));
+    assert_eq!(info.set_accepted_tags(&toy::TFHE_RS, most.clone()), Ok(()));
     assert_eq!(
-        info.accept_tags(vec![vec![1]; 17]),
+        info.set_accepted_tags(&toy::TFHE_RS, vec![vec![1]; 17]),
         Err(Error::TooManyTags { limit: 16, actual: 17 })
     );
     assert_eq!(
-        info.accept_tags(vec![vec![1; 257]]),
+        info.set_accepted_tags(&toy::TFHE_RS, vec![vec![1; 257]]),
         Err(Error::TagTooLong { limit: 256, actual: 257 })
     );
     assert_eq!(info.accepted_tags, most);
 
     let (_, native) = SecretKey::generate(&toy::NATIVE);
     let mut native = KeyInfo::of_native(&native, toy::CATALOGUE).unwrap();
-    assert_eq!(native.accept_tags(vec![vec![1]]), Err(Error::NoTags));
-    assert_eq!(native.accept_tags(Vec::new()), Ok(()));
+    assert_eq!(native.set_accepted_tags(&toy::NATIVE, vec![vec![1]]), Err(Error::NoTags));
+    assert_eq!(native.set_accepted_tags(&toy::NATIVE, Vec::new()), Ok(()));
 }
 
 #[test]

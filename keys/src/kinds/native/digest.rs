@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Encoding, Torus};
 
 use super::secret::{Plaintext, Secret, phase};
-use crate::kinds::interface::Converter;
-use crate::{Error, FileKind, Job, KeyId, KeyInfo, Parameters};
+use crate::file::sealed_size;
+use crate::kinds::interface::{Converter, OpenedResult};
+use crate::{Catalogue, Error, FileKind, Job, KeyId, KeyInfo, Parameters, ResultForm};
 
 /// The contents of a digest's file.
 #[derive(Serialize, Deserialize)]
@@ -34,15 +35,25 @@ impl Converter for DigestWriter {
 }
 
 impl EncryptedDigest {
+    pub(super) fn open(file: &[u8]) -> Result<Self, Error> {
+        FileKind::Digest.open(file)
+    }
+
+    /// The size of the file of a digest of `length` bytes.
+    pub(super) fn file_bytes(parameters: &Parameters, length: usize) -> usize {
+        let empty = Self { key: KeyId([0; 32]), boolean: false, words: Vec::new() };
+        sealed_size(&empty) + length * words_per_byte(parameters) * size_of::<u16>()
+    }
+
     pub(super) fn decrypt(
         file: &[u8],
         parameters: &Parameters,
         key: KeyId,
         secrets: &[Secret],
     ) -> Result<Plaintext, Error> {
-        let digest: Self = FileKind::Digest.open(file)?;
+        let digest = Self::open(file)?;
         Error::check_key(key, digest.key)?;
-        if !digest.words.len().is_multiple_of(8 / parameters.slots * parameters.switched_size()) {
+        if !digest.words.len().is_multiple_of(words_per_byte(parameters)) {
             return Err(Error::Damaged);
         }
         let words: Vec<u32> = digest.words.iter().map(|&word| u32::from(word) << 16).collect();
@@ -64,4 +75,38 @@ impl EncryptedDigest {
             (true, _) => Err(Error::Garbled),
         }
     }
+
+    /// Whether the digest can be `length` bytes long. Its file names no parameter set, so this tries
+    /// each shipped one. A size that fits none passes, as no shipped key decrypts it at all.
+    fn has_length(&self, length: usize) -> bool {
+        let words = self.words.len();
+        let lengths: Vec<usize> = (Catalogue::SECURE.0.iter())
+            .filter(|set| set.is_native() && words.is_multiple_of(words_per_byte(set)))
+            .map(|set| words / words_per_byte(set))
+            .collect();
+        lengths.is_empty() || lengths.contains(&length)
+    }
+}
+
+impl OpenedResult for EncryptedDigest {
+    fn form(&self) -> ResultForm {
+        ResultForm::Native
+    }
+
+    fn key(&self) -> Option<KeyId> {
+        Some(self.key)
+    }
+
+    fn holds_boolean(&self) -> bool {
+        self.boolean && self.has_length(1)
+    }
+
+    fn holds_bytes(&self, length: usize) -> bool {
+        !self.boolean && self.has_length(length)
+    }
+}
+
+/// The words that one byte of a digest takes.
+fn words_per_byte(parameters: &Parameters) -> usize {
+    8 / parameters.slots * parameters.switched_size()
 }

@@ -8,14 +8,14 @@ mod secret_key;
 mod seeded;
 mod sets;
 
-use digest::DigestWriter;
+use digest::{DigestWriter, EncryptedDigest};
 use key_file::NativeKey;
 use message::EncryptedMessage;
 pub use secret::Plaintext;
 pub use secret_key::SecretKey;
-use veilhash_circuit::Encoding;
+use veilhash_circuit::{Encoding, Request};
 
-use super::interface::{KindRules, OpenedKey, OpenedPart};
+use super::interface::{KindRules, OpenedKey, OpenedPart, OpenedResult};
 use crate::{Catalogue, Error, FileKind, KeyId, KeyInfo, Parameters, ResultFormat};
 
 /// The rules of [`crate::KeyKind::Native`].
@@ -72,6 +72,18 @@ impl KindRules for NativeRules {
         parameters: &Parameters,
     ) -> Result<Box<dyn OpenedPart>, Error> {
         Ok(Box::new(EncryptedMessage::open(file, key.id, parameters)?))
+    }
+
+    fn open_result(&self, file: &[u8]) -> Option<Box<dyn OpenedResult>> {
+        Some(Box::new(EncryptedDigest::open(file).ok()?))
+    }
+
+    fn result_bytes(&self, parameters: &Parameters, request: &Request) -> usize {
+        EncryptedDigest::file_bytes(parameters, request.result_length())
+    }
+
+    fn check_accepted_tags(&self, tags: &[Vec<u8>]) -> Result<(), Error> {
+        if tags.is_empty() { Ok(()) } else { Err(Error::NoTags) }
     }
 
     fn check_format(&self, _: &KeyInfo, _: usize, format: ResultFormat) -> Result<(), Error> {

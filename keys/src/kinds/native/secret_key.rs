@@ -1,6 +1,7 @@
 //! The key that stays with the client.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Encoding, Torus};
@@ -12,10 +13,11 @@ use super::message::EncryptedMessage;
 use super::secret::{Plaintext, Secret, phase, random_key};
 use crate::{Catalogue, Error, FileKind, KeyId, Parameters};
 
-/// A native secret key. It is wiped from memory when dropped.
+/// A native secret key. Its clones share one copy, which is wiped when the last is dropped.
+#[derive(Clone)]
 pub struct SecretKey {
     parameters: &'static Parameters,
-    contents: SecretKeyContents,
+    contents: Arc<SecretKeyContents>,
 }
 
 /// The contents of a secret key's file.
@@ -56,7 +58,7 @@ impl SecretKey {
         let wire_key = glwe_keys.swap_remove(0);
         let contents =
             SecretKeyContents { parameters: parameters.name.to_owned(), id, wire_key, lwe_keys };
-        (Self { parameters, contents }, file)
+        (Self { parameters, contents: Arc::new(contents) }, file)
     }
 
     /// Reads a secret key's file.
@@ -66,12 +68,16 @@ impl SecretKey {
         let whole = contents.wire_key.len() == parameters.wire_dimension().0
             && contents.lwe_keys.len() == parameters.slots
             && contents.lwe_keys.iter().all(|key| key.len() == parameters.lwe_dimension.0);
-        if whole { Ok(Self { parameters, contents }) } else { Err(Error::Damaged) }
+        if whole {
+            Ok(Self { parameters, contents: Arc::new(contents) })
+        } else {
+            Err(Error::Damaged)
+        }
     }
 
     /// The key's file.
     pub fn to_file(&self) -> Zeroizing<Vec<u8>> {
-        Zeroizing::new(FileKind::SecretKey.seal(&self.contents))
+        Zeroizing::new(FileKind::SecretKey.seal(&*self.contents))
     }
 
     /// The id that its evaluation key has on a server.

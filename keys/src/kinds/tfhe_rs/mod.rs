@@ -21,10 +21,10 @@ use intake::KEY_TYPES;
 pub use intake::prepare_key;
 use integer::{Integer, VALUE_TYPES};
 use prepared::PreparedKey;
-use result::MAX_RESULT_BYTES;
-use veilhash_circuit::Encoding;
+use result::{IntegerResult, MAX_RESULT_BYTES};
+use veilhash_circuit::{Encoding, Request};
 
-use super::interface::{KindRules, OpenedKey, OpenedPart};
+use super::interface::{KindRules, OpenedKey, OpenedPart, OpenedResult};
 use crate::{Catalogue, Error, FileKind, KeyInfo, Parameters, ResultFormat};
 
 /// The rules of [`crate::KeyKind::TfheRs`].
@@ -72,6 +72,18 @@ impl KindRules for TfheRsRules {
         parameters: &Parameters,
     ) -> Result<Box<dyn OpenedPart>, Error> {
         Ok(Box::new(Integer::open(file, key, parameters)?))
+    }
+
+    fn open_result(&self, file: &[u8]) -> Option<Box<dyn OpenedResult>> {
+        Some(Box::new(IntegerResult::open(file)?))
+    }
+
+    fn result_bytes(&self, parameters: &Parameters, request: &Request) -> usize {
+        result::max_file_bytes(parameters, request)
+    }
+
+    fn check_accepted_tags(&self, tags: &[Vec<u8>]) -> Result<(), Error> {
+        tags::check_limits(tags)
     }
 
     fn check_format(

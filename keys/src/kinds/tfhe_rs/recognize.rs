@@ -9,7 +9,7 @@ use tfhe::shortint::PBSOrder;
 use super::block::{CARRY_MODULUS, MESSAGE_MODULUS};
 use super::standard::StandardKeys;
 use crate::parameters::{ROTATION_BASE_LOG, ROTATION_LEVELS};
-use crate::{Catalogue, Error, Parameters};
+use crate::{Catalogue, Error, KeyKind, Parameters};
 
 /// The shape of a keyswitch or bootstrap key.
 #[derive(PartialEq)]
@@ -24,11 +24,6 @@ struct KeyShape {
     modulus: CiphertextModulus<u64>,
 }
 
-/// Whether a parameter set of this name is for `tfhe-rs` keys. A stored key records only the name.
-pub(super) fn is_set_name(name: &str) -> bool {
-    name.ends_with("tfhe-rs")
-}
-
 impl StandardKeys {
     /// The set in `catalogue` that these keys have the shape of.
     pub fn parameters(
@@ -37,7 +32,8 @@ impl StandardKeys {
         catalogue: Catalogue,
     ) -> Result<&'static Parameters, Error> {
         let mut refusal = Error::UnknownParameters("tfhe-rs".to_owned());
-        for parameters in catalogue.0.iter().filter(|parameters| is_set_name(parameters.name)) {
+        for parameters in catalogue.0.iter().filter(|parameters| parameters.kind == KeyKind::TfheRs)
+        {
             match self.check(compression, &parameters.ring()) {
                 Ok(()) => return Ok(parameters),
                 Err(error) => refusal = error,

@@ -1,24 +1,91 @@
-//! Writes a result as a value of the crate's high-level API.
+//! A result's file, which holds values of the crate's high-level API.
 
 use tfhe::integer::ciphertext::{CompressedCiphertextListBuilder, DataKind, Expandable};
 use tfhe::integer::compression_keys::CompressionKey;
-use tfhe::integer::{BooleanBlock, RadixCiphertext};
+use tfhe::integer::{BooleanBlock, IntegerCiphertext, RadixCiphertext};
 use tfhe::prelude::Tagged;
 use tfhe::shortint::Ciphertext;
 use tfhe::shortint::parameters::Degree;
 use tfhe::{
     CompressedCiphertextList, FheBool, FheUint256, FheUint256Id, ReRandomizationMetadata, Tag,
 };
+use veilhash_circuit::Request;
 
 use super::block::{self, BLOCKS_PER_BYTE};
-use super::serialization::write;
-use crate::{Error, Job, ResultFormat, Wire};
+use super::serialization::{read, read_whole, write};
+use super::tags::MAX_TAG_BYTES;
+use crate::file::tfhe_type_name;
+use crate::kinds::interface::OpenedResult;
+use crate::{Error, HEADER_LENGTH, Job, Parameters, ResultForm, ResultFormat, Wire};
 
 /// The lengths in bytes of the `FheUint` types that the crate has by default.
 const UINT_LENGTHS: [usize; 10] = [1, 2, 4, 8, 16, 20, 32, 64, 128, MAX_RESULT_BYTES];
 
 /// The length of the widest `FheUint`.
 pub(crate) const MAX_RESULT_BYTES: usize = 256;
+
+/// The blocks of each value in the format [`ResultFormat::Halves`].
+const HALF_BLOCKS: usize = 16 * BLOCKS_PER_BYTE;
+
+/// More than the crate writes for a block besides its words.
+const BLOCK_OVERHEAD_BYTES: usize = 128;
+
+/// More than the crate writes for a value besides its blocks, if its tag is not too long.
+const VALUE_OVERHEAD_BYTES: usize = HEADER_LENGTH + MAX_TAG_BYTES;
+
+/// What a result's file says that it holds.
+pub(super) struct IntegerResult {
+    format: ResultFormat,
+    kind: DataKind,
+}
+
+impl IntegerResult {
+    /// Reads a file, unless it is damaged or is in none of the formats that [`file()`] writes.
+    pub fn open(mut file: &[u8]) -> Option<Self> {
+        let (format, kind) = match tfhe_type_name(file)?.as_str() {
+            "FheBool" => {
+                read_whole::<FheBool>(file).ok()?;
+                (ResultFormat::Uint, DataKind::Boolean)
+            }
+            "FheUint" => match take_uint(&mut file)? {
+                blocks if file.is_empty() => (ResultFormat::Uint, unsigned(blocks)?),
+                HALF_BLOCKS if take_uint(&mut file)? == HALF_BLOCKS && file.is_empty() => {
+                    (ResultFormat::Halves, unsigned(2 * HALF_BLOCKS)?)
+                }
+                _ => return None,
+            },
+            "CompressedCiphertextList" => {
+                let (list, ..) =
+                    read_whole::<CompressedCiphertextList>(file).ok()?.into_raw_parts();
+                (ResultFormat::List, list.get_kind_of(0).filter(|_| list.len() == 1)?)
+            }
+            _ => return None,
+        };
+        Some(Self { format, kind })
+    }
+}
+
+impl OpenedResult for IntegerResult {
+    fn form(&self) -> ResultForm {
+        ResultForm::TfheRs(self.format)
+    }
+
+    fn holds_boolean(&self) -> bool {
+        self.kind == DataKind::Boolean
+    }
+
+    fn holds_bytes(&self, length: usize) -> bool {
+        length <= MAX_RESULT_BYTES && unsigned(uint_blocks(length)) == Some(self.kind)
+    }
+}
+
+/// At least the size of the request's result. Two halves are the largest format, as a list is
+/// compressed.
+pub(super) fn max_file_bytes(parameters: &Parameters, request: &Request) -> usize {
+    let blocks = if request.equals.is_some() { 1 } else { uint_blocks(request.result_length()) };
+    let words = parameters.wire_dimension().to_lwe_size().0;
+    2 * VALUE_OVERHEAD_BYTES + blocks * (words * size_of::<u64>() + BLOCK_OVERHEAD_BYTES)
+}
 
 /// The file of a result whose format has been checked.
 pub(super) fn file(
@@ -71,12 +138,26 @@ fn integer_blocks(wires: &[Wire]) -> Vec<Ciphertext> {
     let mut blocks: Vec<Ciphertext> = (0..wires.len())
         .map(|at| block::from_wire(&wires[block::swap_bytes(at, length)]))
         .collect();
-    let widened = UINT_LENGTHS.into_iter().find(|&fitting| fitting >= length).unwrap_or(length);
-    blocks.resize(widened * BLOCKS_PER_BYTE, block::from_wire(&vec![0; wires[0].len()]));
+    blocks.resize(uint_blocks(length), block::from_wire(&vec![0; wires[0].len()]));
     blocks
 }
 
 /// An integer of any width. Every width serialises alike, so one type writes them all.
 fn uint(blocks: Vec<Ciphertext>, tag: Tag) -> FheUint256 {
     FheUint256::from_raw_parts(blocks.into(), FheUint256Id, tag, ReRandomizationMetadata::default())
+}
+
+/// The blocks of the narrowest `FheUint` that holds `length` bytes.
+fn uint_blocks(length: usize) -> usize {
+    UINT_LENGTHS.into_iter().find(|&fitting| fitting >= length).unwrap_or(length) * BLOCKS_PER_BYTE
+}
+
+/// Takes a `FheUint` of any width off the front of a file, and counts its blocks.
+fn take_uint(file: &mut &[u8]) -> Option<usize> {
+    let limit = file.len() as u64;
+    Some(read::<FheUint256>(file, limit).ok()?.into_raw_parts().0.blocks().len())
+}
+
+fn unsigned(blocks: usize) -> Option<DataKind> {
+    blocks.try_into().ok().map(DataKind::Unsigned)
 }

@@ -3,28 +3,19 @@
 //! Without the secret key, a value under another key looks like any other, so its tag is the only
 //! sign of a mix-up.
 
-use super::recognize::is_set_name;
 use crate::{Error, KeyInfo};
 
 const MAX_ACCEPTED_TAGS: usize = 16;
-const MAX_TAG_BYTES: usize = 256;
+pub(super) const MAX_TAG_BYTES: usize = 256;
 
-impl KeyInfo {
-    /// Lets values carry any of `tags` as well as the key's own, in place of those accepted before.
-    ///
-    /// It refuses more than 16 tags, a tag of more than 256 bytes, and any tag for a native key.
-    pub fn accept_tags(&mut self, tags: Vec<Vec<u8>>) -> Result<(), Error> {
-        if !tags.is_empty() && !is_set_name(&self.parameters) {
-            return Err(Error::NoTags);
-        }
-        if tags.len() > MAX_ACCEPTED_TAGS {
-            return Err(Error::TooManyTags { limit: MAX_ACCEPTED_TAGS, actual: tags.len() });
-        }
-        if let Some(tag) = tags.iter().find(|tag| tag.len() > MAX_TAG_BYTES) {
-            return Err(Error::TagTooLong { limit: MAX_TAG_BYTES, actual: tag.len() });
-        }
-        self.accepted_tags = tags;
-        Ok(())
+/// Refuses more tags, or longer ones, than a key may accept.
+pub(super) fn check_limits(tags: &[Vec<u8>]) -> Result<(), Error> {
+    if tags.len() > MAX_ACCEPTED_TAGS {
+        return Err(Error::TooManyTags { limit: MAX_ACCEPTED_TAGS, actual: tags.len() });
+    }
+    match tags.iter().find(|tag| tag.len() > MAX_TAG_BYTES) {
+        Some(tag) => Err(Error::TagTooLong { limit: MAX_TAG_BYTES, actual: tag.len() }),
+        None => Ok(()),
     }
 }
 
