@@ -102,3 +102,28 @@ fn ciphertexts_without_a_mask_have_no_noise() {
     assert!(circuit.failure_bound(&model).is_err());
     assert!(circuit.failure_bound_with_repeats(&model, 0, &[None; 32]).is_ok());
 }
+
+#[test]
+fn a_block_of_the_result_has_the_noise_of_one_low_noise_gate() {
+    let circuit = keccak(32, Encoding::Bits, Encoding::Blocks);
+    let model = NoiseModel { quiet_rotation: 5e-10, ..ROTATIONS };
+    assert_eq!(
+        circuit.failure_bound(&model),
+        Err(NoiseError::Output { actual: 5e-10, allowed: model.block })
+    );
+    assert!(circuit.failure_bound(&NoiseModel { block: 5e-10, ..model }).is_ok());
+}
+
+#[test]
+fn a_block_and_its_conversion_are_bound_together() {
+    // SHA-256 takes a block's low bit as four times the block, less twice a gate's tap.
+    let mut request = Request::secret_bytes(Algorithm::Sha256, 32);
+    request.parts[0].content = Content::Secret { length: 32, encoding: Encoding::Blocks };
+    let circuit = Circuit::new(&request).unwrap();
+    let with = |rotation| {
+        rotations(circuit.failure_bound(&NoiseModel { rotation, block: 1e-8, ..ROTATIONS }))
+    };
+    // With a tenth of the block's deviation, the tap adds a twentieth to that of the low bit.
+    let growth = (with(1e-10) / with(0.0)).sqrt();
+    assert!(growth > 1.04, "{growth}");
+}
