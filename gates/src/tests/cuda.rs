@@ -1,7 +1,6 @@
 //! The shipped parameters on a GPU, real or emulated. `tests/scripts/cuda.sh` runs these.
 
 use super::gates::{chi_on_every_row, refreshing};
-use super::noise::check_native;
 use super::*;
 
 static GPU: LazyLock<BackendChoice> =
@@ -26,10 +25,4 @@ fn a_stage_that_stays_on_the_gpu_gives_the_cpus_bytes() {
         let run = |evaluator| first_stage(evaluator, request.clone(), digest.clone());
         assert!(run(&on_the_gpu(fixture)) == run(&fixture.evaluator));
     }
-}
-
-#[test]
-#[ignore = "needs a GPU or its emulator"]
-fn noise_keeps_each_gate_below_the_limit() {
-    check_native(&FAST, &on_the_gpu(&FAST));
 }

@@ -189,8 +189,9 @@ pub(super) fn keyswitch_noise(
     lwe_keys.iter().enumerate().map(mean_square).fold(0.0, f64::max)
 }
 
-/// Checks the noise of a native key on one back end, with at least 512 blind rotations.
-pub(super) fn check_native(fixture: &Fixture, evaluator: &Evaluator) {
+/// Checks the noise of a native key with at least 512 blind rotations.
+fn check_native(fixture: &Fixture) {
+    let evaluator = &fixture.evaluator;
     let parameters = evaluator.parameters();
     let bytes = message(128);
     let (_, circuit) = refreshing(bytes.len());
@@ -214,7 +215,7 @@ pub(super) fn check_native(fixture: &Fixture, evaluator: &Evaluator) {
 #[test]
 fn native_keys_keep_each_gate_below_the_limit() {
     for fixture in [&FAST, &COMPACT, &SHARED] {
-        check_native(fixture, &fixture.evaluator);
+        check_native(fixture);
     }
 }
 

@@ -13,7 +13,8 @@ async fn service(gpus: &str) -> Service {
     cluster.set("EMULATED_FAULT", cluster.path("fault").display());
     // The emulator runs one launch at a time for all its GPUs, and slowly.
     cluster.set("VEILHASH_WORKER_TIMEOUT", "60s");
-    cluster.set("VEILHASH_TASK_TIME", "60s");
+    // No job is cut into several tasks, however busy the machine is.
+    cluster.set("VEILHASH_TASK_TIME", "1h");
     Service::on(cluster, 0).await
 }
 
