@@ -177,3 +177,21 @@ async fn a_tenant_can_neither_see_nor_use_nor_detect_anothers_keys_and_jobs() {
     owner.delete_key(key.id()).await.unwrap();
     assert_eq!(while_they_exist, probe().await);
 }
+
+#[tokio::test]
+async fn one_tenants_long_compiles_do_not_hold_up_anothers_small_job() {
+    let secured = Secured::start().await;
+    let busy = secured.client(Some(&secured.token(&["create", "--tenant=busy"]))).await.unwrap();
+    let other = secured.client(Some(&secured.token(&["create", "--tenant=other"]))).await.unwrap();
+    let busy_key = upload_new_key(&busy).await;
+    let small = Hash::keccak256(upload_new_key(&other).await.id(), [Part::public("a")]);
+    let mut backlog = tokio::task::JoinSet::new();
+    for seed in 0..16 {
+        let hash = slow_to_compile(&busy_key, seed);
+        let busy = busy.clone();
+        backlog.spawn(async move { busy.submit(hash).await.unwrap() });
+    }
+    backlog.join_next().await;
+    other.submit(small).await.unwrap();
+    assert!(busy.status().await.unwrap().queued_jobs < 8);
+}

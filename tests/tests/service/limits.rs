@@ -105,37 +105,20 @@ async fn results_count_as_stored_bytes_from_their_submission() {
     assert!(stored <= reserved && reserved < stored * 5 / 4, "{stored} of {reserved}");
 }
 
-/// A spec that takes long to compile, and that no other `seed` shares any work with.
-fn irregular(service: &Service, seed: u8) -> api::SubmitJobRequest {
-    let mut bytes = vec![0; 30_000];
-    blake3::Hasher::new().update(&[seed]).finalize_xof().fill(&mut bytes);
-    let values = [
-        api::part::Value::Ciphertext(service.key.encrypt(b"a").into()),
-        api::part::Value::PublicValue(bytes.into()),
-    ];
-    let parts = values.map(|value| api::Part { value: Some(value), ..Default::default() });
-    let spec = api::JobSpec {
-        key_id: service.key.id().to_string(),
-        parts: parts.into(),
-        ..Default::default()
-    };
-    api::SubmitJobRequest { content: Some(Content::Spec(spec)) }
-}
-
 #[tokio::test]
 async fn dropped_submissions_take_no_more_memory_than_one_and_leave_none_behind() {
     let service = Service::start(0).await;
     let process = &service.coordinator.process;
     let idle = process.memory();
-    let mut stub = service.stub().await;
-    stub.submit_job(stream::iter([irregular(&service, 0)])).await.unwrap();
+    service.submit(&slow_to_compile(service.key, 0)).await;
     let one = process.peak_memory() - idle;
     for seed in 1..=12 {
-        let submission = stub.submit_job(stream::iter([irregular(&service, seed)]));
-        let _ = tokio::time::timeout(std::time::Duration::from_millis(40), submission).await;
+        let submission = service.client.submit(slow_to_compile(service.key, seed));
+        let _ = tokio::time::timeout(std::time::Duration::from_millis(60), submission).await;
     }
-    stub.submit_job(stream::iter([irregular(&service, 13)])).await.unwrap();
-    let (peak, left) = (process.peak_memory() - idle, process.memory().saturating_sub(idle));
+    service.submit(&slow_to_compile(service.key, 13)).await;
+    let peak = process.peak_memory() - idle;
+    let left = process.memory().saturating_sub(idle);
     assert!(peak < 2 * one && left < one / 2, "one took {one}, all {peak}, and {left} are left");
 }
 

@@ -226,6 +226,13 @@ pub fn long_hash() -> Hash {
     Hash::keccak256(KEYS.0.id(), [Part::encrypted(CIPHERTEXT.clone())])
 }
 
+/// A job that takes long to compile, and that shares none of that work with another `seed`.
+pub fn slow_to_compile(key: &SecretKey, seed: u8) -> Hash {
+    let mut bytes = vec![0; 30_000];
+    blake3::Hasher::new().update(&[seed]).finalize_xof().fill(&mut bytes);
+    Hash::keccak256(key.id(), [Part::encrypted(key.encrypt(b"a")), Part::public(bytes)])
+}
+
 pub async fn dial(address: &str) -> Authorized {
     Coordinators::new(address, None, None).unwrap().connect(0).await.unwrap()
 }
