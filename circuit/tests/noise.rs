@@ -6,7 +6,7 @@ use veilhash_circuit::{
 
 const NOISELESS: NoiseModel = NoiseModel {
     rotation: 0.0,
-    quiet_rotation: 0.0,
+    low_noise_rotation: 0.0,
     switching: 0.0,
     bit: 0.0,
     parity: 1.0,
@@ -106,7 +106,7 @@ fn ciphertexts_without_a_mask_have_no_noise() {
 #[test]
 fn a_block_of_the_result_has_the_noise_of_one_low_noise_gate() {
     let circuit = keccak(32, Encoding::Bits, Encoding::Blocks);
-    let model = NoiseModel { quiet_rotation: 5e-10, ..ROTATIONS };
+    let model = NoiseModel { low_noise_rotation: 5e-10, ..ROTATIONS };
     assert_eq!(
         circuit.failure_bound(&model),
         Err(NoiseError::Output { actual: 5e-10, allowed: model.block })

@@ -2,7 +2,7 @@
 
 use veilhash_circuit::{Circuit, Shard, run_shards};
 use veilhash_keys::evaluation::{Codec, EvaluationKey, ResultFiles};
-use veilhash_keys::{Catalogue, Job, KeyInfo, Parameters, Wire};
+use veilhash_keys::{Catalogue, JobDescription, KeyInfo, Parameters, Wire};
 
 use crate::backend::{Backend, HostGates};
 use crate::{BackendChoice, Error, Parts, Progress, Run, repeats};
@@ -47,7 +47,7 @@ impl Evaluator {
     /// Runs a whole job.
     pub fn evaluate(
         &self,
-        job: &Job,
+        job: &JobDescription,
         circuit: &Circuit,
         parts: &Parts,
         progress: &Progress,
@@ -82,7 +82,7 @@ impl Evaluator {
     /// Makes a job's files from the state after its last stage.
     pub fn finish(
         &self,
-        job: &Job,
+        job: &JobDescription,
         circuit: &Circuit,
         state: Vec<Wire>,
         progress: &Progress,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use veilhash_circuit::{Circuit, Interpreter, run_shards};
-use veilhash_keys::{Job, Wire};
+use veilhash_keys::{JobDescription, Wire};
 
 use crate::Error;
 
@@ -14,7 +14,7 @@ pub type Parts = BTreeMap<usize, Vec<u8>>;
 /// Some consecutive stages of a job.
 pub struct Run<'a> {
     /// The job that the stages belong to.
-    pub job: &'a Job,
+    pub job: &'a JobDescription,
     /// The circuit of the job's request.
     pub circuit: &'a Circuit,
     /// At least the parts that these stages read.

@@ -30,15 +30,6 @@ impl KeyInfo {
         Ok(())
     }
 
-    /// [`Self::set_accepted_tags`], for a key that is native unless its set's name ends in `tfhe-rs`.
-    pub fn accept_tags(&mut self, tags: Vec<Vec<u8>>) -> Result<(), Error> {
-        let is_tfhe_rs = self.parameters.ends_with(Parameters::TFHE_RS.name);
-        self.set_accepted_tags(
-            if is_tfhe_rs { &Parameters::TFHE_RS } else { &Parameters::FAST },
-            tags,
-        )
-    }
-
     /// Checks a ciphertext that a caller sent, and tells what it holds.
     pub fn inspect(&self, parameters: &Parameters, file: &[u8]) -> Result<CiphertextShape, Error> {
         CiphertextShape::check_header(file)?;

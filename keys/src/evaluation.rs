@@ -11,7 +11,9 @@ pub use crate::gate_keys::{GateKeys, Lookup, RotationKey};
 use crate::kinds::{Converter, OpenedKey, PartWires};
 pub use crate::parameters::{KEYSWITCH_BAND, ROTATION_BASE_LOG, ROTATION_LEVELS};
 pub use crate::wire::{extract, narrow, widen};
-use crate::{Catalogue, Error, FileKind, Job, KeyInfo, KeyKind, Parameters, Wire, Wires};
+use crate::{
+    Catalogue, Error, FileKind, JobDescription, KeyInfo, KeyKind, Parameters, Wire, Wires,
+};
 
 /// The file of a key that workers load, opened.
 pub struct EvaluationKey<'a> {
@@ -86,7 +88,7 @@ impl Codec {
     pub fn read_part<E: Engine>(
         &self,
         engine: &E,
-        job: &Job,
+        job: &JobDescription,
         part: usize,
         file: &[u8],
         indices: &[usize],
@@ -112,7 +114,7 @@ impl Codec {
     pub fn write_result<E: Engine>(
         &self,
         engine: &E,
-        job: &Job,
+        job: &JobDescription,
         wires: Vec<Wire>,
     ) -> Result<ResultFiles, E::Error> {
         self.info.check_format(self.parameters, &job.request, job.format)?;

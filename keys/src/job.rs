@@ -9,7 +9,7 @@ use crate::{Error, Parameters, ResultFormat};
 
 /// Everything about a job but its key and its ciphertexts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Job {
+pub struct JobDescription {
     /// What to compute.
     pub request: Request,
     /// The form of the result.
@@ -18,7 +18,7 @@ pub struct Job {
     seed: [u8; 32],
 }
 
-impl Job {
+impl JobDescription {
     /// A job whose encrypted parts have these BLAKE3 hashes, in order. Its re-randomisation is
     /// seeded from those hashes and the request alone, so that replicas give the same bytes.
     pub fn new(request: Request, format: ResultFormat, part_hashes: &[[u8; 32]]) -> Self {
@@ -31,7 +31,7 @@ impl Job {
         encoding().serialize(self).expect("our types serialise")
     }
 
-    /// The inverse of [`Job::encode`].
+    /// The inverse of [`JobDescription::encode`].
     pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
         encoding().deserialize(bytes).map_err(|_| Error::Damaged)
     }

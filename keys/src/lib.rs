@@ -40,7 +40,7 @@ mod wire;
 pub use catalogue::Catalogue;
 pub use error::Error;
 pub use file::{FileKind, HEADER_LENGTH};
-pub use job::{Job, Plan, PlanError};
+pub use job::{JobDescription, Plan, PlanError};
 pub use key_id::KeyId;
 pub use key_info::KeyInfo;
 pub use kinds::{Plaintext, SecretKey, prepare_key};

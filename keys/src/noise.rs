@@ -134,11 +134,11 @@ fn model(parameters: &Parameters, keyswitch: f64, steps: [f64; 2], fresh: f64) -
         2.0 * parameters.polynomial_size.0 as f64,
     );
     // Switching a slot to the first slot's key adds at most the noise of two steps.
-    let [quiet_rotation, crates_rotation] =
+    let [low_noise_rotation, crates_rotation] =
         steps.map(|step| (lwe_dimension.0 + 2) as f64 * (step + rounded(wire_dimension)));
     NoiseModel {
-        rotation: GATE_ROTATION_FACTOR * quiet_rotation,
-        quiet_rotation,
+        rotation: GATE_ROTATION_FACTOR * low_noise_rotation,
+        low_noise_rotation,
         switching: keyswitch + digits * rounded(lwe_dimension) + modulus_switch.0,
         bit: fresh + rounded(wire_dimension),
         parity: PARITY_DEVIATION.powi(2),

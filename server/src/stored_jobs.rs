@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use veilhash_keys::{Job, Wires};
+use veilhash_keys::{JobDescription, Wires};
 use veilhash_scheduler::StageCost;
 
 use crate::dispatch::{JobStore, Loaded, Outcome, Setback, Snapshot};
@@ -122,7 +122,7 @@ impl StoredJobs {
             .map_err(|error| unsupported(error.to_string()))?;
         let key = Holder::new(&record.tenant, record.key);
         Ok(JobInputs {
-            description: Job::new(spec.request, spec.format, &hashes).encode().into(),
+            description: JobDescription::new(spec.request, spec.format, &hashes).encode().into(),
             key_file: store.blob(&key, Role::Key).await?,
             key,
             parts,

@@ -34,7 +34,7 @@ pub const NATIVE: Parameters = Parameters {
         glwe: NOISE,
         model: NoiseModel {
             rotation: 1e-10,
-            quiet_rotation: 5e-11,
+            low_noise_rotation: 5e-11,
             switching: 4e-6,
             bit: 1e-15,
             parity: 1e-5,

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use veilhash_circuit::{Circuit, Shard, Stage};
 use veilhash_gates::{Evaluator, Parts, Progress, Run};
 use veilhash_keys::evaluation::ResultFiles;
-use veilhash_keys::{Job, Wires};
+use veilhash_keys::{JobDescription, Wires};
 use veilhash_proto::worker as api;
 
 use crate::cache::Caches;
@@ -51,7 +51,7 @@ pub(crate) fn compute(
     inputs: &mut [TaskInput],
     meter: &Meter,
 ) -> Result<Vec<TaskOutput>> {
-    let jobs: Vec<(Job, Arc<Circuit>)> =
+    let jobs: Vec<(JobDescription, Arc<Circuit>)> =
         inputs.iter().map(|input| compile(caches, input)).collect::<Result<_>>()?;
     let wires = Wires::new(key.parameters());
     if let ([input], [(_, circuit)]) = (&*inputs, &jobs[..])
@@ -102,8 +102,8 @@ fn shards(
     Ok(TaskOutput { wires: wires.encode(&outputs), ..TaskOutput::default() })
 }
 
-fn compile(caches: &Caches, input: &TaskInput) -> Result<(Job, Arc<Circuit>)> {
-    let job = Job::decode(&input.job)?;
+fn compile(caches: &Caches, input: &TaskInput) -> Result<(JobDescription, Arc<Circuit>)> {
+    let job = JobDescription::decode(&input.job)?;
     let circuit = match caches.circuits.get(&job.request) {
         Some(circuit) => circuit,
         None => caches.circuits.insert(job.request.clone(), Circuit::new(&job.request)?, 1),

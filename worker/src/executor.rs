@@ -78,6 +78,9 @@ impl Executor {
                     Some(status) if status.code() == Code::Unauthenticated => {
                         bail!("{}; give a worker's token", status.message())
                     }
+                    Some(status) if status.code() == Code::PermissionDenied => {
+                        bail!("{}", status.message())
+                    }
                     _ => reason_for(&error),
                 },
             };

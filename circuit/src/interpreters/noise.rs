@@ -22,7 +22,7 @@ pub struct NoiseModel {
     /// The variance of a gate's tap.
     pub rotation: f64,
     /// The variance of a low-noise gate's tap.
-    pub quiet_rotation: f64,
+    pub low_noise_rotation: f64,
     /// The variance that the keyswitch and the modulus switch add to a gate's input.
     pub switching: f64,
     /// The largest variance of a wire of [`Encoding::Bits`].
@@ -177,7 +177,9 @@ impl NoiseModel {
             let weight = f64::from(weight);
             match source.kind {
                 SourceKind::Gate => independent += weight * weight * self.rotation,
-                SourceKind::LowNoiseGate => independent += weight * weight * self.quiet_rotation,
+                SourceKind::LowNoiseGate => {
+                    independent += weight * weight * self.low_noise_rotation
+                }
                 SourceKind::Conversion => correlated += weight * self.rotation.sqrt(),
                 SourceKind::Message(encoding) => {
                     correlated += weight * self.of_encoding(encoding).sqrt()

@@ -42,6 +42,8 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         Cli::command().mut_arg("log_level", |level| level.default_value("warn")).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     cli.log.start();
+    // With a service inside the process, the command would otherwise wait on one that has died.
+    veilhash_runtime::exit_on_panic();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli.command, Environment { catalogue, home: cli.home }));
         runtime.shutdown_background();

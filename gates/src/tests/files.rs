@@ -6,7 +6,11 @@ use super::*;
 
 /// The file of a 256-bit digest that holds `bytes`.
 fn digest_file(fixture: &Fixture, bytes: &[u8]) -> Vec<u8> {
-    let job = Job::new(Request::secret_bytes(Algorithm::Keccak256, 32), ResultFormat::Uint, &[]);
+    let job = JobDescription::new(
+        Request::secret_bytes(Algorithm::Keccak256, 32),
+        ResultFormat::Uint,
+        &[],
+    );
     let circuit = Circuit::new(&job.request).unwrap();
     fixture
         .evaluator

@@ -56,7 +56,7 @@ impl Fixture {
 fn first_stage(evaluator: &Evaluator, request: Request, part: Vec<u8>) -> Vec<Wire> {
     let circuit = Circuit::new(&request).unwrap();
     let parts = Parts::from([(0, part)]);
-    let job = Job::new(request, ResultFormat::Uint, &[]);
+    let job = JobDescription::new(request, ResultFormat::Uint, &[]);
     let mut runs =
         [Run { job: &job, circuit: &circuit, parts: &parts, stages: 0..1, state: Vec::new() }];
     evaluator.advance(&mut runs, &Progress::default()).unwrap();

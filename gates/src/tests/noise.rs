@@ -63,7 +63,7 @@ impl Measurements {
         let switching = Estimate { mean: keyswitch + modulus_switch.mean, ..modulus_switch };
         for (what, estimate, modelled) in [
             ("a tap", Some(tap), model.rotation),
-            ("a low-noise tap", low_noise_tap, model.quiet_rotation),
+            ("a low-noise tap", low_noise_tap, model.low_noise_rotation),
             ("switching", Some(switching), model.switching),
         ] {
             let Some(estimate) = estimate else { continue };
@@ -74,7 +74,7 @@ impl Measurements {
 
         let measured = NoiseModel {
             rotation: tap.upper(),
-            quiet_rotation: low_noise_tap.map_or(model.quiet_rotation, Estimate::upper),
+            low_noise_rotation: low_noise_tap.map_or(model.low_noise_rotation, Estimate::upper),
             switching: keyswitch + modulus_switch.upper(),
             ..model
         };
@@ -251,7 +251,7 @@ fn a_message_is_refused_only_if_its_repeats_are_too_noisy() {
         ..Request::secret_bytes(Algorithm::Keccak256, 0)
     };
     let circuit = Plan::new(&request, &Parameters::COMPACT).unwrap().circuit;
-    let job = Job::new(request, ResultFormat::Uint, &[]);
+    let job = JobDescription::new(request, ResultFormat::Uint, &[]);
     let files = [(); 6].map(|()| COMPACT.secret.encrypt(&[1]));
     let read = |choices: [usize; 6]| {
         let parts = choices.iter().map(|&choice| files[choice].clone()).enumerate().collect();

@@ -69,7 +69,7 @@ fn compressed_values_go_in_and_come_out() {
         let result = |format| {
             evaluator
                 .finish(
-                    &Job::new(request.clone(), format, &[]),
+                    &JobDescription::new(request.clone(), format, &[]),
                     &circuit,
                     blocks.clone(),
                     &progress,
@@ -139,5 +139,5 @@ fn a_folded_key_keeps_each_gate_below_the_limit() {
     };
     measurements.check(&Parameters::TFHE_RS);
     // A block may have 1.5 times the variance that the crate's own bootstrap leaves.
-    assert!(model.quiet_rotation < model.block / 1.5);
+    assert!(model.low_noise_rotation < model.block / 1.5);
 }

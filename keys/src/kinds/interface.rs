@@ -4,8 +4,8 @@ use veilhash_circuit::{Encoding, Request};
 
 use crate::gate_keys::{GateKeys, Lookup, RotationKey};
 use crate::{
-    Catalogue, CiphertextShape, Error, FileKind, Job, KeyId, KeyInfo, Parameters, ResultForm,
-    ResultFormat, Wire,
+    Catalogue, CiphertextShape, Error, FileKind, JobDescription, KeyId, KeyInfo, Parameters,
+    ResultForm, ResultFormat, Wire,
 };
 
 /// The files that one kind of key works with, and how they are opened.
@@ -125,5 +125,10 @@ pub(crate) trait Converter: Send + Sync {
     }
 
     /// The file of a result whose format has been checked.
-    fn write(&self, key: &KeyInfo, job: &Job, outputs: &[Vec<u32>]) -> Result<Vec<u8>, Error>;
+    fn write(
+        &self,
+        key: &KeyInfo,
+        job: &JobDescription,
+        outputs: &[Vec<u32>],
+    ) -> Result<Vec<u8>, Error>;
 }

@@ -5,7 +5,6 @@ mod convert;
 mod jobs;
 mod keys;
 mod refusal;
-mod reservation;
 mod session;
 mod submit;
 mod upload;

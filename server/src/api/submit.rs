@@ -11,7 +11,6 @@ use veilhash_proto::v1 as api;
 use veilhash_proto::v1::part::Value;
 
 use super::access::{Allowance, next};
-use super::reservation::{full_digest_bytes, result_bytes};
 use super::{Call, Refusal, convert};
 use crate::dispatch::Notice;
 use crate::store::{Holder, JobFailure, JobState, NewJob, Role, Source, StoredSpec, Summary};
@@ -143,7 +142,7 @@ impl Call {
                     let job = convert::job_id(id)?;
                     let earlier = self.source(job, &key).await?;
                     sources.push(Source { part: place, job });
-                    copied_bytes += full_digest_bytes(parameters, &earlier);
+                    copied_bytes += parameters.full_digest_bytes(&earlier);
                     Ok(CiphertextShape::of_result(&earlier))
                 }
             };
@@ -166,9 +165,9 @@ impl Call {
         let cost = self.services().plans.cost(&self.tenant, &request, parameters).await?;
         let format = convert::format(spec.format)?;
         key.check_format(parameters, &request, format).map_err(Refusal::invalid)?;
-        let reserved = copied_bytes
-            + full_digest_bytes(parameters, &request)
-            + result_bytes(parameters, &request);
+        // Each half of a result carries the key's tag, which may be of any length.
+        let result_bytes = parameters.result_bytes(&request) + 2 * key.tag.len() as u64;
+        let reserved = copied_bytes + parameters.full_digest_bytes(&request) + result_bytes;
         let stored = StoredSpec { request, format, sources };
         let job = NewJob {
             id: JobId::now_v7(),

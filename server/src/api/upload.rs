@@ -68,7 +68,9 @@ impl Call {
         let mut key = outcome?;
         if !accepted_tags.is_empty() {
             let tags = accepted_tags.into_iter().map(Vec::from).collect();
-            key.info.accept_tags(tags).map_err(Refusal::invalid)?;
+            let parameters =
+                self.services().catalogue.find(&key.info.parameters).map_err(Refusal::invalid)?;
+            key.info.set_accepted_tags(parameters, tags).map_err(Refusal::invalid)?;
             self.store().update_key(&self.tenant, &key.info).await?;
         }
         Ok(api::UploadKeyResponse { key: Some(convert::key(key)) })

@@ -10,7 +10,7 @@ use veilhash_circuit::{Algorithm, Circuit, Content, Part, Request, SolidityType}
 use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress};
 use veilhash_keys::evaluation::EvaluationKey;
 use veilhash_keys::{
-    Catalogue, Error, FileKind, Job, KeyId, KeyInfo, Plaintext, ResultFormat, SecretKey,
+    Catalogue, Error, FileKind, JobDescription, KeyId, KeyInfo, Plaintext, ResultFormat, SecretKey,
     prepare_key,
 };
 use veilhash_tests::toy;
@@ -36,7 +36,7 @@ fn hash(key: &Evaluator, part: Part, file: Vec<u8>, length: usize) -> Vec<u8> {
         ..Request::secret_bytes(Algorithm::Keccak256, 0)
     };
     let circuit = Circuit::new(&request).unwrap();
-    let job = Job::new(request, ResultFormat::Uint, &[blake3::hash(&file).into()]);
+    let job = JobDescription::new(request, ResultFormat::Uint, &[blake3::hash(&file).into()]);
     key.evaluate(&job, &circuit, &Parts::from([(0, file)]), &Progress::default()).unwrap().result
 }
 

@@ -6,7 +6,7 @@ use veilhash_circuit::{Algorithm, Circuit, Request};
 use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress};
 use veilhash_keys::evaluation::ResultFiles;
 use veilhash_keys::{
-    Job, KeyId, Parameters, ResultFile, ResultForm, ResultFormat, SecretKey, prepare_key,
+    JobDescription, KeyId, Parameters, ResultFile, ResultForm, ResultFormat, SecretKey, prepare_key,
 };
 use veilhash_tests::{serialized, toy};
 
@@ -31,7 +31,7 @@ fn load(file: &[u8]) -> Evaluator {
 /// Runs a job, checks its full digest's size and its result's shape, and returns the result.
 fn checked_result(key: &Evaluator, request: &Request, format: ResultFormat) -> Vec<u8> {
     let circuit = Circuit::new(request).unwrap();
-    let job = Job::new(request.clone(), format, &[]);
+    let job = JobDescription::new(request.clone(), format, &[]);
     let ResultFiles { result, full_digest } =
         key.evaluate(&job, &circuit, &Parts::default(), &Progress::default()).unwrap();
     assert_eq!(key.parameters().full_digest_bytes(request), full_digest.len() as u64);

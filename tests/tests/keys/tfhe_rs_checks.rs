@@ -11,7 +11,7 @@ use tfhe::{
 };
 use veilhash_circuit::{Algorithm, Circuit, Request};
 use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress, Run};
-use veilhash_keys::{Error, Job, KeyId, KeyInfo, ResultFormat, SecretKey, prepare_key};
+use veilhash_keys::{Error, JobDescription, KeyId, KeyInfo, ResultFormat, SecretKey, prepare_key};
 use veilhash_tests::toy::{LEGACY, config, with_public_key};
 use veilhash_tests::{serialized as file, toy};
 
@@ -52,7 +52,7 @@ fn an_accepted_tag_passes_the_coordinator_and_the_worker() {
         let request =
             Request { parts: vec![part], ..Request::secret_bytes(Algorithm::Keccak256, 0) };
         let circuit = &Circuit::new(&request).unwrap();
-        let job = &Job::new(request, ResultFormat::Uint, &[]);
+        let job = &JobDescription::new(request, ResultFormat::Uint, &[]);
         let parts = &Parts::from([(0, value)]);
         let mut runs = [Run { job, circuit, parts, stages: 0..1, state: Vec::new() }];
         assert_eq!(worker.advance(&mut runs, &Progress::default()), Ok(()));

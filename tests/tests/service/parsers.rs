@@ -37,7 +37,7 @@ static SAMPLES: LazyLock<Samples> = LazyLock::new(|| {
     let evaluators = [&native, &prepared]
         .map(|key| Evaluator::load(key, toy::CATALOGUE, &BackendChoice::cpu()).unwrap());
 
-    let job = veilhash_keys::Job::new(
+    let job = veilhash_keys::JobDescription::new(
         veilhash_circuit::Request::secret_bytes(Algorithm::Keccak256, 0),
         ResultFormat::Uint,
         &[],
@@ -103,7 +103,7 @@ proptest! {
         for evaluator in &SAMPLES.evaluators {
             let Ok(shape) = evaluator.info().inspect(evaluator.parameters(), &file) else { continue };
             let request = veilhash_circuit::Request { parts: vec![shape.part(None).unwrap()], ..veilhash_circuit::Request::secret_bytes(Algorithm::Keccak256, 0) };
-            let job = veilhash_keys::Job::new(request, ResultFormat::Uint, &[]);
+            let job = veilhash_keys::JobDescription::new(request, ResultFormat::Uint, &[]);
             let parts = Parts::from([(0, file.clone())]);
             let circuit = circuit_of(&job.request);
             let mut runs = [Run { job: &job, circuit: &circuit, parts: &parts, stages: 0..circuit.stages().len().min(1), state: Vec::new() }];
@@ -156,14 +156,15 @@ fn job_descriptions() {
     let mut invalid = 0;
     let mut compiled = 0;
     for request in [plain, with_every_option] {
-        let original = veilhash_keys::Job::new(request, ResultFormat::Uint, &[]).encode();
+        let original =
+            veilhash_keys::JobDescription::new(request, ResultFormat::Uint, &[]).encode();
         // The last 32 bytes are a seed, which may be anything.
         for (at, byte) in (0..original.len() - 32).flat_map(|at| [(at, 0), (at, 2), (at, 255)]) {
             let mut damaged = original.clone();
             if std::mem::replace(&mut damaged[at], byte) == byte {
                 continue;
             }
-            let Ok(job) = veilhash_keys::Job::decode(&damaged) else {
+            let Ok(job) = veilhash_keys::JobDescription::decode(&damaged) else {
                 unreadable += 1;
                 continue;
             };

@@ -85,9 +85,9 @@ async fn without_tls_another_user_gets_in_only_if_that_is_allowed() {
     let jobs = run(&mut as_nobody("veilhash", &["jobs", "--server", &coordinator.address]));
     assert_refused(jobs, "--allow-other-users");
     let mut join = as_nobody("veilhash-worker", &["--coordinator", &coordinator.worker_address]);
-    let worker = Process::start(&mut join, cluster.path("intruder.log"));
-    until("the worker is refused", async || worker.log().contains("--allow-other-users")).await;
-    assert!(!worker.log().contains("joined"));
+    let mut worker = Process::start(&mut join, cluster.path("intruder.log"));
+    until("the worker gives up", async || worker.status().is_some()).await;
+    assert!(worker.log().contains("--allow-other-users") && !worker.log().contains("joined"));
 
     cluster.set("VEILHASH_ALLOW_OTHER_USERS", "true");
     let open = cluster.coordinator().await;

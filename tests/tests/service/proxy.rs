@@ -20,6 +20,8 @@ struct State {
     accepted: AtomicUsize,
     /// How many of the first connections carry nothing more.
     silenced: AtomicUsize,
+    /// Bytes that silence the open connections, the next time that they pass.
+    trigger: Mutex<Option<&'static [u8]>>,
     is_down: AtomicBool,
     /// Towards the target, or zero for no limit.
     bytes_per_second: AtomicUsize,
@@ -53,6 +55,11 @@ impl Proxy {
     /// The open connections stay open, and carry nothing more. New ones work.
     pub fn silence(&self) {
         self.state.silenced.store(self.connections(), SeqCst);
+    }
+
+    /// Does the same in the middle of a request: the next one that holds these bytes.
+    pub fn silence_at(&self, bytes: &'static [u8]) {
+        *self.state.trigger.lock().unwrap() = Some(bytes);
     }
 
     /// No connection carries anything, until [`Self::silence`] is called.
@@ -96,6 +103,11 @@ impl State {
         let mut buffer = vec![0; 1 << 18];
         loop {
             let length = from.read(&mut buffer).await?;
+            let is_here =
+                |bytes: &mut &[u8]| buffer[..length].windows(bytes.len()).any(|at| at == *bytes);
+            if self.trigger.lock().unwrap().take_if(is_here).is_some() {
+                self.silenced.store(self.accepted.load(SeqCst), SeqCst);
+            }
             if connection < self.silenced.load(SeqCst) {
                 std::future::pending::<()>().await;
             }

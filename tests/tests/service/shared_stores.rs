@@ -40,13 +40,9 @@ async fn open_database_connections_go_silent_while_new_ones_work() {
     let proxy = through_proxy(&mut cluster, "VEILHASH_DATABASE").await;
     let service = Service::on(cluster, 1).await;
     let id = service.long_job_under_way().await;
-    // Fills the pool, and keeps it busy when the silence comes.
-    let calls = futures::future::join_all((0..64).map(|_| service.client.status()));
-    tokio::select! {
-        _ = calls => {}
-        () = until("the pool is full", async || proxy.connections() >= 8) => {}
-    }
-    proxy.silence();
+    // Fills the pool. The silence then comes while the lease's renewal lists the workers.
+    futures::future::join_all((0..64).map(|_| service.client.status())).await;
+    proxy.silence_at(b"gates_per_second");
     until("it says that it is not ready", async || !service.coordinator.is_ready()).await;
     service.assert_undisturbed(&id).await;
     assert!(service.coordinator.is_ready());

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tfhe::{ClientKey, CompressedServerKey, ConfigBuilder};
 use veilhash_circuit::{Algorithm, Circuit, Request};
 use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress, Run};
-use veilhash_keys::{Catalogue, Job, Parameters, ResultFormat, SecretKey};
+use veilhash_keys::{Catalogue, JobDescription, Parameters, ResultFormat, SecretKey};
 
 /// A native key, and its evaluation key's file.
 pub type KeyPair = (SecretKey, Vec<u8>);
@@ -25,7 +25,7 @@ pub static TFHE_RS: LazyLock<(ClientKey, CompressedServerKey)> = LazyLock::new(|
 
 /// A job with one encrypted part.
 pub struct Sample {
-    pub job: Job,
+    pub job: JobDescription,
     pub circuit: Circuit,
     pub parts: Parts,
 }
@@ -34,7 +34,7 @@ impl Sample {
     pub fn new(request: Request, part: Vec<u8>) -> Result<Self> {
         Ok(Self {
             circuit: Circuit::new(&request)?,
-            job: Job::new(request, ResultFormat::Uint, &[]),
+            job: JobDescription::new(request, ResultFormat::Uint, &[]),
             parts: Parts::from([(0, part)]),
         })
     }

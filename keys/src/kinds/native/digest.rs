@@ -6,7 +6,7 @@ use veilhash_circuit::{Encoding, Torus};
 use super::secret::{Plaintext, Secret, phase};
 use crate::file::sealed_size;
 use crate::kinds::interface::{Converter, OpenedResult};
-use crate::{Catalogue, Error, FileKind, Job, KeyId, KeyInfo, Parameters, ResultForm};
+use crate::{Catalogue, Error, FileKind, JobDescription, KeyId, KeyInfo, Parameters, ResultForm};
 
 /// The contents of a digest's file.
 #[derive(Serialize, Deserialize)]
@@ -26,7 +26,12 @@ impl Converter for DigestWriter {
         true
     }
 
-    fn write(&self, key: &KeyInfo, job: &Job, packs: &[Vec<u32>]) -> Result<Vec<u8>, Error> {
+    fn write(
+        &self,
+        key: &KeyInfo,
+        job: &JobDescription,
+        packs: &[Vec<u32>],
+    ) -> Result<Vec<u8>, Error> {
         let round = |word: &u32| (word.wrapping_add(1 << 15) >> 16) as u16;
         let words = packs.iter().flatten().map(round).collect();
         let boolean = job.request.equals.is_some();

@@ -5,7 +5,7 @@ use tfhe::integer::compression_keys::CompressionKey;
 use super::rerandomize::Rerandomizer;
 use super::result;
 use crate::kinds::interface::Converter;
-use crate::{Error, Job, KeyInfo, Wire};
+use crate::{Error, JobDescription, KeyInfo, Wire};
 
 /// The parts of a key that gates do not need.
 pub(super) struct IntegerConverter {
@@ -31,7 +31,7 @@ impl Converter for IntegerConverter {
         rerandomizer.add_zeros(wires, seed.into())
     }
 
-    fn write(&self, key: &KeyInfo, job: &Job, wires: &[Wire]) -> Result<Vec<u8>, Error> {
+    fn write(&self, key: &KeyInfo, job: &JobDescription, wires: &[Wire]) -> Result<Vec<u8>, Error> {
         result::file(job, wires, &key.tag, self.compression.as_ref())
     }
 }

@@ -16,7 +16,7 @@ use super::serialization::{read, read_whole, write};
 use super::tags::MAX_TAG_BYTES;
 use crate::file::tfhe_type_name;
 use crate::kinds::interface::OpenedResult;
-use crate::{Error, HEADER_LENGTH, Job, Parameters, ResultForm, ResultFormat, Wire};
+use crate::{Error, HEADER_LENGTH, JobDescription, Parameters, ResultForm, ResultFormat, Wire};
 
 /// The lengths in bytes of the `FheUint` types that the crate has by default.
 const UINT_LENGTHS: [usize; 10] = [1, 2, 4, 8, 16, 20, 32, 64, 128, MAX_RESULT_BYTES];
@@ -89,7 +89,7 @@ pub(super) fn max_file_bytes(parameters: &Parameters, request: &Request) -> usiz
 
 /// The file of a result whose format has been checked.
 pub(super) fn file(
-    job: &Job,
+    job: &JobDescription,
     wires: &[Wire],
     tag_data: &[u8],
     compression: Option<&CompressionKey>,
