@@ -18,7 +18,7 @@ use crate::BLOCK;
 const LINK: f64 = 1.25e9;
 /// A call's round trip, in seconds.
 const LATENCY: f64 = 0.001;
-/// The coordinator's sums and copying on a round that is shared out, in bytes a second.
+/// How fast the coordinator sums and copies a round that is shared out, in bytes a second.
 const SUMS: f64 = 400e6;
 /// The size of a `fast` key.
 const KEY_BYTES: f64 = 112e6;
@@ -238,7 +238,8 @@ impl Simulation {
         true
     }
 
-    /// The bytes summed, the bytes in, the seconds computing, and the bytes out.
+    /// What some work costs: the bytes that the coordinator sums, the bytes that go to the worker,
+    /// the seconds of computing, and the bytes that come back.
     fn cost(&self, work: &Work, machine: Machine) -> [f64; 4] {
         let seconds = |stage: &StageCost, gates: u64| {
             gates.max(stage.depth * machine.width) as f64 / machine.gates_per_second

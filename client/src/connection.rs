@@ -36,7 +36,7 @@ const WORKING_CALL: Duration = Duration::from_secs(30);
 #[derive(Debug)]
 pub(crate) struct Connection {
     coordinators: Coordinators,
-    /// Empty after a failure, until the next call dials again.
+    /// The open connection. It is `None` after a failure, until the next call dials again.
     stub: Mutex<Option<Stub>>,
     /// Counts the dials, so that each starts at another coordinator.
     dials: AtomicUsize,

@@ -10,7 +10,8 @@ use veilhash_keys::{ResultFile, ResultForm};
 
 use crate::{Algorithm, Error, Job, KeyId, Plaintext, ResultShape, SecretKey};
 
-/// As many jobs as a server lets a tenant leave unfinished, by default.
+/// How many jobs a client remembers: as many as a server lets a tenant leave unfinished, by
+/// default.
 const MAX_REMEMBERED_JOBS: usize = 100_000;
 
 /// All that the client knows of a result before it arrives. What is `None` is not checked.
@@ -25,7 +26,8 @@ pub(crate) struct Expectation {
 }
 
 impl Expectation {
-    /// For a job that this client did not submit, there is only the server's description.
+    /// The expectation for a job that this client did not submit, from the server's description
+    /// alone.
     pub fn of_description(job: &Job) -> Self {
         Self {
             key_id: job.key_id,
@@ -85,7 +87,8 @@ impl Expectations {
         self.jobs.get(job_id).cloned()
     }
 
-    /// A submission that is repeated under its request id finds its job here already.
+    /// Remembers a job's expectation. A submission that is repeated under its request id finds its
+    /// job here already.
     pub fn insert(&mut self, job_id: &str, mut expectation: Expectation) -> Result<(), Error> {
         if let Some(earlier) = self.get(job_id) {
             if earlier.contradicts(&expectation) {

@@ -8,7 +8,7 @@ use veilhash_runtime::printable;
 
 use crate::{Algorithm, Error, JobId, JobState, KeyId, ResultFormat, WorkerState};
 
-/// More than any text of an honest server's.
+/// The limit on a text from the server. An honest server's texts are all shorter.
 const MAX_TEXT_CHARACTERS: usize = 1000;
 
 /// A job, as the server last described it.

@@ -59,7 +59,7 @@ impl KeyFile {
         self.size_on_disk() + self.in_memory.len() as u64
     }
 
-    /// Reads the whole file.
+    /// Computes the key's id, which reads the whole file.
     pub async fn id(&self) -> Result<KeyId, Error> {
         let mut hasher = blake3::Hasher::new();
         let mut chunks = self.chunks_from(0);

@@ -105,7 +105,7 @@ struct TokenHolder {
     worker: Option<String>,
 }
 
-/// The whole program, for the parameter sets in `catalogue`.
+/// Runs `veilhash-server`, which accepts the parameter sets in `catalogue`.
 pub fn main(catalogue: Catalogue) -> ExitCode {
     let Cli { command, log, config } = Cli::parse();
     veilhash_runtime::report(match command {
@@ -171,7 +171,8 @@ fn with_database(
 }
 
 async fn serve(config: Config, catalogue: Catalogue) -> Result<()> {
-    // Connections take files, and the usual soft limit of 1,024 is there only for `select`.
+    // Each connection takes a file descriptor, so raise the limit. The usual soft limit of 1,024 is
+    // there only for `select`.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
 

@@ -21,13 +21,14 @@ use crate::turns::Turns;
 
 pub(crate) const SUBCOMMAND: &str = "take-in-key";
 
-/// The child's exit code when it has a reason to give. Any other failure is a crash.
+/// The child's exit code when it refuses a key and says why. Any other failure is a crash.
 const REFUSED: u8 = 3;
 
 /// How long the child may take over a key.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Native keys are read in the coordinator's own memory. The largest has 111 MB.
+/// The limit on a native key's file, which is read in the coordinator's own memory. It is well
+/// above the size of any shipped set's key.
 pub(crate) const MAX_NATIVE_KEY: ByteSize = ByteSize::mb(200);
 
 pub(crate) struct Intake {
@@ -57,7 +58,7 @@ impl Intake {
         Self { catalogue, program, memory, turns: Turns::new(1) }
     }
 
-    /// A key's facts, and the file that workers load.
+    /// Checks an uploaded key, and gives its description and the file that workers load.
     pub async fn read(
         &self,
         tenant: &str,

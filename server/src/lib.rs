@@ -24,7 +24,7 @@ pub use config::Config;
 pub use server::Server;
 use veilhash_runtime::printable;
 
-/// The release. A coordinator and its workers must have the same.
+/// This program's release. A coordinator and its workers must be of the same one.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The handle on the event loop that runs encrypted jobs.
@@ -45,7 +45,7 @@ async fn joined<T>(outcome: Result<T, tokio::task::JoinError>) -> T {
     }
 }
 
-/// Locks a mutex. A panic while one is held may have left half an update, so it spreads.
+/// Locks a mutex, and panics if it is poisoned: the earlier panic may have left half an update.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().expect("an earlier panic left the coordinator's state unsound")
 }

@@ -1,4 +1,4 @@
-//! What a panic does to a coordinator.
+//! Makes a panic end the coordinator, unless it happens while a tenant's file is parsed.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -7,8 +7,8 @@ thread_local! {
     static IS_CONTAINED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Makes every panic end the process, so that its supervisor starts a sound one. Only those
-/// inside [`contain`] do not.
+/// Makes every panic outside [`contain`] end the process, so that its supervisor starts a sound
+/// one.
 pub(crate) fn end_the_process() {
     veilhash_runtime::exit_on_panic();
     let exit = panic::take_hook();
@@ -18,8 +18,8 @@ pub(crate) fn end_the_process() {
     }));
 }
 
-/// Runs a library's parser on a tenant's file, and gives none if it panics. It shares no state, and
-/// a tenant must not be able to end the process.
+/// Runs a library's parser on a tenant's file, and gives `None` if it panics. A tenant must not be
+/// able to end the process, and the parser shares no state that a panic could spoil.
 pub(crate) fn contain<T>(parse: impl FnOnce() -> T) -> Option<T> {
     IS_CONTAINED.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(parse));

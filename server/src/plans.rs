@@ -12,7 +12,8 @@ use veilhash_keys::{Parameters, Plan, PlanError};
 use crate::lock;
 use crate::turns::Turns;
 
-/// Compiling a long, irregular message takes up to some 200 MB for a moment.
+/// How many requests are compiled at once. A long, irregular message takes up to some 200 MB while
+/// it compiles.
 const MAX_COMPILING: usize = 2;
 
 const MAX_REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
@@ -26,7 +27,7 @@ type Fingerprint = [u8; 32];
 #[derive(Debug)]
 pub(crate) struct Plans {
     turns: Turns,
-    /// By the hash of a request, and the name of a parameter set.
+    /// The costs of recent requests, by the request's hash and the parameter set's name.
     costs: Mutex<LruCache<(blake3::Hash, &'static str), Cost>>,
     /// The circuits of running jobs, by the hash of their request.
     circuits: Mutex<HashMap<blake3::Hash, (Weak<Circuit>, Fingerprint)>>,
@@ -104,7 +105,7 @@ impl Plans {
             return Ok(known);
         }
         let turn = self.turns.take(tenant).await;
-        // An equal request may have been ahead in the line.
+        // An equal request may have been compiled while this one waited for its turn.
         if let Some(known) = known() {
             return Ok(known);
         }
@@ -127,7 +128,8 @@ fn hash(request: &Request) -> blake3::Hash {
     blake3::hash(&serde_json::to_vec(request).expect("a request serialises"))
 }
 
-/// glibc keeps what each thread has freed for that thread, and compiles run on many.
+/// Returns freed memory to the system. glibc would keep it for the thread that freed it, and
+/// compiles run on many threads.
 fn return_free_memory() {
     #[cfg(target_env = "gnu")]
     #[expect(unsafe_code)]

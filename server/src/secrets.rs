@@ -1,4 +1,4 @@
-//! A new cluster's certificates and tokens.
+//! Makes a new cluster's certificates and tokens, and reads the coordinator's certificate.
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
@@ -17,8 +17,8 @@ use crate::store::{Database, Principal, create_private};
 const CERTIFICATE: &str = "server.pem";
 const PRIVATE_KEY: &str = "server.key";
 
-/// Writes what each of the three roles needs into a folder of its own, and registers the tokens.
-/// Files that are there already are kept, so this can run before every start.
+/// Writes the secrets of the server, the workers and the client, each into a folder of its own, and
+/// registers the tokens. Files that are there already are kept, so this can run before every start.
 pub(crate) async fn init(database: &Database, folder: &Path, hosts: Vec<String>) -> Result<()> {
     let [server, worker, client] = ["server", "worker", "client"].map(|role| folder.join(role));
     // The certificate is written last, so a run that was cut short starts over.

@@ -134,7 +134,8 @@ impl Server {
         Ok(server)
     }
 
-    /// Waits until one of its tasks has ended by itself, after which it does no more work.
+    /// Waits until one of the coordinator's tasks has ended by itself, after which the coordinator
+    /// does no more work.
     pub async fn failure(&self) {
         self.services.stopping.cancelled().await;
     }
@@ -192,7 +193,7 @@ impl Server {
     }
 }
 
-/// Who gets in. TLS and tokens come together or not at all.
+/// Chooses how callers are admitted. TLS and tokens come together or not at all.
 async fn guard(config: &Config, store: &Store) -> Result<Guard> {
     let has_tokens = !store.database.credentials().await?.is_empty();
     if config.tls.is_some() {

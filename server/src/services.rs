@@ -1,4 +1,4 @@
-//! What the API, the dispatcher's store and the upkeep of one coordinator share.
+//! Holds the services that all tasks of one coordinator share.
 
 use std::sync::Arc;
 

@@ -60,7 +60,7 @@ impl WireSnapshot {
         Self { job, stage, state: Arc::new(state) }
     }
 
-    /// The whole state, as bytes.
+    /// The whole state, as the bytes of a checkpoint.
     pub async fn encoded(self) -> Bytes {
         crate::blocking(move || self.state.encoded.clone()).await
     }

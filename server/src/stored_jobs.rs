@@ -115,7 +115,7 @@ impl StoredJobs {
         let parameters =
             catalogue.find(&key.info.parameters).map_err(|error| unsupported(error.to_string()))?;
         let spec = store.spec(record.id).await?.ok_or(StoreError::Damaged("row"))?;
-        // Before the compiling, which a job that must wait for the store would repeat.
+        // Get the parts before compiling. If the store makes the job wait, no compile is wasted.
         let parts = self.parts(record, &spec.sources).await?;
         let hashes: Vec<[u8; 32]> = parts.iter().map(Blob::hash).collect::<Result<_, _>>()?;
         let (circuit, fingerprint) = (plans.circuit(&record.tenant, &spec.request).await)
@@ -164,7 +164,8 @@ impl StoredJobs {
         Ok(None)
     }
 
-    /// A job's encrypted parts. The results of its sources are copied in, the first time.
+    /// Finds a job's encrypted parts. The first time, it copies in the results of the earlier jobs
+    /// that are among them.
     async fn parts(&self, record: &JobRecord, sources: &[Source]) -> Result<Vec<Blob>, Setback> {
         let store = &self.services.store;
         let holder = record.holder();

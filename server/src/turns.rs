@@ -5,15 +5,16 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// A tenant waits for one slot at a time. So however much work it brings, another tenant waits
-/// for one piece of it at most.
+/// A fair queue for heavy work. A tenant waits for one slot at a time, so however much work it
+/// brings, another tenant waits for one piece of it at most.
 #[derive(Debug)]
 pub(crate) struct Turns {
     slots: Arc<Semaphore>,
     tenants: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
-/// A slot, until it is dropped. Work on another thread must own its turn, as its caller may hang up.
+/// Holds a slot until it is dropped. Work on another thread must own its turn, as its caller may
+/// hang up.
 pub(crate) struct Turn {
     _slot: OwnedSemaphorePermit,
     _tenant: OwnedSemaphorePermit,

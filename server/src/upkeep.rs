@@ -1,5 +1,5 @@
-//! Housekeeping in the store, which concerns no running job. Every coordinator does it, and
-//! each chore runs on its own, so that silent blobs hold up no rows.
+//! Does the store's housekeeping, which concerns no running job. Every coordinator does it. Each
+//! chore runs on its own, so that a blob store that hangs delays no chore in the database.
 
 use std::sync::Arc;
 

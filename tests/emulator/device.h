@@ -52,7 +52,7 @@ T __ldg(const T *address) {
 }
 inline int __double2loint(double x) { return int(std::bit_cast<long long>(x)); }
 
-// It reads, so that an address out of bounds shows.
+// This prefetch really reads, so that an address out of bounds shows.
 inline void prefetch(const void *address) { (void)*static_cast<const volatile char *>(address); }
 
 // A kernel, called on pointers to its arguments as the driver has them.

@@ -21,7 +21,7 @@
 
 namespace {
 
-// The driver's own numbers.
+// The real driver's result codes.
 enum Result {
   SUCCESS = 0,
   INVALID_VALUE = 1,
@@ -35,7 +35,7 @@ enum Result {
 enum Attribute { MULTIPROCESSORS = 16, MAJOR = 75, MINOR = 76, MEMORY_POOLS = 115 };
 constexpr int MAX_DYNAMIC_SHARED_BYTES = 8;
 
-// The least that any supported GPU allows: without asking, and at most.
+// A block's shared memory on the smallest supported GPU: by default, and at most.
 constexpr size_t DEFAULT_SHARED_BYTES = 48 << 10, MAX_SHARED_BYTES = 99 << 10;
 constexpr size_t PAGE = 1 << 16;
 

@@ -45,7 +45,7 @@ void **current_arguments;
 unsigned block_threads;
 double2 *shared_memory;
 
-// `swapcontext` would make a system call each time.
+// Switches fibres with a jump, as `swapcontext` would make a system call each time.
 [[gnu::noinline]] void switch_to(jmp_buf from, jmp_buf to) {
   if (!_setjmp(from)) _longjmp(to, 1);
 }
@@ -140,7 +140,7 @@ bool run_grid(Entry entry, void **arguments, dim3 grid, unsigned threads, double
   }
   for (unsigned block = 0; block < grid.x * grid.y * grid.z; block++) {
     blockIdx = {block % grid.x, block / grid.x % grid.y, block / grid.x / grid.y};
-    // As doubles, these bytes are not numbers.
+    // These bytes make every double a NaN, so a read before a write shows.
     std::memset(shared, 0xff, shared_bytes);
     if (!run_block(block % 2)) return false;
   }

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::{Process, free_port};
 
-/// A folder, and the settings that all processes in it get.
+/// A temporary folder, and the settings that every process of a test gets.
 #[derive(Debug)]
 pub struct Cluster {
     executable: PathBuf,
@@ -25,7 +25,7 @@ pub struct Cluster {
 /// A running `veilhash-server`.
 #[derive(Debug)]
 pub struct Coordinator {
-    /// Its process.
+    /// The coordinator's process.
     pub process: Process,
     /// Where clients connect, as `host:port`.
     pub address: String,
@@ -36,7 +36,8 @@ pub struct Coordinator {
 }
 
 impl Cluster {
-    /// `executable` calls [`crate::act_as_named`].
+    /// Makes a cluster whose programs are all runs of `executable`, which must call
+    /// [`crate::act_as_named`].
     pub fn new(executable: impl Into<PathBuf>) -> Self {
         let folder = tempfile::tempdir().expect("there is a temporary folder");
         let mut cluster = Self {
@@ -64,7 +65,7 @@ impl Cluster {
         self.environment.iter().find(|(other, _)| other == name).map(|(_, value)| value.as_str())
     }
 
-    /// A path in its folder.
+    /// The path of `name` in the cluster's folder.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -150,7 +151,7 @@ impl Cluster {
 }
 
 impl Coordinator {
-    /// Whether `/readyz` answers, and says so.
+    /// Whether `/readyz` answers that the coordinator is ready.
     pub fn is_ready(&self) -> bool {
         self.get("/readyz").is_ok_and(|reply| reply.contains(" 200 "))
     }

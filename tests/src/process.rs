@@ -27,27 +27,27 @@ impl Process {
         }
     }
 
-    /// What it has logged.
+    /// What the process has logged so far.
     pub fn log(&self) -> String {
         std::fs::read_to_string(&self.log).unwrap_or_default()
     }
 
-    /// Sends it a signal.
+    /// Sends the process a signal.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).expect("the child has not been reaped");
     }
 
-    /// Kills it, and waits until it is gone.
+    /// Kills the process, and waits until it is gone.
     pub fn kill(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 
-    /// How it ended, if it has.
+    /// The process's exit status, if it has ended.
     pub fn status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().expect("the child can be asked")
     }
 
-    /// Waits until it ends by itself.
+    /// Waits until the process ends by itself.
     pub async fn exit(&mut self) -> ExitStatus {
         loop {
             match self.status() {
@@ -57,19 +57,19 @@ impl Process {
         }
     }
 
-    /// Lowers the number of files that it may have open.
+    /// Lowers the number of files that the process may have open.
     pub fn limit_files(&self, files: u64) {
         let limit = Rlimit { current: Some(files), maximum: Some(files) };
         prlimit(Some(Pid::from_child(&self.child)), Resource::Nofile, limit)
             .expect("a limit can be lowered");
     }
 
-    /// The memory that it holds now, in bytes. Linux only.
+    /// The memory that the process holds now, in bytes. Linux only.
     pub fn memory(&self) -> u64 {
         memory(&self.child.id().to_string(), "VmRSS:").expect("the process is alive")
     }
 
-    /// The most memory that it has held, in bytes.
+    /// The most memory that the process has held, in bytes.
     pub fn peak_memory(&self) -> u64 {
         peak_memory(&self.child.id().to_string()).expect("the process is alive")
     }

@@ -86,7 +86,8 @@ pub fn config() -> ConfigBuilder {
     ConfigBuilder::with_custom_parameters(CRATE_PARAMETERS).enable_compression(COMPRESSION)
 }
 
-/// The same with a public key that has a secret of its own, as in Zama's network.
+/// The configuration of a `tfhe-rs` key whose public key has a secret of its own, as in Zama's
+/// network.
 pub fn with_public_key(rerandomization: ReRandomizationParameters) -> ConfigBuilder {
     let public_key = CompactPublicKeyEncryptionParameters {
         encryption_lwe_dimension: LweDimension(512),

@@ -78,7 +78,7 @@ enum Command {
     },
 }
 
-/// The whole program, for the parameter sets in `catalogue`.
+/// Runs `veilhash-worker`, which accepts the parameter sets in `catalogue`.
 pub fn main(catalogue: Catalogue) -> ExitCode {
     let cli = Cli::parse();
     if let Some(Command::Completions { shell }) = cli.command {

@@ -20,7 +20,8 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 /// The default size of the key cache: room for five or six keys of the largest kinds.
 const KEY_CACHE: ByteSize = ByteSize::gib(2);
 
-/// The default on a device with memory of its own, where loading a key costs more than a hash.
+/// The default size of the key cache on a device with memory of its own, where loading a key costs
+/// more than a hash.
 const DEVICE_KEY_CACHE: ByteSize = ByteSize::gib(8);
 
 /// A back end that joins the pool by itself. A worker has one for each GPU, or one for the CPU.

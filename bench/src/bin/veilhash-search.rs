@@ -90,7 +90,7 @@ fn cost(set: &Parameters) -> f64 {
     let rows = set.polynomials() as f64;
     let slots = set.slots as f64;
     let transforms = 6.5 * points.log2() + 8.0;
-    // Multiplications have two of the four pipes.
+    // A core multiplies on only two of its four vector pipes, so a multiplication counts twice.
     let product = 2.0 * 4.0 * (rows + 1.0);
     let rotation = n * rows * points * (transforms + product) / 4.0 / slots;
     let digits = (set.switched_coefficients().len() * set.keyswitch_levels.0) as f64;

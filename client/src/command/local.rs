@@ -75,7 +75,7 @@ impl Environment {
         let home = self.home()?;
         if !home.has_key() {
             eprintln!("Making a key, on first use");
-            // If another process is quicker, its key will do.
+            // If another process makes a key first, use that one.
             if let Err(error) = home.generate(&self.catalogue.0[0])
                 && !matches!(error, Error::KeyExists(_))
             {

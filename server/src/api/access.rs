@@ -24,11 +24,11 @@ const KIB: u64 = 1024;
 /// How a coordinator decides who gets in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Guard {
-    /// By their tokens, over TLS.
+    /// Callers are admitted by their tokens, over TLS.
     Tokens,
-    /// Only the user that it runs as, on loopback.
+    /// Only the user that the coordinator runs as is admitted, on loopback.
     OwnUser,
-    /// Whoever reaches it on loopback.
+    /// Any caller on loopback is admitted.
     None,
 }
 
@@ -43,14 +43,14 @@ pub(crate) struct Access {
 #[derive(Clone)]
 struct Budget {
     streams: Arc<Semaphore>,
-    /// In KiB.
+    /// The memory that the tenant's streams may still take, in KiB.
     memory: Arc<Semaphore>,
 }
 
 /// What a call shows of who made it. Long calls are checked again as they go.
 #[derive(Clone)]
 pub(crate) struct Caller {
-    /// Empty if it has none.
+    /// The bearer token, or an empty string if the call has none.
     token: String,
     is_own_user: bool,
 }

@@ -1,4 +1,4 @@
-//! Between the API's messages and the coordinator's own types.
+//! Converts between the API's messages and the coordinator's own types.
 
 use std::time::{Duration, SystemTime};
 
@@ -64,7 +64,8 @@ pub(super) fn format(number: i32) -> Result<ResultFormat, Refusal> {
     })
 }
 
-/// An enum's variant. A number that a later release defines must not pass for the default.
+/// Reads an enum's variant from its number. A number that a later release defines is refused,
+/// rather than taken for the default.
 fn known<T: TryFrom<i32>>(number: i32, what: &str) -> Result<T, Refusal> {
     T::try_from(number)
         .map_err(|_| Refusal::Invalid(format!("this server knows no {what} number {number}")))

@@ -160,7 +160,8 @@ impl Call {
         }))
     }
 
-    /// The job once it differs from `last`, or after [`WATCH_KEEPALIVE`]. None if `last` had ended.
+    /// Waits until the job differs from `last`, or for [`WATCH_KEEPALIVE`], and describes it. Gives
+    /// `None` if `last` had ended.
     async fn next_change(
         &self,
         id: JobId,

@@ -40,7 +40,7 @@ pub(crate) struct ClientApi {
     pub intake: Arc<Intake>,
 }
 
-/// A call from a tenant. Everything that it can reach is that tenant's.
+/// An authenticated call. It can reach only its own tenant's keys and jobs.
 struct Call {
     tenant: String,
     caller: Caller,
@@ -48,7 +48,7 @@ struct Call {
 }
 
 impl ClientApi {
-    /// Has `answer` deal with a request, if it comes from a tenant.
+    /// Authenticates a request, and passes it to `answer` as a call of its tenant.
     async fn answer<In, Out, Answer>(
         &self,
         request: Request<In>,

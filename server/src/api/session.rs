@@ -1,4 +1,5 @@
-//! One worker's stay in the pool: its messages in, and its orders out.
+//! Serves one worker's session: passes its messages to the event loop, and sends it the loop's
+//! orders.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -31,7 +32,7 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// Reads a worker's introduction, and attends to it from then on in a task of its own.
+    /// Reads a worker's `Hello`, and starts a task that serves the rest of its session.
     pub async fn start(
         api: WorkerApi,
         caller: Caller,
@@ -125,7 +126,7 @@ impl Session {
         }
     }
 
-    /// Passes a worker's message on. Its numbers and its text are not to be trusted.
+    /// Passes a worker's message to the event loop. Its numbers and its text are untrusted.
     fn hear(&self, message: Option<FromWorker>) {
         self.api.dispatcher.notify(match message {
             Some(FromWorker::Heartbeat(heartbeat)) => {

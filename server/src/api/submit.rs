@@ -22,7 +22,7 @@ pub(super) const MAX_BATCH: usize = 1000;
 const MAX_NAME_LENGTH: usize = 128;
 const MAX_MAC_LENGTH: usize = 64;
 
-/// A message of either submitting call.
+/// One message of a `SubmitJob` or `BatchSubmitJobs` stream.
 pub(super) enum Submitted {
     Spec(api::JobSpec),
     Chunk(api::PartChunk),
@@ -48,7 +48,8 @@ impl Call {
             return Err(Refusal::invalid("two jobs of the batch have the same request id"));
         }
 
-        // This repeats only if a twin submission takes a request id meanwhile. It is then found.
+        // The loop repeats only if a concurrent submission takes one of the request ids. The next
+        // pass then finds that submission's job.
         let ids = loop {
             if let Some(ids) = self.queue(&specs).await? {
                 break ids;
@@ -62,7 +63,8 @@ impl Call {
         Ok(jobs)
     }
 
-    /// The jobs' ids, once all are stored. None if a request id was taken meanwhile.
+    /// Stores the jobs, and gives their ids. Gives `None` if a concurrent submission took one of
+    /// their request ids.
     async fn queue(&self, specs: &[api::JobSpec]) -> Result<Option<Vec<JobId>>, Refusal> {
         let mut ids = Vec::new();
         let mut checked = Vec::new();
@@ -219,7 +221,7 @@ async fn inspect(
     inspected.await.unwrap_or(Err(veilhash_keys::Error::Damaged))
 }
 
-/// The specs on a stream, with their ciphertexts made whole.
+/// Reads the specs off a stream, and joins each ciphertext's chunks.
 async fn receive<T>(
     stream: &mut Streaming<T>,
     read: fn(T) -> Option<Submitted>,

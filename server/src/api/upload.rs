@@ -149,7 +149,8 @@ impl Call {
         }
         let (info, file) =
             self.api.intake.read(&self.tenant, kind, (id, size), self.read(segments)).await?;
-        // The segments count already, and are about to be discarded.
+        // The upload's segments count against the quota already, and are about to be discarded. So
+        // only the growth needs room.
         self.check_room((file.len() as u64).saturating_sub(size)).await?;
         let file =
             self.store().write_blob(&Holder::new(&self.tenant, id), Role::Key, 0, file).await?;

@@ -23,7 +23,7 @@ use crate::services::Services;
 use crate::snapshot::{JobInputs, WireSnapshot};
 use crate::store::{JobFailure, StoreError};
 
-/// More than the two files of the longest digest take together.
+/// The limit on a job's two result files together. Those of the longest digest take less.
 const MAX_FILE_BYTES: usize = 400 << 20;
 
 /// The service that workers call.
@@ -150,8 +150,8 @@ impl WorkerApi {
         Ok((ticket, task, snapshot))
     }
 
-    /// What becomes of jobs whose key cannot be read. A damaged key is dropped, so that uploading
-    /// it again mends it.
+    /// Decides what becomes of the jobs whose key cannot be read. A damaged key is dropped, so that
+    /// uploading it again mends it.
     async fn key_setback(&self, job: &JobInputs, error: &StoreError) -> Setback {
         let StoreError::Damaged(_) = error else { return error.into() };
         match self.services.store.drop_damaged_key(&job.key, &job.key_file).await {
@@ -165,7 +165,7 @@ impl WorkerApi {
     }
 }
 
-/// An output, or as much of it as shows that it is too long.
+/// Reads a task's output off a stream, and stops as soon as it is known to be too long.
 async fn receive(
     first: api::ReturnOutputRequest,
     stream: &mut Streaming<api::ReturnOutputRequest>,
@@ -185,7 +185,8 @@ async fn receive(
     Ok(Output { wires, result, full_digest })
 }
 
-/// `expected` is the length of the wires, or none if the output is a job's files.
+/// Whether an output has the form that its task calls for. `expected` is the length of the wires,
+/// or `None` if the task finishes its job, and so gives files.
 fn is_well_formed(output: &Output, expected: Option<usize>) -> bool {
     match expected {
         Some(length) => {

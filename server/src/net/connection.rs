@@ -1,5 +1,5 @@
-//! The connections of a gRPC port. They never take the files that the stores need, and those that
-//! stay silent make way for others.
+//! Accepts the connections of a gRPC port. It limits their number, so that the store always has
+//! file descriptors, and closes silent ones to make way for others.
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
@@ -19,7 +19,7 @@ use super::{accept, peer_user, share_of_files};
 /// Who is at the other end of a connection.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peer {
-    /// Whether it was found to be a process of this process's own user.
+    /// Whether the peer was found to be a process of the user that the coordinator runs as.
     pub is_own_user: bool,
 }
 
@@ -33,13 +33,14 @@ pub(crate) struct Connection {
 struct Lobby {
     listener: TcpListener,
     waiting: JoinSet<Option<Connection>>,
-    /// The latest to arrive, oldest first.
+    /// The connections that are still waiting, oldest first.
     arrivals: VecDeque<AbortHandle>,
     slots: Arc<Semaphore>,
     finds_users: bool,
 }
 
-/// A port's connections, each once it has spoken. Their users are looked up if `finds_users`.
+/// A port's connections, each once it has sent its first byte. Their users are looked up if
+/// `finds_users`.
 pub(crate) fn connections(
     listener: TcpListener,
     finds_users: bool,
@@ -69,7 +70,7 @@ impl Lobby {
         self.arrivals.push_back(self.waiting.spawn(entering));
         if self.arrivals.len() > share_of_files(16).min(1024) {
             self.arrivals.pop_front().inspect(AbortHandle::abort);
-            // Lets it close before the next is accepted.
+            // Let the aborted connection close before the next one is accepted.
             tokio::task::yield_now().await;
         }
     }

@@ -2,7 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-/// The kernel writes a table a page at a time, so a reading can miss a row while others change.
+/// How often each table is read. The kernel writes one a page at a time, so a single read can miss
+/// a row while others change.
 const READINGS: usize = 4;
 
 /// The state of a socket that is open in both directions.

@@ -18,7 +18,8 @@ use super::accept;
 use crate::Dispatcher;
 use crate::metrics::Metrics;
 
-/// The port has no tokens, so anyone can connect. Past this many connections the oldest is closed.
+/// How many connections may be open before the oldest is closed. The port has no tokens, so anyone
+/// can connect.
 const MAX_CONNECTIONS: usize = 16;
 
 /// How long a connection may take over its one request.

@@ -40,7 +40,7 @@ fn hash(key: &Evaluator, part: Part, file: Vec<u8>, length: usize) -> Vec<u8> {
     key.evaluate(&job, &circuit, &Parts::from([(0, file)]), &Progress::default()).unwrap().result
 }
 
-/// The same, of a ciphertext that a caller sent.
+/// Like [`hash`], for a ciphertext that a caller sent.
 fn hash_input(key: &Evaluator, file: Vec<u8>, length: usize) -> Vec<u8> {
     let shape = key.info().inspect(key.parameters(), &file).unwrap();
     hash(key, shape.part(None).unwrap(), file, length)

@@ -150,7 +150,7 @@ fn a_degree_above_what_the_type_holds_is_refused_in_every_form() {
     for degree in [2, 3] {
         let mut block = FheUint8::encrypt(2u8, &client).into_raw_parts().0.blocks()[0].clone();
         block.degree = Degree::new(degree);
-        // The crate has no way to make such a boolean, but it reads one.
+        // The `tfhe` crate has no way to make such a boolean, but it reads one.
         let parts = (block, Tag::default(), tfhe::ReRandomizationMetadata::default());
         let boolean: FheBool = bincode::deserialize(&bincode::serialize(&parts).unwrap()).unwrap();
         expect_refusal("plain", file(&boolean));

@@ -1,3 +1,5 @@
+//! Tokens, TLS, and keeping tenants apart.
+
 use veilhash::Coordinators;
 
 use crate::support::*;

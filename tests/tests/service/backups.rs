@@ -1,4 +1,4 @@
-//! Telling a store's two halves from others', backing it up, and restoring it.
+//! Backing a store up, restoring it, and refusing a database and blobs that do not belong together.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -120,7 +120,7 @@ async fn nothing_is_swept_while_a_backup_runs() {
         Process::start(command.args(["backup", "backup"]), service.cluster.path("backup.log"));
     let _first = let_it_read(&pipes[0]).await;
     service.client.delete_job(&id).await.unwrap();
-    // The sweeper has several turns.
+    // Give the sweeper time for several runs.
     tokio::time::sleep(std::time::Duration::from_millis(1500)).await;
     let _second = let_it_read(&pipes[1]).await;
     assert!(!backup.exit().await.success());

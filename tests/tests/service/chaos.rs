@@ -17,7 +17,8 @@ async fn chaos(jobs: usize, kills: usize) {
     let hashes: Vec<Hash> = messages.iter().map(|message| service.keccak(message)).collect();
 
     // Submissions go on between the kills, so that those meet jobs at every point of their lives.
-    let (mut ids, mut coordinator_kills) = (Vec::new(), 0);
+    let mut ids = Vec::new();
+    let mut coordinator_kills = 0;
     for wave in hashes.chunks(jobs.div_ceil(kills)) {
         let done = service.coordinator.metric("jobs_ended_total{state=\"succeeded\"}");
         ids.extend(

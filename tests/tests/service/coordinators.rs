@@ -37,7 +37,8 @@ async fn when_one_dies_the_other_finishes_its_jobs_and_its_workers_move_over() {
 async fn one_that_wakes_after_its_lease_changes_nothing() {
     let (service, second, id) = two_coordinators().await;
     service.coordinator.process.signal(Signal::STOP);
-    // Stopped inside a write, it holds SQLite's one lock, and the other must wait for it.
+    // If the first coordinator was stopped inside a write, it holds SQLite's one lock, and the
+    // second must wait for it.
     let _worker = service.cluster.worker(&second);
     tokio::time::sleep(std::time::Duration::from_secs(4)).await;
     service.coordinator.process.signal(Signal::CONT);

@@ -114,7 +114,7 @@ async fn a_cancel_that_races_the_end_and_frees_the_worker() {
     let mut cluster = cluster().await;
     cluster.set("VEILHASH_TASK_TIME", "10days");
     let service = Service::on(cluster, 1).await;
-    // Its one task would take many minutes.
+    // This job's one task would take many minutes.
     let endless = service.submit(&service.keccak(&[0; 100_000])).await;
     service.until_job(&endless, "it is under way", |job| job.bootstraps_done > 0).await;
     assert_eq!(service.client.cancel(&endless).await.unwrap().state(), JobState::Cancelled);
@@ -177,7 +177,8 @@ async fn the_head_of_a_long_chain_cancelled() {
         chain.push(service.submit(&next).await);
     }
     service.client.cancel(&chain[0]).await.unwrap();
-    let (head, source) = (&chain[0], &chain[18]);
+    let head = &chain[0];
+    let source = &chain[18];
     assert_refused(
         service.result(&chain[19]).await,
         &format!("job {source}, which failed for want of job {head}, which was cancelled"),

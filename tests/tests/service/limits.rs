@@ -45,10 +45,8 @@ async fn stored_bytes() {
 #[tokio::test]
 async fn streams() {
     let service = limited("VEILHASH_MAX_STREAMS", "2").await;
-    let (mut stub, watch) = (
-        service.stub().await,
-        api::WatchJobRequest { job_id: service.submit(&service.keccak(b"a")).await },
-    );
+    let mut stub = service.stub().await;
+    let watch = api::WatchJobRequest { job_id: service.submit(&service.keccak(b"a")).await };
     let open = (
         stub.watch_job(watch.clone()).await.unwrap(),
         stub.watch_job(watch.clone()).await.unwrap(),
@@ -89,7 +87,7 @@ async fn an_endless_submission_and_too_many_parts() {
 #[tokio::test]
 async fn results_count_as_stored_bytes_from_their_submission() {
     let mut service = limited("VEILHASH_MAX_STORED", "2MB").await;
-    // It has no part to store, but its result has over 500 kB.
+    // This job has no part to store, but its result has over 500 kB.
     let public = Hash::keccak256(service.key.id(), [Part::public("a")]);
     assert_refused(
         service.client.submit_all(vec![public.clone(); 4]).await,

@@ -185,7 +185,7 @@ async fn tfhe_rs_keys() {
     let mut runner = TestRunner::new(seeded(1));
     for original in originals.iter().cycle().take(60) {
         let (at, byte): (Index, u8) = any::<(Index, u8)>().new_tree(&mut runner).unwrap().current();
-        // Small numbers are where the shapes are.
+        // Aim at the file's small numbers, which are its dimensions and lengths.
         let shapes: Vec<usize> =
             (0..original.len() - 8).filter(|&at| original[at + 2..at + 8] == [0; 6]).collect();
         let mut damaged = original.clone();

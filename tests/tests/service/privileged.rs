@@ -46,7 +46,8 @@ async fn a_full_disk() {
     let digest = service.decrypted_result(&source).await;
     service.workers.clear();
 
-    // The first must copy its source's result before it can start. The second needs no room yet.
+    // The chained job must copy its source's result before it can start. The job after it needs no
+    // room yet.
     let chained =
         service.submit(&Hash::keccak256(service.key.id(), [Part::result_of(&source)])).await;
     let other = service.submit(&public).await;

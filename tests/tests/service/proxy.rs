@@ -23,7 +23,7 @@ struct State {
     /// Bytes that silence the open connections, the next time that they pass.
     trigger: Mutex<Option<&'static [u8]>>,
     is_down: AtomicBool,
-    /// Towards the target, or zero for no limit.
+    /// The limit on traffic towards the target, or zero for no limit.
     bytes_per_second: AtomicUsize,
 }
 
@@ -46,23 +46,23 @@ impl Proxy {
         self.state.links.lock().unwrap().abort_all();
     }
 
-    /// While it is down, it closes every connection at once.
+    /// Takes the proxy down, or up again. While it is down, it closes every connection at once.
     pub fn set_down(&self, is_down: bool) {
         self.state.is_down.store(is_down, SeqCst);
         self.cut();
     }
 
-    /// The open connections stay open, and carry nothing more. New ones work.
+    /// Makes the open connections carry nothing more, without closing them. New ones work.
     pub fn silence(&self) {
         self.state.silenced.store(self.connections(), SeqCst);
     }
 
-    /// Does the same in the middle of a request: the next one that holds these bytes.
+    /// Calls for [`Self::silence`] in the middle of the next request that holds these bytes.
     pub fn silence_at(&self, bytes: &'static [u8]) {
         *self.state.trigger.lock().unwrap() = Some(bytes);
     }
 
-    /// No connection carries anything, until [`Self::silence`] is called.
+    /// Silences all connections, new ones too, until [`Self::silence`] is called.
     pub fn silence_all(&self) {
         self.state.silenced.store(usize::MAX, SeqCst);
     }

@@ -1,3 +1,6 @@
+//! What the store keeps: acknowledged jobs, request ids, batches, uploads, and results until they
+//! expire.
+
 use futures::stream;
 use veilhash::KeyId;
 use veilhash_proto::v1 as api;
@@ -49,7 +52,8 @@ async fn a_batch_is_all_or_nothing_and_lists_come_in_pages() {
         .map(|job| job.id)
         .collect();
 
-    let (mut stub, mut page_token) = (service.stub().await, String::new());
+    let mut stub = service.stub().await;
+    let mut page_token = String::new();
     for size in [2, 2, 1] {
         let page = stub
             .list_jobs(api::ListJobsRequest { page_size: 2, page_token })

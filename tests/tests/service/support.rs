@@ -17,7 +17,7 @@ use veilhash_proto::v1::veilhash_service_client::VeilhashServiceClient;
 use veilhash_runtime::{Authorized, Coordinators};
 pub use veilhash_tests::{Cluster, Coordinator, Process, toy};
 
-/// Far above what any step takes, even on a busy machine.
+/// How long a test waits for anything: far longer than any step takes, even on a busy machine.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The secret key and the evaluation key of every [`Service`].
@@ -46,7 +46,7 @@ pub fn local_cluster() -> Cluster {
     cluster
 }
 
-/// The same, on the stores that the environment names.
+/// A cluster like [`local_cluster`], on PostgreSQL and S3 if the environment names them.
 pub async fn cluster() -> Cluster {
     let mut cluster = local_cluster();
     let name = format!(
@@ -86,7 +86,7 @@ impl Service {
         service
     }
 
-    /// On a store that has the key already.
+    /// Starts a service on a store that has the key already.
     pub async fn restored(cluster: Cluster, workers: usize) -> Self {
         let coordinator = cluster.coordinator().await;
         let client =
@@ -164,7 +164,8 @@ impl Service {
 
     /// Flips a bit in every stored object of a role.
     pub async fn damage(&self, role: &str) {
-        let (store, objects) = (self.object_store(), self.objects(role).await);
+        let store = self.object_store();
+        let objects = self.objects(role).await;
         assert!(!objects.is_empty(), "there is no {role}");
         for path in objects {
             let mut bytes = store.get(&path).await.unwrap().bytes().await.unwrap().to_vec();
@@ -203,7 +204,7 @@ pub trait Rows {
         sqlx::raw_sql(statement).execute(&mut self.connection().await).await.unwrap();
     }
 
-    /// `rows` is a table, which a condition may follow.
+    /// Counts the rows of a table. `rows` is the table's name, which a condition may follow.
     async fn count(&self, rows: &str) -> i64 {
         let count = sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {rows}")));
         count.fetch_one(&mut self.connection().await).await.unwrap()
@@ -255,7 +256,7 @@ pub fn keccak256(message: &[u8]) -> Plaintext {
     Plaintext::Bytes(sha3::Keccak256::digest(message).to_vec())
 }
 
-/// Standard output if it succeeds, and otherwise standard error.
+/// Runs a command, and gives its standard output if it succeeds, or else its standard error.
 pub fn run(command: &mut Command) -> Result<String, String> {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap().trim().to_owned();

@@ -76,7 +76,7 @@ async fn every_form_of_input() {
         (part(&yes.compress()), &[1]),
         (part(&list(yes)), &[1]),
         (Part::public(vec![5; 100]), &[5; 100]),
-        // This one straddles two blocks.
+        // This value straddles two of Keccak's blocks.
         (
             part(&list(FheUint128::encrypt(u128::from_be_bytes(*b"0123456789abcdef"), &client))),
             b"0123456789abcdef",
@@ -269,7 +269,8 @@ async fn bad_keys_get_clear_errors_and_the_coordinator_lives() {
         "dimension 3 to",
     );
 
-    // A Fourier key's length is a number in the file, and the crate allocates it unseen.
+    // A Fourier key's length is a number in the file, and the `tfhe` crate allocates that much
+    // without checking it.
     let mut bomb = file(&server.decompress());
     let shape: Vec<u8> = [512u64, 8].iter().flat_map(|number| number.to_le_bytes()).collect();
     let at = bomb.windows(16).position(|window| window == shape).unwrap();

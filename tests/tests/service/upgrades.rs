@@ -70,7 +70,7 @@ async fn a_store_of_version_1_takes_neither_empty_blobs_nor_an_empty_database() 
         for [to, from] in names.iter().map(|name| moved(name)) {
             std::fs::rename(from, to).unwrap();
         }
-        // It now gets past the store, to the next check.
+        // With the files back, the coordinator opens the store, and fails only a later check.
         assert_refused(cluster.refusal_to_start().await, "only --tls enforces");
     }
 }
@@ -90,7 +90,8 @@ async fn interrupted() -> (Service, String) {
 #[tokio::test]
 async fn a_checkpoint_of_another_circuit_is_not_used() {
     let (mut service, id) = interrupted().await;
-    // As under a release whose stages are others: the state fits, but means something else.
+    // Make the checkpoint one of a release with other stages: its state has the right size, but
+    // means something else.
     service.cluster.execute("UPDATE blobs SET place = place + 1 WHERE role = 'checkpoint'").await;
     service.cluster.execute("UPDATE jobs SET circuit = 'another'").await;
     service.cluster.restart(&mut service.coordinator).await;

@@ -17,7 +17,8 @@ fn rows(name: &str) -> Vec<Vec<String>> {
     rows
 }
 
-/// Keccak-256 of values, of which those that `encoding` gives one for are secret.
+/// Keccak-256 of values, through the clear circuit. A value is secret if `encoding` gives an
+/// encoding for its place, and otherwise public.
 fn simulate(
     layout: Layout,
     values: &[Value],

@@ -68,7 +68,7 @@ impl Case {
         Ok(Evaluator::load(&file, Catalogue::SECURE, backend)?)
     }
 
-    /// The same job, for the library.
+    /// This case's job, as the client library describes one.
     pub fn hash(&self, key: KeyId) -> Hash {
         Hash::keccak256(key, [veilhash::Part::encrypted(self.sample.parts[&0].clone())])
     }

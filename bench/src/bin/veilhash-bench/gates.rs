@@ -1,4 +1,4 @@
-//! One gate on one thread, beside the `tfhe` crate's at the same parameters.
+//! Times one gate on one thread, beside the `tfhe` crate's at the same parameters.
 
 use anyhow::Result;
 use veilhash_gates::{BackendChoice, InstructionSet};
@@ -27,7 +27,8 @@ pub fn table() -> Result<()> {
         Ok(())
     };
 
-    // The crate has no batched bootstrap with a common mask; the reference back end is its best.
+    // The `tfhe` crate has no batched bootstrap with a common mask, so the baseline for `fast` is
+    // the reference back end, which calls the unbatched one.
     let fast = Case::native(&FAST)?;
     row(&fast, gate_seconds(&fast.load(&BackendChoice::Reference)?, &fast.sample)?)?;
     row(&Case::native(&COMPACT)?, baselines::gate::seconds(&Parameters::COMPACT))?;

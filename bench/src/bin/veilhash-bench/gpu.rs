@@ -1,4 +1,4 @@
-//! One block of Keccak-256 on the first GPU. Every result is checked.
+//! Times one block of Keccak-256 on the first GPU. Every result is checked.
 
 use std::time::Instant;
 

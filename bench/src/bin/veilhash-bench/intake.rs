@@ -1,4 +1,4 @@
-//! Taking in each kind of key, and how the coordinator answers meanwhile.
+//! Times the upload of each kind of key, and the coordinator's answers to other calls meanwhile.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,5 @@
-//! One block of Keccak-256, beside the `FheUint64` baseline and the paper's schedules.
+//! Times one block of Keccak-256, beside the `FheUint64` baseline and the schedules of the paper on
+//! overlapped bootstrapping.
 
 use anyhow::Result;
 use veilhash_bench::paper;

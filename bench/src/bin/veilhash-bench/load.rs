@@ -1,4 +1,4 @@
-//! A coordinator with a long queue and many watchers.
+//! Times submissions to a coordinator that has a long queue and many watchers.
 
 use std::time::Instant;
 

@@ -74,7 +74,7 @@ pub fn load(file: &[u8]) -> Result<Evaluator> {
     Ok(Evaluator::load(file, Catalogue::SECURE, &BackendChoice::cpu())?)
 }
 
-/// One thread, and all of them.
+/// The thread counts to measure at: one, and all that the machine has.
 pub fn thread_counts() -> [usize; 2] {
     [1, rayon::current_num_threads()]
 }

@@ -1,4 +1,4 @@
-//! The speed of simulated pools of workers, from the time of one gate on this machine.
+//! Prints the speed of simulated pools of workers, from the time of one gate on this machine.
 
 use anyhow::Result;
 use veilhash_bench::BLOCK;

@@ -1,4 +1,4 @@
-//! One job through gRPC and real processes: its time, and a worker's memory.
+//! Measures one job through gRPC and real processes: its time, and a worker's memory.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use veilhash_tests::{Cluster, Coordinator, Process};
 use crate::case::{Case, digest_of_block};
 use crate::measure::{COMPACT, FAST, heading, megabytes, thread_counts, timed};
 
-/// How long a worker's memory is watched: several tasks.
+/// How long a worker's memory is watched, which is long enough for several tasks.
 const WATCH: Duration = Duration::from_secs(35);
 
 /// A coordinator that has a case's key.
@@ -69,7 +69,7 @@ pub async fn table() -> Result<()> {
     std::fs::write(cluster.path("block"), BLOCK)?;
 
     let mut workers = vec![cluster.worker(coordinator)];
-    // This makes a key and uploads it, and the worker loads it.
+    // The first run makes a key and uploads it, and the worker loads it.
     let first_use = cluster
         .command("veilhash")
         .args(["hash", "", "--server", &coordinator.address])

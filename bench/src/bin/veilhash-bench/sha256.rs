@@ -1,4 +1,4 @@
-//! One block of SHA-256, beside the `tfhe` crate's Boolean gates.
+//! Times one block of SHA-256, beside the `tfhe` crate's Boolean gates.
 
 use std::time::Duration;
 

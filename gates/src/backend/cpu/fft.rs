@@ -80,7 +80,8 @@ pub(super) fn split<S: Simd>(
     [a, b, c, d]: [Point<S>; 4],
     [w1, w2, w3]: &Powers<S>,
 ) -> [Point<S>; 4] {
-    let (wb, even) = (multiply(simd, *w1, b), multiply_add(simd, *w2, c, a));
+    let wb = multiply(simd, *w1, b);
+    let even = multiply_add(simd, *w2, c, a);
     let odd = multiply_add(simd, *w3, d, wb);
     // `a − w²c` and `wb − w³d`, without a second product.
     let (even_turned, odd_turned) = (twice_less(simd, a, even), twice_less(simd, wb, odd));

@@ -21,7 +21,7 @@ type Columns = [u32; TILE_COLUMNS];
 
 pub(super) struct KeyswitchKey {
     parameters: Parameters,
-    /// `[slot][band of rows][columns][row]`, padded with zeros to whole tiles.
+    /// The key, as `[slot][band of rows][columns][row]`, padded with zeros to whole tiles.
     tiles: Pages<[Columns; TILE_ROWS]>,
 }
 

@@ -13,7 +13,8 @@ use super::pages::Pages;
 pub(super) struct Spectra {
     pub shape: Parameters,
     pub twiddles: Twiddles,
-    /// `[step][frequency][row][column]`: the order in which a step reads it, whatever the vectors.
+    /// The spectra, as `[step][frequency][row][column]`: the order in which a step reads them,
+    /// whatever the vectors' width.
     points: Pages<Number>,
 }
 

@@ -1,4 +1,5 @@
-//! What someone would write on the `tfhe` crate alone. Each checks its own answer where it has one.
+//! The baselines: what someone would write on the `tfhe` crate alone. Each checks its own answer
+//! where it has one.
 
 pub mod gate;
 pub mod keccak;

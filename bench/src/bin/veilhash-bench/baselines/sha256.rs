@@ -11,7 +11,8 @@ const TIMED_ROUNDS: usize = 2;
 
 type BooleanWord = [Ciphertext; 32];
 
-/// A few rounds and schedule words on one thread, scaled to 64 and 48, plus the final sums.
+/// The seconds of one block on one thread. It times a few rounds and schedule words, scales them to
+/// 64 and 48, and adds the final sums.
 pub fn block_seconds() -> Result<f64> {
     let (client, server) = gen_keys();
     let clear: [u32; 8] = from_fn(|index| 0x9e37_79b9u32.wrapping_mul(index as u32 + 1));
