@@ -11,22 +11,25 @@ async fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let client =
         Client::connect(&arguments.next().unwrap_or("http://127.0.0.1:7810".into())).await?;
-    let only = arguments.next();
-    let wanted = |name: &str| only.as_ref().is_none_or(|only| only == name);
-
     let (key, evaluation_key) = SecretKey::generate(&Parameters::FAST);
     client.upload_key(evaluation_key).await?;
+    run(&client, &key, arguments.next().as_deref()).await
+}
+
+/// Runs the case that `only` names, or all four.
+pub async fn run(client: &Client, key: &SecretKey, only: Option<&str>) -> Result<()> {
+    let wanted = |name: &str| only.is_none_or(|only| only == name);
     if wanted("commitment") {
-        commitment(&client, &key).await?;
+        commitment(client, key).await?;
     }
     if wanted("slot") {
-        storage_slot(&client, &key).await?;
+        storage_slot(client, key).await?;
     }
     if wanted("create2") {
-        create2_address(&client, &key).await?;
+        create2_address(client, key).await?;
     }
     if wanted("merkle") {
-        merkle_path(&client, &key).await?;
+        merkle_path(client, key).await?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use lru::LruCache;
 use sha3::Digest;
 use sha3::digest::ExtendableOutput;
 use veilhash_circuit::Request;
-use veilhash_keys::{ResultFile, ResultForm};
+use veilhash_keys::{ResultEncoding, ResultFile};
 
 use crate::{Algorithm, Error, Job, KeyId, Plaintext, ResultShape, SecretKey};
 
@@ -18,7 +18,7 @@ const MAX_REMEMBERED_JOBS: usize = 100_000;
 #[derive(Clone)]
 pub(crate) struct Expectation {
     pub key_id: KeyId,
-    pub form: Option<ResultForm>,
+    pub form: Option<ResultEncoding>,
     pub shape: Option<ResultShape>,
     /// The result computed in the clear, which takes every part's value.
     pub plaintext: Option<Plaintext>,
@@ -31,7 +31,9 @@ impl Expectation {
     pub fn of_description(job: &Job) -> Self {
         Self {
             key_id: job.key_id,
-            form: job.result.map(|_| job.format.map_or(ResultForm::Native, ResultForm::TfheRs)),
+            form: job
+                .result
+                .map(|_| job.format.map_or(ResultEncoding::Native, ResultEncoding::TfheRs)),
             shape: job.result,
             plaintext: None,
             secret_key: None,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use prost::Message;
 use veilhash_circuit::{self as circuit, Content, Encoding, Request};
-use veilhash_keys::{CiphertextShape, FileKind, ResultForm};
+use veilhash_keys::{CiphertextShape, FileKind, ResultEncoding};
 use veilhash_proto::v1 as api;
 use veilhash_proto::v1::batch_submit_jobs_request::Content as Submitted;
 use veilhash_proto::v1::part::Value as Source;
@@ -144,13 +144,13 @@ impl Hash {
     }
 
     /// The result's form, unless nothing here shows the kind of the key.
-    fn result_form(&self) -> Option<ResultForm> {
+    fn result_form(&self) -> Option<ResultEncoding> {
         let format = self.format.unwrap_or_default();
         match self.ciphertexts().next().map(|(_, file)| FileKind::of(file)) {
-            Some(Ok(FileKind::TfheRs(_))) => Some(ResultForm::TfheRs(format)),
-            Some(_) => Some(ResultForm::Native),
-            None if self.secret_key.is_some() => Some(ResultForm::Native),
-            None => (format != ResultFormat::Uint).then_some(ResultForm::TfheRs(format)),
+            Some(Ok(FileKind::TfheRs(_))) => Some(ResultEncoding::TfheRs(format)),
+            Some(_) => Some(ResultEncoding::Native),
+            None if self.secret_key.is_some() => Some(ResultEncoding::Native),
+            None => (format != ResultFormat::Uint).then_some(ResultEncoding::TfheRs(format)),
         }
     }
 

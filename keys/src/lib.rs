@@ -10,7 +10,7 @@
 //!
 //! 1. `error`, `key_id` and `file`: what can go wrong, and the envelope of every file.
 //! 2. `parameters`, `noise` and `catalogue`: the parameter sets.
-//! 3. `wire`, `result_form`, `job`, `key_info`, `shape` and `gate_keys`: what all kinds of key have
+//! 3. `wire`, `result_encoding`, `job`, `key_info`, `shape` and `gate_keys`: what all kinds of key have
 //!    in common.
 //! 4. `kinds`: a folder for each kind of key, behind one interface.
 //! 5. `ciphertext`, `checks`, `sizes`, `result_file` and `evaluation`: what clients, coordinators and
@@ -29,8 +29,8 @@ mod key_info;
 mod kinds;
 mod noise;
 mod parameters;
+mod result_encoding;
 mod result_file;
-mod result_form;
 mod shape;
 mod sizes;
 #[cfg(test)]
@@ -45,7 +45,7 @@ pub use key_id::KeyId;
 pub use key_info::KeyInfo;
 pub use kinds::{Plaintext, SecretKey, prepare_key};
 pub use parameters::{KeyKind, Noise, Parameters};
+pub use result_encoding::{ResultEncoding, ResultFormat};
 pub use result_file::ResultFile;
-pub use result_form::{ResultForm, ResultFormat};
 pub use shape::CiphertextShape;
 pub use wire::{Wire, Wires};

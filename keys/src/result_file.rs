@@ -1,7 +1,7 @@
 //! What a result's file shows without the secret key: its form, its key and its length.
 
 use crate::kinds::OpenedResult;
-use crate::{KeyId, KeyKind, ResultForm};
+use crate::{KeyId, KeyKind, ResultEncoding};
 
 /// The public facts about a job's result, under any kind of key.
 pub struct ResultFile(Box<dyn OpenedResult>);
@@ -13,7 +13,7 @@ impl ResultFile {
     }
 
     /// How it is written.
-    pub fn form(&self) -> ResultForm {
+    pub fn form(&self) -> ResultEncoding {
         self.0.form()
     }
 

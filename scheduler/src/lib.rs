@@ -28,7 +28,7 @@ pub use model::{
     WorkerId, WorkerSpec, WorkerState,
 };
 pub use step::MAX_BATCH_JOBS;
-use tickets::Ticket;
+use tickets::HeldTask;
 use worker::WorkerEntry;
 
 /// One coordinator's jobs and workers, and which worker holds which task.
@@ -39,7 +39,7 @@ pub struct Scheduler {
     now: Duration,
     jobs: BTreeMap<JobId, JobEntry>,
     workers: BTreeMap<WorkerId, WorkerEntry>,
-    tickets: BTreeMap<TicketId, Ticket>,
+    tickets: BTreeMap<TicketId, HeldTask>,
     next_ticket: TicketId,
     /// The gates handed out for each tenant that has jobs. The tenant with the fewest goes next.
     gates_served: BTreeMap<String, u64>,

@@ -5,7 +5,7 @@ use crate::{Action, JobId, Scheduler, Task, TicketId, Work, WorkerId};
 
 /// A task that a worker holds.
 #[derive(Debug)]
-pub(crate) struct Ticket {
+pub(crate) struct HeldTask {
     pub worker: WorkerId,
     pub task: Task,
 }
@@ -33,7 +33,7 @@ impl Scheduler {
             let gates = job.gates_of(&work);
             *self.gates_served.entry(tenant).or_default() += gates;
             let task = Task { ticket, job: job_id, work };
-            self.tickets.insert(ticket, Ticket { worker: id, task: task.clone() });
+            self.tickets.insert(ticket, HeldTask { worker: id, task: task.clone() });
             tasks.push(task);
         }
         let tickets = tasks.iter().map(|task| task.ticket).collect();
@@ -55,7 +55,7 @@ impl Scheduler {
 
     /// Forgets a ticket. Returns its task and its worker, unless it had ended already.
     pub(crate) fn end_ticket(&mut self, id: TicketId) -> Option<(Task, WorkerId)> {
-        let Ticket { worker, task } = self.tickets.remove(&id)?;
+        let HeldTask { worker, task } = self.tickets.remove(&id)?;
         if let Some(piece) = self.jobs.get_mut(&task.job).and_then(|job| job.piece_mut(&task.work))
         {
             piece.running.retain(|&(ticket, _)| ticket != id);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use futures::future::BoxFuture;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -49,7 +50,33 @@ impl Server {
     ///
     /// `program` is an executable that calls [`crate::main`]; `tfhe-rs` keys are read in a run of it.
     /// Without one, only native keys are taken.
-    pub async fn start(
+    pub fn start(
+        config: Config,
+        catalogue: Catalogue,
+        program: Option<PathBuf>,
+    ) -> BoxFuture<'static, Result<Self>> {
+        // Unboxed, the whole coordinator would be compiled again in every crate that awaits this.
+        Box::pin(Self::launch(config, catalogue, program))
+    }
+
+    /// Waits until one of the coordinator's tasks has ended by itself, after which the coordinator
+    /// does no more work.
+    pub async fn failure(&self) {
+        self.services.stopping.cancelled().await;
+    }
+
+    /// Checkpoints the running jobs and gives them up, so that another coordinator, or this one's
+    /// next run, can go on with them at once. SQLite's file is then whole by itself.
+    pub async fn stop(mut self) {
+        tracing::info!("stopping");
+        self.services.stopping.cancel();
+        let all_ended = async { while self.tasks.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(STOP_TIMEOUT, all_ended).await;
+        self.tasks.shutdown().await;
+        self.services.store.database.close().await;
+    }
+
+    async fn launch(
         config: Config,
         catalogue: Catalogue,
         program: Option<PathBuf>,
@@ -132,23 +159,6 @@ impl Server {
             "listening"
         );
         Ok(server)
-    }
-
-    /// Waits until one of the coordinator's tasks has ended by itself, after which the coordinator
-    /// does no more work.
-    pub async fn failure(&self) {
-        self.services.stopping.cancelled().await;
-    }
-
-    /// Checkpoints the running jobs and gives them up, so that another coordinator, or this one's
-    /// next run, can go on with them at once. SQLite's file is then whole by itself.
-    pub async fn stop(mut self) {
-        tracing::info!("stopping");
-        self.services.stopping.cancel();
-        let all_ended = async { while self.tasks.join_next().await.is_some() {} };
-        let _ = tokio::time::timeout(STOP_TIMEOUT, all_ended).await;
-        self.tasks.shutdown().await;
-        self.services.store.database.close().await;
     }
 
     /// Runs a task that ends by itself once the coordinator is stopping.

@@ -25,5 +25,6 @@ for algorithm in sha256 sm3; do
     expect "$algorithm" "${digests[$algorithm]}" "$("$bin/veilhash" fetch "${jobs[$algorithm]}" -o - 2>/dev/null | "$bin/veilhash" decrypt -)"
 done
 
-"$bin/examples/contracts"
+# The service's tests run its other cases, on toy parameters.
+"$bin/examples/contracts" http://127.0.0.1:7810 slot
 "$bin/examples/tfhe_backend"

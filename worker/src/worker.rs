@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bytesize::ByteSize;
+use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use veilhash_keys::Catalogue;
 use veilhash_runtime::Coordinators;
@@ -73,9 +74,12 @@ impl Worker {
 
     /// Works until the worker has drained, its token is refused or a GPU is lost. While no
     /// coordinator answers, it keeps trying.
-    pub async fn run(&self) -> Result<()> {
-        futures::future::try_join_all(self.executors.iter().map(Executor::run)).await?;
-        self.executors.iter().try_for_each(|executor| executor.check_alive())
+    pub fn run(&self) -> BoxFuture<'_, Result<()>> {
+        // Unboxed, the whole worker would be compiled again in every crate that awaits this.
+        Box::pin(async {
+            futures::future::try_join_all(self.executors.iter().map(Executor::run)).await?;
+            self.executors.iter().try_for_each(|executor| executor.check_alive())
+        })
     }
 
     /// Makes [`Worker::run`] end once the tasks in hand are done.

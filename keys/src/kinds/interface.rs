@@ -5,7 +5,7 @@ use veilhash_circuit::{Encoding, Request};
 use crate::gate_keys::{GateKeys, Lookup, RotationKey};
 use crate::{
     Catalogue, CiphertextShape, Error, FileKind, JobDescription, KeyId, KeyInfo, Parameters,
-    ResultForm, ResultFormat, Wire,
+    ResultEncoding, ResultFormat, Wire,
 };
 
 /// The files that one kind of key works with, and how they are opened.
@@ -87,7 +87,7 @@ pub(crate) enum PartWires<'a> {
 /// What a result's file shows without the secret key.
 pub(crate) trait OpenedResult {
     /// How it is written.
-    fn form(&self) -> ResultForm;
+    fn form(&self) -> ResultEncoding;
 
     /// The key that it names, if results of its kind name one.
     fn key(&self) -> Option<KeyId> {

@@ -26,7 +26,7 @@ struct Occupant {
 }
 
 impl<J: JobStore> EventLoop<J> {
-    /// Without a lease, whatever is claimed would be requeued by the others at once.
+    /// Claims more jobs if that is due. It needs the lease, or other coordinators would requeue them.
     pub fn admit_if_due(&mut self) {
         if !self.status.borrow().is_ready || !self.admission.start() {
             return;

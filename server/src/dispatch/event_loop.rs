@@ -16,7 +16,7 @@ use super::chore::Chore;
 use super::jobs::HeldJob;
 use super::lease::Lease;
 use super::workers::ConnectedWorker;
-use super::{JobStore, Loaded, Notice, Request, Setback, Status};
+use super::{ClusterStatus, JobStore, Loaded, LoopMessage, Notice, Setback};
 use crate::config::Timing;
 use crate::metrics::Metrics;
 use crate::store::{Claim, Renewal, Report, StoreError};
@@ -35,7 +35,7 @@ pub(super) struct EventLoop<J: JobStore> {
     pub workers: BTreeMap<WorkerId, ConnectedWorker>,
     pub lease: Lease,
     pub admission: Chore,
-    pub status: watch::Sender<Status>,
+    pub status: watch::Sender<ClusterStatus>,
     pub endings: broadcast::Sender<JobId>,
     /// The calls to the store that have not been answered.
     calls: JoinSet<Answer<J::Snapshot>>,
@@ -43,13 +43,13 @@ pub(super) struct EventLoop<J: JobStore> {
 
 /// The store's answer to a call. One about a claim that the loop no longer holds is ignored.
 pub(super) enum Answer<S> {
-    /// To a renewal that was sent at this time.
+    /// The answer to a renewal that was sent at this time.
     Renewed(Instant, Report, Result<Renewal, StoreError>),
     Admitted(Admitted),
     Loaded(Claim, Result<Loaded<S>, Setback>),
-    /// To a checkpoint of so many stages.
+    /// The answer to a checkpoint of so many stages.
     Checkpointed(Claim, usize, Result<(), StoreError>),
-    /// To the write that ends a job or requeues it.
+    /// The answer to the write that ends a job or requeues it.
     Released(Claim, Result<(), StoreError>),
 }
 
@@ -77,7 +77,7 @@ impl<J: JobStore> EventLoop<J> {
 
     pub async fn run(
         mut self,
-        mut inbox: mpsc::UnboundedReceiver<Request<J::Snapshot>>,
+        mut inbox: mpsc::UnboundedReceiver<LoopMessage<J::Snapshot>>,
         stopping: CancellationToken,
     ) {
         let mut ticks = self.timing.ticks();
@@ -125,11 +125,11 @@ impl<J: JobStore> EventLoop<J> {
         }
     }
 
-    fn on_request(&mut self, request: Request<J::Snapshot>) {
+    fn on_request(&mut self, request: LoopMessage<J::Snapshot>) {
         match request {
-            Request::Notice(notice) => self.on_notice(notice),
-            Request::Task(ticket, reply) => drop(reply.send(self.task_and_snapshot(ticket))),
-            Request::Output(ticket, output, hash, reply) => {
+            LoopMessage::Notice(notice) => self.on_notice(notice),
+            LoopMessage::Task(ticket, reply) => drop(reply.send(self.task_and_snapshot(ticket))),
+            LoopMessage::Output(ticket, output, hash, reply) => {
                 let _ = reply.send(self.accept(ticket, output, hash));
             }
         }

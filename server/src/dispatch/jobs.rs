@@ -159,7 +159,7 @@ impl<J: JobStore> EventLoop<J> {
         });
     }
 
-    /// A checkpoint that fails only means more to redo after a crash, so the job goes on.
+    /// Records a checkpoint's outcome. A failure only means more to redo after a crash.
     pub fn on_checkpointed(&mut self, claim: Claim, stage: usize, saved: Result<(), StoreError>) {
         let due = Instant::now() + self.timing.checkpoint_interval;
         let Some(running) = self.held(claim).and_then(HeldJob::running) else { return };

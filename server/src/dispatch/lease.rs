@@ -1,4 +1,4 @@
-//! Renews the coordinator's lease, and with each renewal squares the loop's jobs with their rows.
+//! Renews the coordinator's lease, and with each renewal reconciles the loop's jobs with their rows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use veilhash_scheduler::{Event, JobId};
 
 use super::chore::Chore;
 use super::event_loop::{Answer, EventLoop};
-use super::{JobStore, Status};
+use super::{ClusterStatus, JobStore};
 use crate::store::{Claim, Renewal, Report, Requeue, StoreError};
 
 pub(super) struct Lease {
@@ -71,7 +71,7 @@ impl<J: JobStore> EventLoop<J> {
             return self.status.send_modify(|status| status.is_ready = false);
         };
         self.lease.renewed = sent;
-        self.status.send_replace(Status { is_ready: true, workers: renewal.workers });
+        self.status.send_replace(ClusterStatus { is_ready: true, workers: renewal.workers });
 
         for (worker, _) in &report.outvoted {
             self.lease.outvoted.remove(worker);

@@ -33,14 +33,14 @@ use crate::store::{StoreError, WorkerRecord};
 /// A handle on the event loop, whose jobs have snapshots of type `S`.
 #[derive(Clone)]
 pub(crate) struct Dispatcher<S> {
-    requests: mpsc::UnboundedSender<Request<S>>,
-    status: watch::Receiver<Status>,
+    requests: mpsc::UnboundedSender<LoopMessage<S>>,
+    status: watch::Receiver<ClusterStatus>,
     endings: broadcast::Sender<JobId>,
 }
 
 /// What the loop knows of the cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Status {
+pub(crate) struct ClusterStatus {
     /// Whether this coordinator holds its lease, and so can write to its database.
     pub is_ready: bool,
     /// The workers of all coordinators, as of the lease's last renewal.
@@ -104,7 +104,7 @@ pub(crate) enum Notice {
     KeyUnreadable(Ticket, Setback),
 }
 
-enum Request<S> {
+enum LoopMessage<S> {
     Notice(Notice),
     Task(Ticket, oneshot::Sender<Option<(Task, S)>>),
     Output(Ticket, Output, [u8; 32], oneshot::Sender<bool>),
@@ -136,7 +136,7 @@ impl<S: Snapshot> Dispatcher<S> {
         !self.requests.is_closed() && self.status.borrow().is_ready
     }
 
-    pub fn status(&self) -> watch::Receiver<Status> {
+    pub fn status(&self) -> watch::Receiver<ClusterStatus> {
         self.status.clone()
     }
 
@@ -146,20 +146,20 @@ impl<S: Snapshot> Dispatcher<S> {
     }
 
     pub fn notify(&self, notice: Notice) {
-        let _ = self.requests.send(Request::Notice(notice));
+        let _ = self.requests.send(LoopMessage::Notice(notice));
     }
 
     /// A ticket's task and the state that it starts from, if the ticket is still held.
     pub async fn task(&self, ticket: Ticket) -> Option<(Task, S)> {
         let (reply, answer) = oneshot::channel();
-        self.requests.send(Request::Task(ticket, reply)).ok()?;
+        self.requests.send(LoopMessage::Task(ticket, reply)).ok()?;
         answer.await.ok()?
     }
 
     /// Counts a well-formed output with this hash, and tells whether its ticket was still held.
     pub async fn accept(&self, ticket: Ticket, output: Output, hash: [u8; 32]) -> bool {
         let (reply, answer) = oneshot::channel();
-        let _ = self.requests.send(Request::Output(ticket, output, hash, reply));
+        let _ = self.requests.send(LoopMessage::Output(ticket, output, hash, reply));
         answer.await.unwrap_or(false)
     }
 }

@@ -131,7 +131,7 @@ impl<J: JobStore> EventLoop<J> {
         self.order(id, Order::Assign(key, tasks));
     }
 
-    /// A worker whose session has just ended hears nothing. Its leaving is the next event.
+    /// Sends a worker an order, unless its session has just ended.
     fn order(&self, worker: WorkerId, order: Order) {
         let _ = self.workers[&worker].orders.send(order);
     }

@@ -88,7 +88,7 @@ impl Database {
     }
 }
 
-/// Tokens are long and random, so a fast hash hides them.
+/// Hashes a token. Tokens are long and random, so a fast hash hides them.
 fn hash(token: &str) -> String {
     blake3::hash(token.as_bytes()).to_string()
 }

@@ -55,12 +55,12 @@ pub(crate) struct Summary {
     pub log2_failure: f64,
     pub rerandomized: bool,
     /// None for a job that version 1 of the store took.
-    pub result: Option<ResultShape>,
+    pub result: Option<StoredResultShape>,
 }
 
 /// What a job's result holds, for a client to check the file against.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ResultShape {
+pub(crate) struct StoredResultShape {
     pub is_boolean: bool,
     /// In bytes. Zero for a boolean.
     pub length: usize,
@@ -69,9 +69,9 @@ pub(crate) struct ResultShape {
 }
 
 impl StoredSpec {
-    pub fn result_shape(&self) -> ResultShape {
+    pub fn result_shape(&self) -> StoredResultShape {
         let is_boolean = self.request.equals.is_some();
-        ResultShape {
+        StoredResultShape {
             is_boolean,
             length: if is_boolean { 0 } else { self.request.result_length() },
             format: (self.request.output == Encoding::Blocks).then_some(self.format),
@@ -155,13 +155,13 @@ impl JobRecord {
 #[derive(Debug)]
 pub(crate) struct NewJob {
     pub id: JobId,
-    /// Empty if the caller gave none.
+    /// The request id, or empty if the caller gave none.
     pub request_id: String,
     pub fingerprint: String,
     pub key: KeyId,
     pub summary: Summary,
     pub checked: bool,
-    /// Empty if the caller named none.
+    /// The arithmetic version, or empty if the caller named none.
     pub arithmetic: String,
     /// The bytes that it will store later: its result, and its copies of earlier jobs' results.
     pub reserved: u64,

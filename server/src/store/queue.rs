@@ -11,7 +11,7 @@ use veilhash_scheduler::JobId;
 use super::database::{Statement, begin_if_changed};
 use super::{Blob, JobRecord, Role, Store, StoreError, blobs};
 
-/// One spell of a coordinator's ownership of a job. Each claim on a job has a higher number.
+/// One period of a coordinator's ownership of a job. Each claim on a job has a higher number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Claim {
     pub job: JobId,

@@ -6,7 +6,8 @@ use veilhash_circuit::{Algorithm, Circuit, Request};
 use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress};
 use veilhash_keys::evaluation::ResultFiles;
 use veilhash_keys::{
-    JobDescription, KeyId, Parameters, ResultFile, ResultForm, ResultFormat, SecretKey, prepare_key,
+    JobDescription, KeyId, Parameters, ResultEncoding, ResultFile, ResultFormat, SecretKey,
+    prepare_key,
 };
 use veilhash_tests::{serialized, toy};
 
@@ -59,7 +60,7 @@ fn native_files_have_the_sizes_that_were_foretold() {
         let result = checked_result(&key, &request, ResultFormat::Uint);
         assert_eq!(toy::NATIVE.result_bytes(&request), result.len() as u64);
         let file = ResultFile::read(&result).unwrap();
-        assert_eq!(file.form(), ResultForm::Native);
+        assert_eq!(file.form(), ResultEncoding::Native);
         assert_eq!(file.key(), Some(secret.id()));
     }
 }
@@ -78,7 +79,7 @@ fn tfhe_rs_files_fit_their_bounds_in_every_format_with_a_long_tag() {
             if key.info().check_format(&toy::TFHE_RS, &request, format).is_ok() {
                 let result = checked_result(&key, &request, format);
                 let file = ResultFile::read(&result).unwrap();
-                assert_eq!(file.form(), ResultForm::TfheRs(format));
+                assert_eq!(file.form(), ResultEncoding::TfheRs(format));
                 assert!(file.key().is_none() && !file.holds_bytes(5));
                 largest = largest.max(result.len());
             }

@@ -9,6 +9,7 @@ mod chaos;
 mod command;
 mod coordinators;
 mod emulated_gpu;
+mod examples;
 mod faults;
 mod hashing;
 mod limits;

@@ -6,7 +6,9 @@ use veilhash_circuit::{Encoding, Torus};
 use super::secret::{Plaintext, Secret, phase};
 use crate::file::sealed_size;
 use crate::kinds::interface::{Converter, OpenedResult};
-use crate::{Catalogue, Error, FileKind, JobDescription, KeyId, KeyInfo, Parameters, ResultForm};
+use crate::{
+    Catalogue, Error, FileKind, JobDescription, KeyId, KeyInfo, Parameters, ResultEncoding,
+};
 
 /// The contents of a digest's file.
 #[derive(Serialize, Deserialize)]
@@ -94,8 +96,8 @@ impl EncryptedDigest {
 }
 
 impl OpenedResult for EncryptedDigest {
-    fn form(&self) -> ResultForm {
-        ResultForm::Native
+    fn form(&self) -> ResultEncoding {
+        ResultEncoding::Native
     }
 
     fn key(&self) -> Option<KeyId> {

@@ -16,7 +16,7 @@ use super::serialization::{read, read_whole, write};
 use super::tags::MAX_TAG_BYTES;
 use crate::file::tfhe_type_name;
 use crate::kinds::interface::OpenedResult;
-use crate::{Error, HEADER_LENGTH, JobDescription, Parameters, ResultForm, ResultFormat, Wire};
+use crate::{Error, HEADER_LENGTH, JobDescription, Parameters, ResultEncoding, ResultFormat, Wire};
 
 /// The lengths in bytes of the `FheUint` types that the crate has by default.
 const UINT_LENGTHS: [usize; 10] = [1, 2, 4, 8, 16, 20, 32, 64, 128, MAX_RESULT_BYTES];
@@ -66,8 +66,8 @@ impl IntegerResult {
 }
 
 impl OpenedResult for IntegerResult {
-    fn form(&self) -> ResultForm {
-        ResultForm::TfheRs(self.format)
+    fn form(&self) -> ResultEncoding {
+        ResultEncoding::TfheRs(self.format)
     }
 
     fn holds_boolean(&self) -> bool {

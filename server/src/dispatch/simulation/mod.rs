@@ -21,7 +21,7 @@ use crate::config::Timing;
 use crate::metrics::Metrics;
 use crate::store::JobState;
 use engine::State;
-use store::{Connection, Tables};
+use store::{StoreHandle, Tables};
 use worker::Traits;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -69,7 +69,7 @@ impl Cluster {
     async fn coordinator(&self) -> Coordinator {
         loop {
             let owner = self.tables().new_number();
-            let store = Connection { tables: Arc::clone(&self.tables), owner };
+            let store = StoreHandle { tables: Arc::clone(&self.tables), owner };
             let metrics = Arc::<Metrics>::default();
             let stopping = CancellationToken::new();
             let started = Dispatcher::start(store, TIMING, Arc::clone(&metrics), stopping.clone());

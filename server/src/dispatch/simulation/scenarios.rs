@@ -2,7 +2,7 @@
 
 use veilhash_scheduler::WorkerState;
 
-use super::store::{Call, Fault, TIMEOUT, answered_after, broken};
+use super::store::{Fault, StoreCall, TIMEOUT, answered_after, broken};
 use super::worker::honest;
 use super::*;
 use crate::dispatch::Setback;
@@ -16,7 +16,7 @@ async fn one_worker() -> (Cluster, Coordinator, CancellationToken) {
     (cluster, coordinator, worker)
 }
 
-fn stage_faults(cluster: &Cluster, call: Call, faults: &[Fault]) {
+fn stage_faults(cluster: &Cluster, call: StoreCall, faults: &[Fault]) {
     cluster.tables().next_faults.insert(call, faults.iter().rev().copied().collect());
 }
 
@@ -45,7 +45,7 @@ async fn an_undisturbed_job_starts_at_once_and_shows_its_progress() {
     assert_eq!(endings.recv().await, Ok(id));
 
     let tables = cluster.tables();
-    assert_eq!((tables.jobs[&id].record.claims, tables.calls[&Call::Checkpoint]), (1, 1));
+    assert_eq!((tables.jobs[&id].record.claims, tables.calls[&StoreCall::Checkpoint]), (1, 1));
     assert_eq!((tables.outputs_counted, tables.fenced_writes), (3, 0));
     assert_eq!(metric(&coordinator, "gates_total"), 6000);
 }
@@ -71,7 +71,7 @@ async fn a_job_is_claimed_again_while_the_loop_still_runs_it() {
     let id = cluster.submit(&coordinator, "x");
     cluster.until("it runs", |tables| !tables.assignments.is_empty()).await;
     // The row changes under the loop, and a claim comes before the renewal that would show it.
-    stage_faults(&cluster, Call::Renew, &[Fault::Slow(2 * SECOND, Duration::ZERO); 2]);
+    stage_faults(&cluster, StoreCall::Renew, &[Fault::Slow(2 * SECOND, Duration::ZERO); 2]);
     cluster.tables().row(id).owner = None;
     cluster.tables().row(id).record.state = JobState::Queued;
     coordinator.dispatcher.notify(Notice::JobsQueued);
@@ -83,7 +83,7 @@ async fn a_job_is_claimed_again_while_the_loop_still_runs_it() {
 async fn a_silent_database_ends_readiness_with_the_lease_and_admits_nothing() {
     let (cluster, coordinator, _) = one_worker().await;
     sleep(SECOND / 2).await;
-    stage_faults(&cluster, Call::Renew, &[Fault::Silent(None)]);
+    stage_faults(&cluster, StoreCall::Renew, &[Fault::Silent(None)]);
     sleep(TIMING.lease - SECOND).await;
     assert!(coordinator.dispatcher.is_ready());
     sleep(2 * SECOND).await;
@@ -99,15 +99,15 @@ async fn a_silent_database_ends_readiness_with_the_lease_and_admits_nothing() {
 async fn a_failing_database_ends_readiness_at_once_and_is_asked_once_a_tick() {
     let (mut cluster, coordinator, _) = one_worker().await;
     sleep(SECOND / 2).await;
-    stage_faults(&cluster, Call::Renew, &[Fault::Refused; 100]);
+    stage_faults(&cluster, StoreCall::Renew, &[Fault::Refused; 100]);
     sleep(SECOND).await;
     assert!(!coordinator.dispatcher.is_ready());
-    let renewals = cluster.tables().calls[&Call::Renew];
+    let renewals = cluster.tables().calls[&StoreCall::Renew];
     for name in ["a", "b", "c"] {
         cluster.worker(&coordinator, honest(name));
         sleep(SECOND / 10).await;
     }
-    assert_eq!(cluster.tables().calls[&Call::Renew], renewals);
+    assert_eq!(cluster.tables().calls[&StoreCall::Renew], renewals);
 }
 
 #[tokio::test(start_paused = true)]
@@ -121,7 +121,7 @@ async fn a_dead_loop_is_not_ready() {
 #[tokio::test(start_paused = true)]
 async fn a_claim_whose_answer_is_lost_is_given_back() {
     let (cluster, coordinator, _) = one_worker().await;
-    stage_faults(&cluster, Call::Claim, &[Fault::AnswerLost]);
+    stage_faults(&cluster, StoreCall::Claim, &[Fault::AnswerLost]);
     let id = cluster.submit(&coordinator, "x");
     cluster.succeeds(id).await;
     assert_eq!(cluster.tables().jobs[&id].record.claims, 2);
@@ -130,7 +130,7 @@ async fn a_claim_whose_answer_is_lost_is_given_back() {
 #[tokio::test(start_paused = true)]
 async fn a_claim_whose_answer_is_slow_is_kept() {
     let (cluster, coordinator, _) = one_worker().await;
-    stage_faults(&cluster, Call::Claim, &[answered_after(3)]);
+    stage_faults(&cluster, StoreCall::Claim, &[answered_after(3)]);
     let id = cluster.submit(&coordinator, "x");
     cluster.succeeds(id).await;
     assert_eq!(cluster.tables().jobs[&id].record.claims, 1);
@@ -141,7 +141,7 @@ async fn a_late_requeue_does_not_take_a_later_claim_away() {
     let (mut cluster, coordinator, worker) = one_worker().await;
     let id = cluster.submit(&coordinator, "x");
     cluster.until("it runs", |tables| !tables.assignments.is_empty()).await;
-    stage_faults(&cluster, Call::Requeue, &[Fault::Silent(Some(TIMEOUT + 4 * SECOND))]);
+    stage_faults(&cluster, StoreCall::Requeue, &[Fault::Silent(Some(TIMEOUT + 4 * SECOND))]);
     worker.cancel();
     sleep(SECOND).await;
     cluster.worker(&coordinator, honest("next"));
@@ -210,8 +210,8 @@ async fn a_damaged_blob_fails_its_job_alone() {
 #[tokio::test(start_paused = true)]
 async fn a_full_disk_keeps_a_result_waiting_while_the_next_job_runs() {
     let (cluster, coordinator, _) = one_worker().await;
-    stage_faults(&cluster, Call::End, &[Fault::Refused; 5]);
-    stage_faults(&cluster, Call::Checkpoint, &[Fault::Refused; 100]);
+    stage_faults(&cluster, StoreCall::End, &[Fault::Refused; 5]);
+    stage_faults(&cluster, StoreCall::Checkpoint, &[Fault::Refused; 100]);
     let [first, second] = [(); 2].map(|()| cluster.submit(&coordinator, "x"));
     let says_why =
         |tables: &Tables| tables.jobs[&first].record.detail.contains("cannot be stored yet");
@@ -236,16 +236,16 @@ async fn a_killed_coordinators_job_goes_on_from_its_checkpoint() {
 #[tokio::test(start_paused = true)]
 async fn checkpoints_go_on_after_one_fails_and_none_is_written_twice() {
     let (cluster, coordinator, worker) = one_worker().await;
-    stage_faults(&cluster, Call::Checkpoint, &[Fault::Refused]);
+    stage_faults(&cluster, StoreCall::Checkpoint, &[Fault::Refused]);
     // The second is the first to be due, at its second stage.
     let [_, id, _] = ["x", "y", "z"].map(|tenant| cluster.submit(&coordinator, tenant));
     cluster.until("it has a checkpoint", |tables| tables.jobs[&id].checkpoint.is_some()).await;
     assert_eq!(cluster.tables().jobs[&id].checkpoint.unwrap().stage, 4);
     sleep(SECOND / 4).await;
-    let written = cluster.tables().calls[&Call::Checkpoint];
+    let written = cluster.tables().calls[&StoreCall::Checkpoint];
     worker.cancel();
     cluster.until("all are requeued", |tables| tables.count(JobState::Queued) == 3).await;
-    assert_eq!(cluster.tables().calls[&Call::Checkpoint], written);
+    assert_eq!(cluster.tables().calls[&StoreCall::Checkpoint], written);
 }
 
 #[tokio::test(start_paused = true)]
@@ -298,7 +298,7 @@ async fn failed_attempts_are_counted_across_claims() {
     let mut cluster = Cluster::new(1);
     let coordinator = cluster.coordinator().await;
     let id = cluster.submit(&coordinator, "x");
-    stage_faults(&cluster, Call::Requeue, &[Fault::Refused]);
+    stage_faults(&cluster, StoreCall::Requeue, &[Fault::Refused]);
     for _ in 0..3 {
         let gone = cluster.worker(&coordinator, Traits { is_frozen: true, ..honest("frozen") });
         gone.cancelled().await;

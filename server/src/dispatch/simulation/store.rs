@@ -23,7 +23,7 @@ use crate::store::{
 pub const TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Call {
+pub enum StoreCall {
     Renew,
     Resign,
     Tenants,
@@ -71,12 +71,12 @@ pub struct Tables {
     /// How often a call, or a worker's read of a blob, meets a fault.
     pub fault_rate: f64,
     /// Faults for the next calls of a kind, last first.
-    pub next_faults: BTreeMap<Call, Vec<Fault>>,
+    pub next_faults: BTreeMap<StoreCall, Vec<Fault>>,
     /// The coordinators whose calls all go unanswered.
     pub cut_off: BTreeSet<u32>,
     pub key_setback: Option<Setback>,
 
-    pub calls: BTreeMap<Call, usize>,
+    pub calls: BTreeMap<StoreCall, usize>,
     pub assignments: Vec<(&'static str, Vec<Task>)>,
     pub outputs_counted: usize,
     /// How many writes came under a claim that no longer held.
@@ -194,7 +194,7 @@ impl Tables {
         (self.dice.f64() < self.fault_rate / 4.0).then(|| broken().into())
     }
 
-    fn fault(&mut self, owner: u32, call: Call) -> Fault {
+    fn fault(&mut self, owner: u32, call: StoreCall) -> Fault {
         *self.calls.entry(call).or_default() += 1;
         if self.cut_off.contains(&owner) {
             return Fault::Silent(None);
@@ -281,16 +281,16 @@ impl Row {
 }
 
 /// One coordinator's way to the tables.
-pub struct Connection {
+pub struct StoreHandle {
     pub tables: Arc<Mutex<Tables>>,
     pub owner: u32,
 }
 
-impl Connection {
+impl StoreHandle {
     /// The effect has a task of its own, as a statement that was sent outlives its sender.
     async fn call<T: Send + 'static>(
         &self,
-        call: Call,
+        call: StoreCall,
         effect: impl FnOnce(&mut Tables, u32) -> T + Send + 'static,
     ) -> Result<T, StoreError> {
         let owner = self.owner;
@@ -323,20 +323,20 @@ impl Connection {
     }
 }
 
-impl JobStore for Connection {
+impl JobStore for StoreHandle {
     type Snapshot = State;
 
     async fn renew(&self, report: &Report) -> Result<Renewal, StoreError> {
         let report = report.clone();
-        self.call(Call::Renew, |tables, owner| tables.renew(owner, report)).await
+        self.call(StoreCall::Renew, |tables, owner| tables.renew(owner, report)).await
     }
 
     async fn resign(&self) -> Result<(), StoreError> {
-        self.call(Call::Resign, |tables, owner| drop(tables.leases.remove(&owner))).await
+        self.call(StoreCall::Resign, |tables, owner| drop(tables.leases.remove(&owner))).await
     }
 
     async fn tenants_with_queued_jobs(&self) -> Result<Vec<String>, StoreError> {
-        self.call(Call::Tenants, |tables, _| {
+        self.call(StoreCall::Tenants, |tables, _| {
             let queued = tables.jobs.values().filter(|row| row.record.state == JobState::Queued);
             Vec::from_iter(queued.map(|row| row.record.tenant.clone()).collect::<BTreeSet<_>>())
         })
@@ -346,7 +346,7 @@ impl JobStore for Connection {
     async fn claim(&self, vacancy: Vacancy<'_>) -> Result<Option<JobRecord>, StoreError> {
         let Vacancy { below_class, workers, .. } = vacancy;
         let [tenant, arithmetic] = [vacancy.tenant, vacancy.arithmetic].map(str::to_owned);
-        self.call(Call::Claim, move |tables, owner| {
+        self.call(StoreCall::Claim, move |tables, owner| {
             tables.claim(
                 owner,
                 Vacancy { tenant: &tenant, below_class, arithmetic: &arithmetic, workers },
@@ -360,7 +360,7 @@ impl JobStore for Connection {
         let claimed_with = job.arithmetic.clone();
         let load_time = self.tables.lock().unwrap().jobs[&id].load_time;
         sleep(load_time).await;
-        let read = self.call(Call::Load, move |tables, _| {
+        let read = self.call(StoreCall::Load, move |tables, _| {
             let row = tables.row(id);
             // A claim that has lapsed may find a later one's checkpoint. Its writes are fenced.
             let resumes = may_resume && row.record.arithmetic == claimed_with;
@@ -380,7 +380,7 @@ impl JobStore for Connection {
     ) -> Result<(), StoreError> {
         let claim = job.claim();
         let arithmetic = arithmetic.to_owned();
-        self.call(Call::Checkpoint, move |tables, owner| {
+        self.call(StoreCall::Checkpoint, move |tables, owner| {
             let Some(row) = tables.held(owner, claim) else { return };
             row.checkpoint = Some(state);
             row.record.arithmetic = Some(arithmetic);
@@ -391,7 +391,7 @@ impl JobStore for Connection {
 
     async fn requeue(&self, claim: Claim, requeue: &Requeue) -> Result<(), StoreError> {
         let requeue = requeue.clone();
-        self.call(Call::Requeue, move |tables, owner| {
+        self.call(StoreCall::Requeue, move |tables, owner| {
             tables.held(owner, claim).into_iter().for_each(|row| row.requeue(&requeue));
         })
         .await
@@ -400,7 +400,7 @@ impl JobStore for Connection {
     async fn end(&self, job: &JobRecord, outcome: &Outcome) -> Result<(), StoreError> {
         let claim = job.claim();
         let outcome = outcome.clone();
-        self.call(Call::End, move |tables, owner| {
+        self.call(StoreCall::End, move |tables, owner| {
             let Some(row) = tables.held(owner, claim) else { return };
             match outcome {
                 Outcome::Succeeded { output, arithmetic } => {

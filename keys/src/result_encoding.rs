@@ -18,14 +18,14 @@ pub enum ResultFormat {
 
 /// How a result is written, which follows from the kind of its key and from the job's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ResultForm {
+pub enum ResultEncoding {
     /// An encrypted digest under a native key.
     Native,
     /// One or two values of the `tfhe` crate.
     TfheRs(ResultFormat),
 }
 
-impl fmt::Display for ResultForm {
+impl fmt::Display for ResultEncoding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Native => "a native result",
