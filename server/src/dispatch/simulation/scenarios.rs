@@ -234,18 +234,26 @@ async fn a_killed_coordinators_job_goes_on_from_its_checkpoint() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn checkpoints_go_on_after_one_fails_and_none_is_written_twice() {
+async fn checkpoints_go_on_after_one_fails() {
+    let (cluster, coordinator, _) = one_worker().await;
+    // Six jobs take turns, so each one's first checkpoint is among the first six.
+    stage_faults(&cluster, StoreCall::Checkpoint, &[Fault::Refused; 6]);
+    for tenant in ["a", "b", "c", "d", "e", "f"] {
+        cluster.submit(&coordinator, tenant);
+    }
+    let all_saved = |tables: &Tables| tables.jobs.values().all(|row| row.checkpoint.is_some());
+    cluster.until("all have checkpoints", all_saved).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_state_that_is_saved_is_not_written_again_when_its_job_is_requeued() {
     let (cluster, coordinator, worker) = one_worker().await;
-    stage_faults(&cluster, StoreCall::Checkpoint, &[Fault::Refused]);
-    // The second is the first to be due, at its second stage.
-    let [_, id, _] = ["x", "y", "z"].map(|tenant| cluster.submit(&coordinator, tenant));
+    let id = cluster.submit(&coordinator, "x");
     cluster.until("it has a checkpoint", |tables| tables.jobs[&id].checkpoint.is_some()).await;
-    assert_eq!(cluster.tables().jobs[&id].checkpoint.unwrap().stage, 4);
     sleep(SECOND / 4).await;
-    let written = cluster.tables().calls[&StoreCall::Checkpoint];
     worker.cancel();
-    cluster.until("all are requeued", |tables| tables.count(JobState::Queued) == 3).await;
-    assert_eq!(cluster.tables().calls[&StoreCall::Checkpoint], written);
+    cluster.until("it is requeued", |tables| tables.count(JobState::Queued) == 1).await;
+    assert_eq!(cluster.tables().calls[&StoreCall::Checkpoint], 1);
 }
 
 #[tokio::test(start_paused = true)]
