@@ -1,6 +1,7 @@
 //! The service's calls, as methods of [`Client`].
 
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -68,9 +69,9 @@ impl Client {
 
     async fn call<T, Call: Future<Output = Result<T, Error>>>(
         &self,
-        call: impl FnMut(Stub) -> Call,
+        call: impl Fn(Stub) -> Call,
     ) -> Result<T, Error> {
-        self.connection.call(self.retry_timeout, call).await
+        self.connection.call(self.retry_timeout, &AtomicU64::new(0), call).await
     }
 
     /// Joins the pages of a list. `page` takes a page's token, and gives its items and the next token.
@@ -175,7 +176,10 @@ impl Client {
         self.check_key_size(file.size()).await?;
         let id = file.id().await?;
         if self.key(id).await?.is_none() {
-            self.call(|stub| file.send(stub, id, tags)).await?;
+            let kept = &AtomicU64::new(0);
+            self.connection
+                .call(self.retry_timeout, kept, |stub| file.send(stub, id, tags, kept))
+                .await?;
         } else if !tags.is_empty() {
             self.accept_tags(id, tags).await?;
         }
@@ -253,22 +257,29 @@ impl Client {
         let observe = &observe;
         // The server repeats an unchanged job to keep the call alive, and so does each new call.
         let last_seen = &Mutex::new(None);
-        self.call(|mut stub| async move {
-            let request = api::WatchJobRequest { job_id: id.to_owned() };
-            let mut reports = stub.watch_job(request).await?.into_inner();
-            while let Some(report) = reports.message().await? {
-                let job = Job::from_reply(report.job)?;
-                let previous = lock(last_seen).replace(job.clone());
-                if previous.as_ref() != Some(&job) {
-                    observe(&job);
+        let advances = &AtomicU64::new(0);
+        self.connection
+            .call(self.retry_timeout, advances, |mut stub| async move {
+                let request = api::WatchJobRequest { job_id: id.to_owned() };
+                let mut is_first = true;
+                let mut reports = stub.watch_job(request).await?.into_inner();
+                while let Some(report) = reports.message().await? {
+                    // A call that lasts until its second report shows that any outage is over.
+                    if !std::mem::take(&mut is_first) {
+                        advances.fetch_add(1, Ordering::Relaxed);
+                    }
+                    let job = Job::from_reply(report.job)?;
+                    let previous = lock(last_seen).replace(job.clone());
+                    if previous.as_ref() != Some(&job) {
+                        observe(&job);
+                    }
+                    if job.end_time.is_some() {
+                        return Ok(job);
+                    }
                 }
-                if job.end_time.is_some() {
-                    return Ok(job);
-                }
-            }
-            Err(Error::Connection("the server stopped reporting".to_owned()))
-        })
-        .await
+                Err(Error::Connection("the server stopped reporting".to_owned()))
+            })
+            .await
     }
 
     /// Waits for a job, and gives its [checked](crate#checking-results) result's file.

@@ -1,10 +1,9 @@
 //! A connection that outlasts outages. Every call of the API is safe to repeat, so a call that fails
 //! for a transient reason is made again, on whichever coordinator answers.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use http::header::CONTENT_TYPE;
 use tokio::sync::Mutex;
 use tonic::body::Body;
@@ -16,22 +15,13 @@ use veilhash_runtime::{Authorized, Coordinators};
 
 use crate::Error;
 use crate::error::TransportError;
+use crate::retry::retry;
 
 /// The generated client, over a channel that passes on only gRPC's replies.
 pub(crate) type Stub = VeilhashServiceClient<MapResult<Authorized, ReplyFilter>>;
 type ReplyFilter =
     fn(Result<HttpReply, tonic::transport::Error>) -> Result<HttpReply, TransportError>;
 type HttpReply = <Authorized as Service<http::Request<Body>>>::Response;
-
-/// The pauses between attempts. Jitter keeps the clients of a restarted server from arriving at once.
-const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(100))
-    .with_max_delay(Duration::from_secs(1))
-    .with_jitter()
-    .without_max_times();
-
-/// A call that lasted this long was working, so its failure starts a new outage.
-const WORKING_CALL: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub(crate) struct Connection {
@@ -55,31 +45,24 @@ impl Connection {
         }
     }
 
-    /// Makes a call until it succeeds, fails for good, or one outage has lasted for `timeout`.
+    /// Makes a call, and dials again before each [`retry`] of it.
     pub async fn call<T, Call>(
         &self,
         timeout: Duration,
-        mut call: impl FnMut(Stub) -> Call,
+        advances: &AtomicU64,
+        call: impl Fn(Stub) -> Call,
     ) -> Result<T, Error>
     where
         Call: Future<Output = Result<T, Error>>,
     {
-        let mut outage = None;
-        loop {
-            let started = Instant::now();
-            let error = match async { call(self.stub().await?).await }.await {
-                Err(error) if error.is_transient() => error,
-                outcome => return outcome,
-            };
-            outage.take_if(|_| started.elapsed() >= WORKING_CALL);
-            let (since, pauses) = outage.get_or_insert_with(|| {
-                tracing::warn!("{error}; trying again");
-                (Instant::now(), BACKOFF.build())
-            });
-            let pause = pauses.next().filter(|_| since.elapsed() < timeout).ok_or(error)?;
-            *self.stub.lock().await = None;
-            tokio::time::sleep(pause).await;
-        }
+        let attempt = || async {
+            let outcome = async { call(self.stub().await?).await }.await;
+            if outcome.as_ref().is_err_and(Error::is_transient) {
+                *self.stub.lock().await = None;
+            }
+            outcome
+        };
+        retry(timeout, advances, attempt).await
     }
 
     async fn stub(&self) -> Result<Stub, Error> {

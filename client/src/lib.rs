@@ -110,6 +110,7 @@ mod hash;
 mod home;
 mod job_id;
 mod replies;
+mod retry;
 mod submission;
 mod upload;
 mod value;

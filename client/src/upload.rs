@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use futures::channel::mpsc;
@@ -69,10 +70,18 @@ impl KeyFile {
         Ok(KeyId(hasher.finalize().into()))
     }
 
-    /// Sends what the server lacks of the file, whose id is `id`.
-    pub async fn send(&self, mut stub: Stub, id: KeyId, tags: &[Bytes]) -> Result<(), Error> {
+    /// Sends what the server lacks of the file, whose id is `id`. `kept` rises to the bytes that the
+    /// server has of it already.
+    pub async fn send(
+        &self,
+        mut stub: Stub,
+        id: KeyId,
+        tags: &[Bytes],
+        kept: &AtomicU64,
+    ) -> Result<(), Error> {
         let earlier = stub.get_key_upload(api::GetKeyUploadRequest { key_id: id.to_string() });
         let received = earlier.await?.into_inner().received_bytes;
+        kept.fetch_max(received, Ordering::Relaxed);
         let offset = if received <= self.size() { received } else { 0 };
         let first = api::UploadKeyRequest {
             key_id: id.to_string(),

@@ -13,9 +13,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use veilhash_keys::Catalogue;
 use veilhash_runtime::{LogOptions, Signals, printable};
 
-use crate::config::StoreConfig;
 use crate::intake::{self, IntakeArguments};
-use crate::store::{self, Database, IfMissing, Principal};
+use crate::store::{self, Copied, Database, Principal, StoreError};
 use crate::{Config, Server, panics, secrets};
 
 /// Veilhash's coordinator: takes keys and jobs from clients, and hands their work to workers
@@ -55,7 +54,7 @@ enum Command {
     },
     /// Fill an empty store, such as a new database and bucket, from a backup
     Restore {
-        /// The backup, or any other --data folder
+        /// The backup, or the --data folder of a server that is not running
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
@@ -121,25 +120,25 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
         }
         Some(Command::Health) => health(&config),
         Some(Command::Init { folder, host }) => {
-            with_database(&config.store, IfMissing::Create, async |database| {
+            with_database(Database::create(&config.store), async |database| {
                 secrets::init(database, &folder, host).await
             })
         }
         Some(Command::Token(command)) => {
-            with_database(&config.store, IfMissing::Refuse, async |database| {
+            with_database(Database::open(&config.store), async |database| {
                 token(database, command).await
             })
         }
         Some(Command::SetAside(command)) => {
-            with_database(&config.store, IfMissing::Refuse, async |database| {
+            with_database(Database::open(&config.store), async |database| {
                 set_aside(database, command).await
             })
         }
         Some(Command::Backup { folder }) => {
-            block_on(copy(&config.store, &config.store.in_folder(folder)))
+            block_on(report(store::back_up(&config.store, &config.store.in_folder(folder))))
         }
         Some(Command::Restore { folder }) => {
-            block_on(copy(&config.store.in_folder(folder), &config.store))
+            block_on(report(store::restore(&config.store.in_folder(folder), &config.store)))
         }
         None => {
             log.start();
@@ -158,12 +157,11 @@ fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
 }
 
 fn with_database(
-    config: &StoreConfig,
-    if_missing: IfMissing,
+    open: impl Future<Output = Result<Database, StoreError>>,
     work: impl AsyncFnOnce(&Database) -> Result<()>,
 ) -> Result<()> {
     block_on(async {
-        let database = Database::open(config, if_missing).await?;
+        let database = open.await?;
         let outcome = work(&database).await;
         database.close().await;
         outcome
@@ -187,8 +185,8 @@ async fn serve(config: Config, catalogue: Catalogue) -> Result<()> {
     Ok(())
 }
 
-async fn copy(from: &StoreConfig, to: &StoreConfig) -> Result<()> {
-    let copied = store::copy(from, to).await?;
+async fn report(copy: impl Future<Output = Result<Copied, StoreError>>) -> Result<()> {
+    let copied = copy.await?;
     eprintln!("Copied the database and {} blobs, {} in all", copied.blobs, ByteSize(copied.bytes));
     if !copied.damaged.is_empty() {
         bail!(

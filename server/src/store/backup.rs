@@ -1,9 +1,8 @@
 //! Copies a store, even while coordinators use it, into an empty one of any kind. That is both a
 //! backup and a restore.
 //!
-//! The rows are those of one moment, and no blob is swept until the copy is done. They are
-//! committed last, so a copy that is cut short does not open. The copy gets an identity of its
-//! own when it is first opened.
+//! The rows are those of one moment, and no blob is swept until the copy is done. A copy that is cut
+//! short does not open. The copy gets an identity of its own when it is first opened.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -14,7 +13,7 @@ use sqlx::{AssertSqlSafe, Row, ValueRef, query, query_as};
 use uuid::Uuid;
 
 use super::database::Statement;
-use super::{Blob, Database, IfMissing, Role, Store, StoreError, Transaction, within};
+use super::{Blob, Database, Purpose, Role, Store, StoreError, Transaction, within};
 use crate::config::StoreConfig;
 
 /// The tables that are copied, those that others refer to first, each with the version that
@@ -47,13 +46,42 @@ pub(crate) struct Copied {
     pub damaged: Vec<String>,
 }
 
-/// Copies a store at the version that it has, so a backup before an upgrade changes nothing.
-pub(crate) async fn copy(from: &StoreConfig, to: &StoreConfig) -> Result<Copied, StoreError> {
-    let source = Store::on(Database::connect(from, IfMissing::Refuse).await?, from)?;
+/// Copies a store that may be in use. The store keeps its version, so this can precede an upgrade.
+pub(crate) async fn back_up(from: &StoreConfig, to: &StoreConfig) -> Result<Copied, StoreError> {
+    // SQLite's one connection is busy with the rows, so the lease has another.
+    let database = Database::connect(from, Purpose::Write).await?;
+    let lease = BackupLease { database, id: Uuid::new_v4().to_string() };
     let outcome = async {
+        if lease.database.version().await? < SWEEPER_WAITS_SINCE {
+            return copy(from, Purpose::Write, to).await;
+        }
+        lease.renew().await?;
+        tokio::select! {
+            outcome = copy(from, Purpose::Write, to) => outcome,
+            Err(error) = lease.keep_renewing() => Err(error),
+        }
+    };
+    let outcome = outcome.await;
+    lease.end().await;
+    outcome
+}
+
+/// Copies a store that is not in use, and writes nothing to it.
+pub(crate) async fn restore(from: &StoreConfig, to: &StoreConfig) -> Result<Copied, StoreError> {
+    copy(from, Purpose::Read, to).await
+}
+
+async fn copy(
+    from: &StoreConfig,
+    purpose: Purpose,
+    to: &StoreConfig,
+) -> Result<Copied, StoreError> {
+    let source = Store::on(Database::connect(from, purpose).await?, from)?;
+    let outcome = async {
+        source.check_complete().await?;
         source.check_blobs_fit_rows().await?;
-        let target = Store::on(Database::connect(to, IfMissing::Create).await?, to)?;
-        let outcome = source.copy_while_nothing_is_swept(from, &target).await;
+        let target = Store::on(Database::connect(to, Purpose::Create).await?, to)?;
+        let outcome = source.copy_if_empty(&target).await;
         target.database.close().await;
         outcome
     };
@@ -63,32 +91,14 @@ pub(crate) async fn copy(from: &StoreConfig, to: &StoreConfig) -> Result<Copied,
 }
 
 impl Store {
-    async fn copy_while_nothing_is_swept(
-        &self,
-        config: &StoreConfig,
-        target: &Self,
-    ) -> Result<Copied, StoreError> {
+    async fn copy_if_empty(&self, target: &Self) -> Result<Copied, StoreError> {
         if target.database.version().await? > 0 || target.are_blobs_in_use().await? {
             return Err(StoreError::Misconfigured(
                 "the destination holds a store already, or part of one; give an empty one",
             ));
         }
         let version = self.database.version().await?;
-        if version < SWEEPER_WAITS_SINCE {
-            return self.copy_to(target, version).await;
-        }
-        // SQLite's one connection is busy with the rows, so the lease has another.
-        let lease = BackupLease {
-            database: Database::connect(config, IfMissing::Refuse).await?,
-            id: Uuid::new_v4().to_string(),
-        };
-        lease.renew().await?;
-        let outcome = tokio::select! {
-            outcome = self.copy_to(target, version) => outcome,
-            Err(error) = lease.keep_renewing() => Err(error),
-        };
-        lease.end().await;
-        outcome
+        target.while_incomplete(self.copy_to(target, version)).await
     }
 
     async fn copy_to(&self, target: &Self, version: usize) -> Result<Copied, StoreError> {

@@ -8,7 +8,10 @@ use std::time::Duration;
 
 use sqlx::any::{AnyArguments, AnyConnectOptions, AnyPoolOptions, AnyRow};
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{Any, AnyPool, AssertSqlSafe, ConnectOptions, Executor, FromRow, query};
+use sqlx::{
+    Any, AnyConnection, AnyPool, AssertSqlSafe, ConnectOptions, Connection, Executor, FromRow,
+    query,
+};
 
 use super::{StoreError, create_private, within};
 use crate::config::StoreConfig;
@@ -24,7 +27,7 @@ const SQLITE_FILE: &str = "veilhash.sqlite";
 const MIGRATIONS: [&str; 2] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 
 /// The version of the store that this release writes.
-pub(super) const VERSION: usize = MIGRATIONS.len();
+const VERSION: usize = MIGRATIONS.len();
 
 /// How long a migration may take, as it may build an index over every job.
 const MIGRATION_TIMEOUT: Duration = Duration::from_secs(600);
@@ -78,11 +81,15 @@ const POSTGRESQL: Dialect = Dialect {
     clock: "CREATE OR REPLACE VIEW clock AS SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint AS now",
 };
 
-/// What to do where there is no store yet.
+/// What a database is opened for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum IfMissing {
+pub(super) enum Purpose {
+    /// To write, in a store that is made if there is none.
     Create,
-    Refuse,
+    /// To write, in a store that exists.
+    Write,
+    /// To read a store that nothing else uses, and that may be on a read-only volume.
+    Read,
 }
 
 /// A store's rows. Clones share their connections.
@@ -95,22 +102,36 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    /// Connects, and brings the tables to this release's version.
-    pub async fn open(config: &StoreConfig, if_missing: IfMissing) -> Result<Self, StoreError> {
-        let database = Self::connect(config, if_missing).await?;
+    /// Connects, and creates the tables or brings them to this release's version.
+    pub async fn create(config: &StoreConfig) -> Result<Self, StoreError> {
+        let database = Self::connect(config, Purpose::Create).await?;
+        database.upgrade().await?;
+        Ok(database)
+    }
+
+    /// Connects to a store of this release's version. An older release may still be using any other.
+    pub async fn open(config: &StoreConfig) -> Result<Self, StoreError> {
+        let database = Self::connect(config, Purpose::Write).await?;
+        match database.version().await? {
+            VERSION => Ok(database),
+            actual => Err(StoreError::TooOld { actual }),
+        }
+    }
+
+    /// Creates the tables, or brings them to this release's version.
+    pub(super) async fn upgrade(&self) -> Result<(), StoreError> {
         let migration = async {
-            let mut transaction = database.begin(database.dialect.begin_exclusive).await?;
-            database.migrate(&mut transaction, VERSION).await?;
+            let mut transaction = self.begin(self.dialect.begin_exclusive).await?;
+            self.migrate(&mut transaction, VERSION).await?;
             Ok::<_, StoreError>(transaction.commit().await?)
         };
-        within("database", MIGRATION_TIMEOUT, migration).await?;
-        Ok(database)
+        within("database", MIGRATION_TIMEOUT, migration).await
     }
 
     /// Connects, and leaves the tables as they are.
     pub(super) async fn connect(
         config: &StoreConfig,
-        if_missing: IfMissing,
+        purpose: Purpose,
     ) -> Result<Self, StoreError> {
         let (url, dialect, place) = match &config.database {
             Some(url) if url.starts_with("postgres") => {
@@ -119,24 +140,33 @@ impl Database {
             Some(_) => return Err(StoreError::Misconfigured("--database takes a postgres:// URL")),
             None => {
                 let folder = config.folder()?;
-                (sqlite_url(&folder, if_missing)?, &SQLITE, folder.display().to_string())
+                (sqlite_url(&folder, purpose)?, &SQLITE, folder.display().to_string())
             }
         };
         sqlx::any::install_default_drivers();
         let timeout = config.database_timeout;
+        let set_up = move || match purpose {
+            Purpose::Read => AssertSqlSafe("SELECT 1".to_owned()),
+            _ => AssertSqlSafe((dialect.on_connect)(timeout.as_millis())),
+        };
         let pool = AnyPoolOptions::new()
             .max_connections(dialect.connections)
             .acquire_timeout(timeout)
             .after_connect(move |connection, _| {
-                let set_up = AssertSqlSafe((dialect.on_connect)(timeout.as_millis()));
-                Box::pin(async move { connection.execute(set_up).await.map(drop) })
+                Box::pin(async move { connection.execute(set_up()).await.map(drop) })
             })
             .connect_lazy(&url)?;
         let database = Self { pool: Arc::new(Mutex::new(Arc::new(pool))), dialect, timeout };
-        if database.version().await? == 0 && if_missing == IfMissing::Refuse {
-            return Err(StoreError::NoStore(place));
+        match database.version().await {
+            Ok(0) if purpose != Purpose::Create => Err(StoreError::NoStore(place)),
+            Ok(_) => Ok(database),
+            // A pool tries until its time is up, and does not say why it failed. One connection does.
+            Err(error @ StoreError::TimedOut { .. }) => {
+                let connect = async { AnyConnection::connect(&url).await?.execute(set_up()).await };
+                within("database", timeout, connect).await.and(Err(error))
+            }
+            Err(error) => Err(error),
         }
-        Ok(database)
     }
 
     /// Closes the connections. SQLite then moves its write-ahead log into the database's file.
@@ -274,19 +304,24 @@ pub(super) async fn begin_if_changed(
     Ok((changed > 0).then_some(transaction))
 }
 
-fn sqlite_url(folder: &Path, if_missing: IfMissing) -> Result<String, StoreError> {
+fn sqlite_url(folder: &Path, purpose: Purpose) -> Result<String, StoreError> {
     let file = folder.join(SQLITE_FILE);
-    match if_missing {
-        _ if file.try_exists()? => {}
-        IfMissing::Refuse => return Err(StoreError::NoStore(folder.display().to_string())),
-        IfMissing::Create => {
-            create_private(folder)?;
-            // SQLite would let every user read it. Its log files take this file's permissions.
-            OpenOptions::new().append(true).create(true).mode(0o600).open(&file)?;
+    if !file.try_exists()? {
+        if purpose != Purpose::Create {
+            return Err(StoreError::NoStore(folder.display().to_string()));
         }
+        create_private(folder)?;
+        // SQLite would let every user read it. Its log files take this file's permissions.
+        OpenOptions::new().append(true).create(true).mode(0o600).open(&file)?;
     }
     // The path travels as a URL, which would read a leading `..` as a host and `%41` as `A`.
     let file = file.canonicalize()?;
     let path = file.to_str().ok_or(StoreError::Misconfigured("--data must be valid UTF-8"))?;
-    Ok(SqliteConnectOptions::new().filename(path.replace('%', "%25")).to_url_lossy().to_string())
+    // An immutable database needs no files beside it, but its write-ahead log would be ignored.
+    let has_log = Path::new(&format!("{path}-wal")).try_exists()?;
+    let options = SqliteConnectOptions::new()
+        .filename(path.replace('%', "%25"))
+        .read_only(purpose == Purpose::Read)
+        .immutable(purpose == Purpose::Read && !has_log);
+    Ok(options.to_url_lossy().to_string())
 }

@@ -21,6 +21,12 @@ pub(crate) enum StoreError {
     Swept,
     #[error("the store has version {actual}, and this release knows up to {known}; upgrade it")]
     TooNew { actual: usize, known: usize },
+    #[error(
+        "the store has version {actual}, of an older release; start this release's server to migrate it"
+    )]
+    TooOld { actual: usize },
+    #[error("the store is a backup or a restore that was cut short; delete it, and copy it again")]
+    Incomplete,
     #[error("there is no store in {0}; give the same --data or --database as the server has")]
     NoStore(String),
     #[error(

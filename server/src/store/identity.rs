@@ -9,12 +9,48 @@ use super::{Role, Store, StoreError};
 /// The object that holds the store's id.
 const IDENTITY: &str = "identity";
 
+/// What that object holds while a copy fills the store.
+const INCOMPLETE: &str = "incomplete";
+
+/// The first version of the store that has an identity.
+const IDENTITY_SINCE: usize = 2;
+
 /// How many blobs are looked for, before blobs without an identity are called the wrong ones.
 const SAMPLE: i64 = 32;
 
 impl Store {
+    /// Migrates the store and settles its identity. A store that is refused keeps its version, so
+    /// that the release before can still open it.
+    pub(super) async fn migrate_if_whole(&mut self) -> Result<(), StoreError> {
+        self.check_complete().await?;
+        if (1..IDENTITY_SINCE).contains(&self.database.version().await?) {
+            self.check_blobs_fit_rows().await?;
+        }
+        self.database.upgrade().await?;
+        self.settle_identity().await
+    }
+
+    /// Refuses a store that a copy has begun to fill, and has not finished.
+    pub(super) async fn check_complete(&self) -> Result<(), StoreError> {
+        match self.objects.get(IDENTITY).await? {
+            Some(found) if found == INCOMPLETE => Err(StoreError::Incomplete),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs `fill`, and marks the store as incomplete until that has succeeded.
+    pub(super) async fn while_incomplete<T>(
+        &self,
+        fill: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        self.objects.put(IDENTITY, INCOMPLETE.into()).await?;
+        let filled = fill.await?;
+        self.objects.delete(IDENTITY).await?;
+        Ok(filled)
+    }
+
     /// Refuses blobs that are not this database's, and writes the identity where it is new.
-    pub(super) async fn settle_identity(&mut self) -> Result<(), StoreError> {
+    async fn settle_identity(&mut self) -> Result<(), StoreError> {
         let (id, is_written) = self.identity().await?;
         match self.objects.get(IDENTITY).await? {
             Some(found) if found.trim_ascii() == id.as_bytes() => {}

@@ -25,12 +25,12 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use backup::copy;
+pub(crate) use backup::{Copied, back_up, restore};
 pub(crate) use blobs::{Blob, Holder, Role};
 pub(crate) use coordinators::{JobProgress, Renewal, Report, WorkerRecord};
 pub(crate) use credentials::Principal;
-use database::Transaction;
-pub(crate) use database::{Database, IfMissing};
+pub(crate) use database::Database;
+use database::{Purpose, Transaction};
 pub(crate) use error::{StoreError, within};
 pub(crate) use job_record::{
     Ending, JobFailure, JobRecord, JobState, NewJob, Source, StoredSpec, Summary,
@@ -57,8 +57,8 @@ pub(crate) struct Store {
 impl Store {
     /// Opens the store, and creates or migrates it if need be. Refuses blobs of another store.
     pub async fn open(config: &StoreConfig) -> Result<Self, StoreError> {
-        let mut store = Self::on(Database::open(config, IfMissing::Create).await?, config)?;
-        if let Err(error) = store.settle_identity().await {
+        let mut store = Self::on(Database::connect(config, Purpose::Create).await?, config)?;
+        if let Err(error) = store.migrate_if_whole().await {
             store.database.close().await;
             return Err(error);
         }

@@ -69,6 +69,32 @@ async fn a_full_disk() {
 
 #[tokio::test]
 #[ignore = "needs root"]
+async fn a_backup_is_restored_from_a_read_only_volume_but_not_if_it_was_cut_short() {
+    let service = Service::on(local_cluster(), 0).await;
+    let id = service.submit(&service.keccak(b"a")).await;
+    let volume = Volume::mount(service.cluster.path("volume"));
+    let back_up = |name: &str| {
+        run(service.cluster.command("veilhash-server").arg("backup").arg(volume.0.join(name)))
+    };
+    back_up("whole").unwrap();
+    // This leaves room for an empty database, and none for the key.
+    let filler = std::fs::File::options().write(true).open(volume.fill()).unwrap();
+    filler.set_len(filler.metadata().unwrap().len() - 200_000).unwrap();
+    assert_refused(back_up("cut"), "No space left");
+    filler.set_len(0).unwrap();
+    drop(filler);
+    let mut cut = local_cluster();
+    cut.set("VEILHASH_DATA", volume.0.join("cut").display());
+    assert_refused(cut.refusal_to_start().await, "was cut short");
+
+    run(Command::new("mount").args(["-o", "remount,ro"]).arg(&volume.0)).unwrap();
+    let fresh = local_cluster();
+    run(fresh.command("veilhash-server").arg("restore").arg(volume.0.join("whole"))).unwrap();
+    Service::restored(fresh, 0).await.client.job(&id).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
 async fn without_tls_another_user_gets_in_only_if_that_is_allowed() {
     let mut cluster = local_cluster();
     // The other user cannot reach the build's folder.

@@ -25,6 +25,7 @@ fn version_1() -> Cluster {
 async fn a_store_of_version_1_is_backed_up_unchanged_and_restored_and_its_jobs_end_rightly() {
     let old = version_1();
     run(old.command("veilhash-server").args(["backup", "backup"])).unwrap();
+    assert_refused(run(old.command("veilhash-server").args(["token", "list"])), "an older release");
     assert_eq!(old.count("versions").await, 1);
     let mut cluster = cluster().await;
     run(cluster.command("veilhash-server").arg("restore").arg(old.path("backup"))).unwrap();
@@ -70,6 +71,7 @@ async fn a_store_of_version_1_takes_neither_empty_blobs_nor_an_empty_database() 
         for [to, from] in names.iter().map(|name| moved(name)) {
             std::fs::rename(from, to).unwrap();
         }
+        assert_eq!(cluster.count("versions").await, 1);
         // With the files back, the coordinator opens the store, and fails only a later check.
         assert_refused(cluster.refusal_to_start().await, "only --tls enforces");
     }

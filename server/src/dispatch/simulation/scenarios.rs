@@ -236,13 +236,12 @@ async fn a_killed_coordinators_job_goes_on_from_its_checkpoint() {
 #[tokio::test(start_paused = true)]
 async fn checkpoints_go_on_after_one_fails() {
     let (cluster, coordinator, _) = one_worker().await;
-    // Six jobs take turns, so each one's first checkpoint is among the first six.
-    stage_faults(&cluster, StoreCall::Checkpoint, &[Fault::Refused; 6]);
+    stage_faults(&cluster, StoreCall::Checkpoint, &[Fault::Refused; 100]);
     for tenant in ["a", "b", "c", "d", "e", "f"] {
         cluster.submit(&coordinator, tenant);
     }
-    let all_saved = |tables: &Tables| tables.jobs.values().all(|row| row.checkpoint.is_some());
-    cluster.until("all have checkpoints", all_saved).await;
+    cluster.until("all succeed", |tables| tables.count(JobState::Succeeded) == 6).await;
+    assert!(cluster.tables().calls[&StoreCall::Checkpoint] > 6, "some job tried twice");
 }
 
 #[tokio::test(start_paused = true)]
