@@ -15,10 +15,7 @@ start postgres "${unprivileged[@]}" postgres -D "$work/postgres" -h 127.0.0.1 -p
 AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test start s3 weed server -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 \
     -dir="$work/s3" -volume.max=0 -master.volumeSizeLimitMB=1024 -master.telemetry=false
 eventually pg_isready -h 127.0.0.1 -p 7832
-put() { curl --fail --aws-sigv4 aws:amz:us-east-1:s3 --user test:test -X PUT "http://127.0.0.1:8333/$1" "${@:2}"; }
-eventually put veilhash
-# The first write can be slow, as it makes the volumes.
-eventually put veilhash/first --data x -H 'content-type: text/plain' -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD'
+eventually curl --fail --aws-sigv4 aws:amz:us-east-1:s3 --user test:test -X PUT http://127.0.0.1:8333/veilhash
 
 export VEILHASH_TEST_POSTGRES=postgres://test@127.0.0.1:7832 VEILHASH_TEST_S3=http://127.0.0.1:8333
 cargo test --release --locked --workspace --test service -- --ignored shared_stores::

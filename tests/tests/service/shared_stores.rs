@@ -12,6 +12,17 @@ async fn through_proxy(cluster: &mut Cluster, variable: &str) -> Proxy {
     proxy
 }
 
+async fn with_blob_timeout(timeout: &str) -> Cluster {
+    let mut cluster = cluster().await;
+    // An S3 server that has just started takes many seconds over its first writes.
+    let first = cluster.coordinator().await;
+    upload_new_key(&Client::connect(&first.address).await.unwrap()).await;
+    for variable in ["VEILHASH_BLOB_TIMEOUT", "AWS_TIMEOUT"] {
+        cluster.set(variable, timeout);
+    }
+    cluster
+}
+
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_coordinator_loses_the_database_for_longer_than_its_lease() {
@@ -51,8 +62,7 @@ async fn open_database_connections_go_silent_while_new_ones_work() {
 #[tokio::test]
 #[ignore = "needs S3"]
 async fn a_silent_blob_store_holds_jobs_up_and_fails_none() {
-    let mut cluster = cluster().await;
-    cluster.set("VEILHASH_BLOB_TIMEOUT", "2s");
+    let mut cluster = with_blob_timeout("3s").await;
     let proxy = through_proxy(&mut cluster, "AWS_ENDPOINT").await;
     let mut service = Service::on(cluster, 0).await;
     let id = service.submit(&service.keccak(b"a")).await;
@@ -73,10 +83,7 @@ async fn a_silent_blob_store_holds_jobs_up_and_fails_none() {
 #[tokio::test]
 #[ignore = "needs S3"]
 async fn a_large_blob_crosses_a_link_too_slow_to_move_it_within_one_timeout() {
-    let mut cluster = cluster().await;
-    for timeout in ["VEILHASH_BLOB_TIMEOUT", "AWS_TIMEOUT"] {
-        cluster.set(timeout, "5s");
-    }
+    let mut cluster = with_blob_timeout("5s").await;
     let proxy = through_proxy(&mut cluster, "AWS_ENDPOINT").await;
     let service = Service::on(cluster, 1).await;
     let (key, file) = SecretKey::generate(toy::CATALOGUE.find("compact").unwrap());

@@ -362,3 +362,42 @@ async fn tenants_share_the_room_for_jobs_and_a_shorter_job_always_gets_in() {
     assert_eq!(cluster.tables().count(JobState::Running), 2 * 7 + 1);
     assert_eq!(cluster.state(short), JobState::Running);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_tenants_quota_counts_its_own_jobs_and_grows_by_two_for_each_worker() {
+    let (mut cluster, coordinator, _) = one_worker().await;
+    for name in ["b", "c", "d"] {
+        cluster.worker(&coordinator, honest(name));
+    }
+    for _ in 0..20 {
+        cluster.submit(&coordinator, "x");
+    }
+    sleep(SECOND + SECOND / 2).await;
+    assert_eq!(cluster.tables().count(JobState::Running), 8 + 2 * 4);
+    let newcomer = cluster.submit(&coordinator, "y");
+    sleep(SECOND / 4).await;
+    assert_eq!(cluster.state(newcomer), JobState::Running);
+    assert_eq!(cluster.tables().count(JobState::Running), 8 + 2 * 4 + 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn checkpoints_keep_their_interval() {
+    let mut cluster = Cluster::new(1);
+    let coordinator = cluster.coordinator().await;
+    // The job's first step ends after four seconds, when a checkpoint is due. Its second ends too soon
+    // after that one.
+    let ahead = cluster.submit(&coordinator, "x");
+    let id = cluster.submit(&coordinator, "y");
+    cluster.worker(&coordinator, honest("w"));
+    cluster
+        .until("it has a checkpoint", |tables| {
+            tables.jobs.values().any(|row| row.checkpoint.is_some())
+        })
+        .await;
+    let is_saved = cluster.tables().jobs[&id].checkpoint.is_some();
+    let [saved, other] = if is_saved { [id, ahead] } else { [ahead, id] };
+    cluster.tables().cancel(other);
+    coordinator.dispatcher.notify(Notice::JobGone(other));
+    cluster.succeeds(saved).await;
+    assert_eq!(cluster.tables().calls[&StoreCall::Checkpoint], 1);
+}
