@@ -111,9 +111,10 @@ async fn a_failing_database_ends_readiness_at_once_and_is_asked_once_a_tick() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_dead_loop_is_not_ready() {
+async fn a_loop_has_its_lease_before_it_runs_and_is_not_ready_once_dead() {
     let (_cluster, coordinator, _) = one_worker().await;
     let dispatcher = coordinator.dispatcher.clone();
+    assert!(dispatcher.is_ready());
     coordinator.kill().await;
     assert!(!dispatcher.is_ready());
 }
@@ -125,6 +126,15 @@ async fn a_claim_whose_answer_is_lost_is_given_back() {
     let id = cluster.submit(&coordinator, "x");
     cluster.succeeds(id).await;
     assert_eq!(cluster.tables().jobs[&id].record.claims, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_whose_claim_always_fails_is_tried_ever_less_often() {
+    let (cluster, coordinator, _) = one_worker().await;
+    stage_faults(&cluster, StoreCall::Claim, &[Fault::AnswerLost; 100]);
+    let id = cluster.submit(&coordinator, "x");
+    sleep(60 * SECOND).await;
+    assert!((3..8).contains(&cluster.tables().jobs[&id].record.claims));
 }
 
 #[tokio::test(start_paused = true)]
@@ -382,22 +392,11 @@ async fn a_tenants_quota_counts_its_own_jobs_and_grows_by_two_for_each_worker() 
 
 #[tokio::test(start_paused = true)]
 async fn checkpoints_keep_their_interval() {
-    let mut cluster = Cluster::new(1);
-    let coordinator = cluster.coordinator().await;
-    // The job's first step ends after four seconds, when a checkpoint is due. Its second ends too soon
-    // after that one.
-    let ahead = cluster.submit(&coordinator, "x");
-    let id = cluster.submit(&coordinator, "y");
-    cluster.worker(&coordinator, honest("w"));
-    cluster
-        .until("it has a checkpoint", |tables| {
-            tables.jobs.values().any(|row| row.checkpoint.is_some())
-        })
-        .await;
-    let is_saved = cluster.tables().jobs[&id].checkpoint.is_some();
-    let [saved, other] = if is_saved { [id, ahead] } else { [ahead, id] };
-    cluster.tables().cancel(other);
-    coordinator.dispatcher.notify(Notice::JobGone(other));
-    cluster.succeeds(saved).await;
-    assert_eq!(cluster.tables().calls[&StoreCall::Checkpoint], 1);
+    let (cluster, coordinator, _) = one_worker().await;
+    // It waits behind another job, so a checkpoint is due after its first step.
+    let [ahead, id] = [(); 2].map(|()| cluster.submit(&coordinator, "x"));
+    cluster.succeeds(ahead).await;
+    cluster.succeeds(id).await;
+    let saved = cluster.tables().jobs[&id].checkpoint.unwrap();
+    assert_eq!(saved.stage, 2, "its second step ended too soon after that one");
 }
