@@ -109,9 +109,10 @@ impl Objects {
         Ok(if_found(head)?.map(|object| object.size))
     }
 
-    /// Whether there is any object under `prefix/`.
+    /// Whether there is any object under `prefix/`. Some S3 servers make a bucket at its first write.
     pub async fn has_any(&self, prefix: &str) -> Result<bool, StoreError> {
-        Ok(self.request(self.store.list(Some(&prefix.into())).try_next()).await?.is_some())
+        let first = self.request(self.store.list(Some(&prefix.into())).try_next()).await;
+        Ok(if_found(first)?.flatten().is_some())
     }
 
     /// Deletes an object, if it is there.
