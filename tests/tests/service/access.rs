@@ -120,8 +120,10 @@ async fn workers_are_let_in_and_revoked_one_by_one_and_no_secret_is_written() {
                 && log.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok())
         );
     }
+    // On PostgreSQL and S3 there is no such folder.
     let files = std::fs::read_dir(secured.cluster.path("data"))
-        .unwrap()
+        .into_iter()
+        .flatten()
         .filter_map(|entry| std::fs::read(entry.unwrap().path()).ok());
     let written = files
         .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
