@@ -36,7 +36,7 @@ impl Request {
 pub(crate) fn bytes(request: &Request) -> Vec<Byte> {
     let parts = request.parts.iter().enumerate().map(|(at, part)| (part.kind, packed(at, part)));
     match request.layout {
-        Layout::Packed => parts.flat_map(|(_, bytes)| bytes).collect(),
+        Layout::Packed | Layout::Sorted => parts.flat_map(|(_, bytes)| bytes).collect(),
         Layout::Abi => abi_encode(parts),
     }
 }

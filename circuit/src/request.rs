@@ -41,6 +41,8 @@ pub enum Layout {
     Packed,
     /// In words of 32 bytes, as by Solidity's `abi.encode`.
     Abi,
+    /// Two parts of 32 bytes, the lesser first, as by OpenZeppelin's `MerkleProof`.
+    Sorted,
 }
 
 /// One value of a message.
@@ -120,7 +122,7 @@ impl Request {
     /// The length in bytes of the message that is hashed.
     pub fn message_length(&self) -> usize {
         let laid_out = |part: &Part| match (self.layout, part.kind.length()) {
-            (Layout::Packed, _) => part.content.length(),
+            (Layout::Packed | Layout::Sorted, _) => part.content.length(),
             (Layout::Abi, Some(_)) => WORD,
             // An offset, a length, and the bytes.
             (Layout::Abi, None) => (2 + part.content.length().div_ceil(WORD)).saturating_mul(WORD),

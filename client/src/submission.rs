@@ -82,7 +82,7 @@ impl Hash {
                 Origin::Encrypted(..) => Source::Ciphertext(Bytes::new()),
                 Origin::Job(id) => Source::JobId(id.clone()),
             }),
-            value_mac: Bytes::new(),
+            ..Default::default()
         };
         let algorithm = api::Algorithm::from_name(self.algorithm.name());
         // A default stays unspecified, as a server compares the specs of a request id byte by byte.
@@ -90,6 +90,7 @@ impl Hash {
             None => api::Layout::Unspecified,
             Some(Layout::Packed) => api::Layout::Packed,
             Some(Layout::Abi) => api::Layout::Abi,
+            Some(Layout::Sorted) => api::Layout::Sorted,
         };
         let format = match self.format {
             None => api::ResultFormat::Unspecified,
@@ -109,6 +110,7 @@ impl Hash {
             checked: self.checked,
             arithmetic: self.arithmetic.clone(),
             request_id: self.request_id.clone(),
+            ..Default::default()
         }
     }
 
@@ -183,6 +185,7 @@ fn shortest_part(layout: Layout) -> circuit::Part {
     let kind = match layout {
         Layout::Packed => SolidityType::Bytes,
         Layout::Abi => SolidityType::Bool,
+        Layout::Sorted => SolidityType::FixedBytes(32),
     };
     let length = kind.length().unwrap_or(0);
     circuit::Part { kind, content: Content::Secret { length, encoding: Encoding::Bits } }

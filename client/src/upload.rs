@@ -89,6 +89,7 @@ impl KeyFile {
             offset,
             chunk: Bytes::new(),
             accepted_tags: tags.to_vec(),
+            ..Default::default()
         };
 
         // A call's stream cannot fail, so a channel lets a failed read end the call from outside.

@@ -53,6 +53,7 @@ pub(super) fn layout(number: i32) -> Result<Layout, Refusal> {
     Ok(match known(number, "layout")? {
         api::Layout::Unspecified | api::Layout::Packed => Layout::Packed,
         api::Layout::Abi => Layout::Abi,
+        api::Layout::Sorted => Layout::Sorted,
     })
 }
 
@@ -80,6 +81,7 @@ pub(super) fn key(record: KeyRecord) -> api::Key {
         rerandomizes: record.info.rerandomizes,
         create_time: Some(time(record.created, Duration::ZERO)),
         accepted_tags: record.info.accepted_tags.into_iter().map(Into::into).collect(),
+        ..Default::default()
     }
 }
 
@@ -122,7 +124,9 @@ pub(super) fn job(record: JobRecord, retention: Duration) -> api::Job {
                 Some(ResultFormat::Halves) => api::ResultFormat::Halves,
             }
             .into(),
+            ..Default::default()
         }),
+        ..Default::default()
     }
 }
 
@@ -134,7 +138,15 @@ pub(super) fn worker(record: WorkerRecord) -> api::Worker {
         WorkerState::SetAside => api::WorkerState::SetAside,
     };
     let WorkerRecord { name, backend, arithmetic, threads, gates_per_second, .. } = record;
-    api::Worker { name, backend, arithmetic, threads, gates_per_second, state: state.into() }
+    api::Worker {
+        name,
+        backend,
+        arithmetic,
+        threads,
+        gates_per_second,
+        state: state.into(),
+        ..Default::default()
+    }
 }
 
 fn time(milliseconds: i64, later: Duration) -> Timestamp {

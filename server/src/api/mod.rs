@@ -126,6 +126,7 @@ impl VeilhashService for ClientApi {
         let read = |message: api::SubmitJobRequest| match message.content? {
             submit_job_request::Content::Spec(spec) => Some(Submitted::Spec(spec)),
             submit_job_request::Content::Chunk(chunk) => Some(Submitted::Chunk(chunk)),
+            submit_job_request::Content::Row(_) | submit_job_request::Content::End(_) => None,
         };
         self.answer(request, |call, stream| async move {
             Ok(api::SubmitJobResponse { job: call.submit(stream, read, 1).await?.pop() })

@@ -140,6 +140,9 @@ impl Call {
                     files.push((Role::Part, place as u64, file.clone()));
                     inspect(&key, parameters, file).await
                 }
+                Value::Elements(_) | Value::Hash(_) => {
+                    return Err(in_part(&"it holds other parts"));
+                }
                 Value::JobId(id) => {
                     let job = convert::job_id(id)?;
                     let earlier = self.source(job, &key).await?;

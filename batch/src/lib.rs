@@ -1,0 +1,1 @@
+//! Veilhash's CKKS engine: it hashes many encrypted messages at once.

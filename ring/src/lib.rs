@@ -1,0 +1,1 @@
+//! Veilhash's arithmetic on polynomials in residues: the NTT and base conversion.
