@@ -1,0 +1,60 @@
+//! Where a job's rows are cut into groups. That depends on the request alone, so that replicas give
+//! the same bytes.
+
+use veilhash_circuit::Request;
+
+/// The most rows in a job.
+pub const MAX_ROWS: u64 = 1_000_000;
+
+/// The most bytes that a group's messages have together. It bounds the memory of the group's plan.
+const MAX_MESSAGE_BYTES: usize = 1 << 20;
+
+/// The most bytes that the files of a group's parts have together. Native messages stay within it.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// What the rows of one group take up so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GroupRoom {
+    rows: usize,
+    message_bytes: usize,
+    file_bytes: u64,
+}
+
+impl GroupRoom {
+    /// Counts a job's next row, whose encrypted parts take `file_bytes`, and tells whether it starts
+    /// a new group. The first row does not. A group has at most `rows_per_group` rows.
+    pub fn overflows(&mut self, rows_per_group: usize, row: &Request, file_bytes: u64) -> bool {
+        let message_bytes = row.message_length();
+        let overflows = self.rows > 0
+            && (self.rows == rows_per_group
+                || self.message_bytes + message_bytes > MAX_MESSAGE_BYTES
+                || self.file_bytes + file_bytes > MAX_FILE_BYTES);
+        if overflows {
+            *self = Self::default();
+        }
+        self.rows += 1;
+        self.message_bytes += message_bytes;
+        self.file_bytes += file_bytes;
+        overflows
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use veilhash_circuit::Algorithm;
+
+    use super::*;
+
+    #[test]
+    fn a_group_ends_at_its_number_of_rows_or_of_bytes() {
+        let cuts = |length, file_bytes| {
+            let row = Request::secret_bytes(Algorithm::Keccak256, length);
+            let mut room = GroupRoom::default();
+            (0..21).filter(|_| room.overflows(10, &row, file_bytes)).collect::<Vec<_>>()
+        };
+        assert_eq!(cuts(32, 1000), [10, 20]);
+        assert_eq!(cuts(128 << 10, 1000), [8, 16]);
+        assert_eq!(cuts(32, 10 << 20), [6, 12, 18]);
+        assert_eq!(cuts(32, 100 << 20), Vec::from_iter(1..21));
+    }
+}
