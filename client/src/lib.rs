@@ -104,6 +104,7 @@ pub mod command;
 mod connection;
 #[cfg(feature = "embedded")]
 mod embedded;
+mod engine;
 mod error;
 mod expectation;
 mod hash;
@@ -119,6 +120,7 @@ pub use alloy_primitives;
 pub use client::Client;
 #[cfg(feature = "embedded")]
 pub use embedded::Embedded;
+pub use engine::Engine;
 pub use error::Error;
 pub use hash::{Hash, Part};
 pub use home::Home;

@@ -2,11 +2,13 @@
 //!
 //! Every reply is parsed into these types, which is where its text is made fit for a terminal.
 
+use std::time::Duration;
+
 use prost_types::Timestamp;
 use veilhash_proto::v1 as api;
 use veilhash_runtime::printable;
 
-use crate::{Algorithm, Error, JobId, JobState, KeyId, ResultFormat, WorkerState};
+use crate::{Algorithm, Engine, Error, JobId, JobState, KeyId, ResultFormat, WorkerState};
 
 /// The limit on a text from the server. An honest server's texts are all shorter.
 const MAX_TEXT_CHARACTERS: usize = 1000;
@@ -49,6 +51,18 @@ pub struct Job {
     pub result: Option<ResultShape>,
     /// The form of its result, if its key is a `tfhe-rs` key.
     pub format: Option<ResultFormat>,
+    /// What computes it. This is never [`Engine::Auto`].
+    pub engine: Engine,
+    /// How many rows it has, or zero if it is one message.
+    pub rows: u64,
+    /// How many rows' values its result holds, or zero if that is one value, as a Merkle root is.
+    pub result_rows: u64,
+    /// How many of the caller's jobs go before it, while it waits. Only
+    /// [`Client::job`](crate::Client::job) gives this.
+    pub jobs_ahead: Option<u64>,
+    /// About how long it will still take, if the workers' speed is known. Only
+    /// [`Client::job`](crate::Client::job) gives this.
+    pub time_left: Option<Duration>,
 }
 
 /// What a job's result holds.
@@ -78,6 +92,8 @@ pub struct Key {
     pub create_time: Option<Timestamp>,
     /// The `tfhe-rs` tags that values may carry besides the key's own.
     pub accepted_tags: Vec<Vec<u8>>,
+    /// The BLAKE3 hash of its batch key's file, if one was uploaded.
+    pub batch_key_id: Option<KeyId>,
 }
 
 /// A worker that is connected to the service.
@@ -90,6 +106,8 @@ pub struct Worker {
     pub backend: String,
     /// Its arithmetic version, such as `kernel-1`.
     pub arithmetic: String,
+    /// Its arithmetic version on the batch engine, or empty if it does not run that engine.
+    pub batch_arithmetic: String,
     /// How many threads it computes on.
     pub threads: u32,
     /// Its speed on its latest tasks, or zero before the first.
@@ -154,6 +172,14 @@ impl Job {
                 api::ResultFormat::List => Some(ResultFormat::List),
                 api::ResultFormat::Halves => Some(ResultFormat::Halves),
             }),
+            engine: match job.engine() {
+                api::Engine::Unspecified | api::Engine::Gates => Engine::Gates,
+                api::Engine::Batch => Engine::Batch,
+            },
+            rows: job.rows,
+            result_rows: job.result.map_or(0, |result| result.rows),
+            jobs_ahead: job.jobs_ahead,
+            time_left: job.seconds_left.and_then(|left| Duration::try_from_secs_f64(left).ok()),
         })
     }
 }
@@ -168,6 +194,10 @@ impl Key {
             compresses: key.compresses,
             rerandomizes: key.rerandomizes,
             create_time: key.create_time,
+            batch_key_id: match key.batch_key_id.as_str() {
+                "" => None,
+                id => Some(key_id(id)?),
+            },
             accepted_tags: key.accepted_tags.into_iter().map(Vec::from).collect(),
         })
     }
@@ -184,6 +214,7 @@ impl Default for Key {
             rerandomizes: false,
             create_time: None,
             accepted_tags: Vec::new(),
+            batch_key_id: None,
         }
     }
 }
@@ -199,6 +230,7 @@ impl Worker {
             name: server_text(&worker.name),
             backend: server_text(&worker.backend),
             arithmetic: server_text(&worker.arithmetic),
+            batch_arithmetic: server_text(&worker.batch_arithmetic),
             threads: worker.threads,
             gates_per_second: worker.gates_per_second,
             state: worker.state(),

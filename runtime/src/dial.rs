@@ -92,12 +92,25 @@ impl Coordinators {
                 Ok(Ok(channel)) => {
                     return Ok(InterceptedService::new(channel, self.bearer.clone()));
                 }
-                Ok(Err(error)) => reason = printable(&describe(&error), MAX_REASON_CHARACTERS),
+                Ok(Err(error)) => reason = explain(&error),
                 Err(_) => reason = "no answer".to_owned(),
             }
             urls.push(endpoint.uri().to_string());
         }
         Err(DialError::Unreachable { url: urls.join(" or "), reason })
+    }
+}
+
+/// Why a dial failed, with the cure if the cause is an unknown certificate authority.
+fn explain(error: &tonic::transport::Error) -> String {
+    let reason = printable(&describe(error), MAX_REASON_CHARACTERS);
+    // A signature is bad if another cluster's authority has the same name as the trusted one.
+    if ["UnknownIssuer", "BadSignature"].iter().any(|cause| reason.contains(cause)) {
+        "its certificate is signed by an unknown certificate authority; give that cluster's ca.pem \
+         with --ca or VEILHASH_CA"
+            .to_owned()
+    } else {
+        reason
     }
 }
 
