@@ -1,0 +1,89 @@
+//! Polynomials as bytes: limb by limb, the residues from 0 to `p − 1` in NTT order, each in as many
+//! bits as `p` has, least significant first.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use crate::scalar::centre;
+use crate::{Limb, Poly, Prime};
+
+/// The bytes are not those of a polynomial: there are too few or too many, or a residue is not below
+/// its prime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NotCanonical;
+
+impl Poly {
+    /// The bytes of a polynomial over these primes.
+    pub fn packed_size(basis: &[&Prime]) -> usize {
+        basis.iter().map(|prime| prime.degree * bits(prime) / 8).sum()
+    }
+
+    /// Writes its bytes, which must fill `bytes`.
+    pub fn pack_into(&self, bytes: &mut [u8]) {
+        assert_eq!(bytes.len(), Self::packed_size(&self.basis()));
+        let mut words = bytes.as_chunks_mut().0.iter_mut();
+        for (prime, limb) in &self.limbs {
+            let (p, bits) = (prime.value as i64, bits(prime));
+            let (mut pending, mut filled) = (0u128, 0);
+            for &value in cast_slice::<_, f64>(limb) {
+                let value = value as i64;
+                pending |= ((value + (p & (value >> 63))) as u128) << filled;
+                filled += bits;
+                if filled >= 64 {
+                    *words.next().expect("the size was checked") = (pending as u64).to_le_bytes();
+                    (pending, filled) = (pending >> 64, filled - 64);
+                }
+            }
+        }
+    }
+
+    /// Reads what [`Self::pack_into`] wrote.
+    pub fn unpack(mut bytes: &[u8], basis: &[&'static Prime]) -> Result<Self, NotCanonical> {
+        if bytes.len() != Self::packed_size(basis) {
+            return Err(NotCanonical);
+        }
+        let limbs = basis.iter().map(|&prime| {
+            let own = bytes.split_off(..Self::packed_size(&[prime])).ok_or(NotCanonical)?;
+            let mut limb = prime.stale_limb();
+            let filled = fill(&mut limb, 0, prime, own);
+            if filled == prime.degree { Ok((prime, limb)) } else { Err(NotCanonical) }
+        });
+        Ok(Self { limbs: limbs.collect::<Result<_, _>>()? })
+    }
+
+    /// A uniform polynomial, from a source of uniform bytes. They are read as packed residues, 512 at
+    /// a time, and those that are not below the prime are passed over.
+    pub fn uniform(basis: &[&'static Prime], mut random: impl FnMut(&mut [u8])) -> Self {
+        let limbs = basis.iter().map(|&prime| {
+            let mut bytes = vec![0; 512 * bits(prime) / 8];
+            let mut limb = prime.stale_limb();
+            let mut filled = 0;
+            while filled < prime.degree {
+                random(&mut bytes);
+                filled = fill(&mut limb, filled, prime, &bytes);
+            }
+            (prime, limb)
+        });
+        Self { limbs: limbs.collect() }
+    }
+}
+
+fn bits(prime: &Prime) -> usize {
+    prime.value.ilog2() as usize + 1
+}
+
+/// Appends the packed residues that are below the prime to a limb's first `filled` values, until
+/// either runs out. Returns how many values the limb has then.
+fn fill(limb: &mut Limb, mut filled: usize, prime: &Prime, bytes: &[u8]) -> usize {
+    let (p, bits) = (prime.value, bits(prime));
+    let values = cast_slice_mut::<_, f64>(limb);
+    let last_word = bytes.len() - 8;
+    for first_bit in (0..8 * bytes.len()).step_by(bits) {
+        let Some(value) = values.get_mut(filled) else { break };
+        let start = last_word.min(first_bit / 8);
+        let word = u64::from_le_bytes(bytes[start..start + 8].try_into().expect("eight bytes"));
+        let residue = word >> (first_bit - 8 * start) & ((1 << bits) - 1);
+        *value = centre(residue, p);
+        filled += usize::from(residue < p);
+    }
+    filled
+}
