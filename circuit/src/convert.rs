@@ -1,12 +1,9 @@
 //! The stages at a circuit's two ends, between the wires that callers have and a hash's bits.
 
-use std::collections::HashMap;
-
 use serde::{Deserialize, Serialize};
 
-use crate::message::{Byte, SecretByte};
 use crate::netlist::{Builder, Margin, ShardBuilder, Signal, Sum};
-use crate::{MessageWire, Request, Table, Torus};
+use crate::{MessageWire, Request, SecretByte, Table, Torus};
 
 /// How wires carry bytes. They go byte by byte, low bits first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -56,63 +53,35 @@ impl Encoding {
     }
 }
 
-/// Brings a message's bits into a circuit at one scale, 1/2 or 1/8, a block at a time.
-pub(crate) struct Reader {
-    scale: Torus,
-    converted: HashMap<SecretByte, [Signal; 8]>,
-}
-
-impl Reader {
-    pub fn new(scale: Torus) -> Self {
-        Self { scale, converted: HashMap::new() }
-    }
-
-    /// The bits of each byte, low bit first.
-    pub fn bits(&mut self, builder: &mut Builder, bytes: &[Byte]) -> Vec<[Signal; 8]> {
-        let mut fresh: Vec<SecretByte> = Vec::new();
-        for byte in bytes {
-            if let Byte::Secret(byte) | Byte::SignOf(byte) = byte
-                && !self.converted.contains_key(byte)
-                && !fresh.contains(byte)
-            {
-                fresh.push(*byte);
-            }
-        }
-        let bits = self.convert(builder, &fresh);
-        self.converted.extend(fresh.into_iter().zip(bits.as_chunks().0.iter().copied()));
-
-        let bits = |byte: &Byte| match byte {
-            Byte::Public(byte) => {
-                std::array::from_fn(|bit| Signal::public(i32::from(byte >> bit & 1) * self.scale))
-            }
-            Byte::Secret(byte) => self.converted[byte],
-            Byte::SignOf(byte) => [self.converted[byte][7]; 8],
-        };
-        let bits = bytes.iter().map(bits).collect();
-        // Only a sign's byte is read twice, and the copies of its sign come just before it.
-        self.converted.retain(|&byte, _| bytes.contains(&Byte::SignOf(byte)));
-        bits
-    }
-
-    fn convert(&self, builder: &mut Builder, bytes: &[SecretByte]) -> Vec<Signal> {
-        let wires: Vec<MessageWire> = (bytes.iter())
-            .flat_map(|&SecretByte { part, index, encoding }| {
-                let first = index * encoding.wires_per_byte();
-                (first..first + encoding.wires_per_byte()).map(move |index| MessageWire {
-                    part,
-                    index,
-                    encoding,
-                })
-            })
-            .collect();
-        let encodings: Vec<Encoding> = wires.iter().map(|wire| wire.encoding).collect();
-        builder.read(&format!("{encodings:?} to {:?}", self.scale), wires, |routine, wires| {
-            routine.shard(wires.to_vec(), |shard, wires| {
-                let bits = |(wire, &encoding)| unpack(shard, wire, encoding, self.scale);
-                wires.iter().zip(&encodings).flat_map(bits).collect()
+/// The bits of encrypted bytes at `scale`, which is 1/2 or 1/8.
+pub(crate) fn inputs(builder: &mut Builder, bytes: &[SecretByte], scale: Torus) -> Vec<Signal> {
+    let wires: Vec<MessageWire> = (bytes.iter())
+        .flat_map(|&SecretByte { part, index, encoding }| {
+            let first = index * encoding.wires_per_byte();
+            (first..first + encoding.wires_per_byte()).map(move |index| MessageWire {
+                part,
+                index,
+                encoding,
             })
         })
-    }
+        .collect();
+    let encodings: Vec<Encoding> = wires.iter().map(|wire| wire.encoding).collect();
+    builder.read(&format!("{encodings:?} to {scale:?}"), wires, |routine, wires| {
+        routine.shard(wires.to_vec(), |shard, wires| {
+            let bits = |(wire, &encoding)| unpack(shard, wire, encoding, scale);
+            wires.iter().zip(&encodings).flat_map(bits).collect()
+        })
+    })
+}
+
+/// Bootstraps bits from scale 1/2 to `scale`, which leaves each with the noise of one gate.
+pub(crate) fn refresh(builder: &mut Builder, bits: &[Signal], scale: Torus) -> Vec<Signal> {
+    builder.call(&format!("refresh {} to {scale:?}", bits.len()), bits, |routine, bits| {
+        routine.mark_as_conversion();
+        routine.shard(bits.to_vec(), |shard, bits| {
+            bits.iter().map(|bit| shard.refresh(scale, bit.clone())).collect()
+        })
+    })
 }
 
 /// The bits of one wire, at `scale`.

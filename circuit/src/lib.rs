@@ -13,29 +13,38 @@
 //! ```
 
 mod algorithm;
+mod check;
 mod convert;
 mod hashes;
 mod interpreters;
+pub mod merkle;
 mod message;
 mod netlist;
+mod part;
+mod part_type;
 mod request;
 mod solidity;
 
 pub use algorithm::{Algorithm, UnknownAlgorithm};
+pub use check::{
+    MAX_DEPTH, MAX_DIGEST_BYTES, MAX_MESSAGE_BYTES, MAX_NESTED_PARTS, MAX_PARTS, RequestError,
+};
 pub use convert::Encoding;
+pub use hashes::{Sponge, keccak};
 pub use interpreters::{
     Algebra, FailureBound, Interpreter, MAX_LOG2_GATE_FAILURE, NoiseError, NoiseModel, Taps,
     run_shards,
 };
+pub use message::{Byte, Hashing, SecretByte};
 pub use netlist::{Circuit, Gate, MessageWire, Shard, Stage, TAPS, Table, Torus};
-pub use request::{
-    Content, Layout, MAX_DIGEST_BYTES, MAX_MESSAGE_BYTES, MAX_PARTS, Part, Request, RequestError,
-};
+pub use part::{Content, Layout, Part};
+pub use part_type::{PartType, TypeError};
+pub use request::Request;
 pub use solidity::{SolidityType, UnknownType};
 
 /// The types in which a round for [`Circuit::with_keccak_round`] is written.
 #[cfg(feature = "custom-rounds")]
 pub mod custom_rounds {
-    pub use crate::hashes::Round;
+    pub use crate::hashes::keccak::Round;
     pub use crate::netlist::{Margin, RoutineBuilder, ShardBuilder, Signal, Sum};
 }

@@ -4,17 +4,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::solidity::WORD;
-use crate::{Algorithm, Encoding, SolidityType};
+use crate::check::MAX_DIGEST_BYTES;
+use crate::part::walk;
+use crate::{Algorithm, Content, Encoding, Layout, Part, RequestError, SolidityType};
 
-/// The longest message, once its parts are laid out.
-pub const MAX_MESSAGE_BYTES: usize = 128 * 1024;
-/// The longest SHAKE output.
-pub const MAX_DIGEST_BYTES: usize = 4096;
-/// The most parts in a message.
-pub const MAX_PARTS: usize = 1024;
-
-/// A hash to compute.
+/// A hash to compute, or a comparison.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Request {
     /// The hash function.
@@ -33,101 +27,59 @@ pub struct Request {
     pub output: Encoding,
 }
 
-/// How parts are joined.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Layout {
-    /// One after another, as by Solidity's `abi.encodePacked`.
-    #[default]
-    Packed,
-    /// In words of 32 bytes, as by Solidity's `abi.encode`.
-    Abi,
-    /// Two parts of 32 bytes, the lesser first, as by OpenZeppelin's `MerkleProof`.
-    Sorted,
-}
-
-/// One value of a message.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Part {
-    /// The value's Solidity type.
-    pub kind: SolidityType,
-    /// The value's bytes if they are public, and otherwise their number and encoding.
-    pub content: Content,
-}
-
-/// A part's bytes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Content {
-    /// Bytes in the clear, which cost no bootstrap.
-    Public(Vec<u8>),
-    /// Encrypted bytes, whose ciphertexts travel apart from the request.
-    Secret {
-        /// The number of bytes.
-        length: usize,
-        /// How the wires carry them.
-        encoding: Encoding,
-    },
-}
-
-impl Content {
-    /// The number of bytes.
-    pub fn length(&self) -> usize {
-        match self {
-            Self::Public(bytes) => bytes.len(),
-            Self::Secret { length, .. } => *length,
-        }
-    }
-}
-
-/// Why a request cannot be computed. Parts are counted from 1.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "each variant is described by its message")]
-pub enum RequestError {
-    #[error("the message has {actual} bytes; the limit is {MAX_MESSAGE_BYTES}")]
-    MessageTooLong { actual: usize },
-    #[error("the message has {actual} parts; the limit is {MAX_PARTS}")]
-    TooManyParts { actual: usize },
-    #[error("part {part} has type {kind}, which Solidity does not have")]
-    NoSuchType { part: usize, kind: SolidityType },
-    #[error("part {part} is {} bits wide, but its type {kind} takes {}", actual.saturating_mul(8), expected * 8)]
-    WrongWidth { part: usize, kind: SolidityType, expected: usize, actual: usize },
-    #[error("part {part} is a bool, so it must be 0 or 1")]
-    NotABool { part: usize },
-    #[error("{algorithm} always gives {} bytes; only shake128 and shake256 take a length", algorithm.default_length())]
-    FixedLength { algorithm: Algorithm },
-    #[error("the length is {actual}; it must be from 1 to {MAX_DIGEST_BYTES} bytes")]
-    BadLength { actual: usize },
-    #[error(
-        "the slice {slice:?} must hold at least one byte and lie within the digest's 0..{length}"
-    )]
-    BadSlice { slice: Range<usize>, length: usize },
-    #[error("the value to compare has {actual} bytes, but the digest or its slice has {expected}")]
-    WrongComparand { expected: usize, actual: usize },
-}
-
 impl Request {
     /// A request for the whole digest of `length` bytes encrypted under a native key.
     pub fn secret_bytes(algorithm: Algorithm, length: usize) -> Self {
         let content = Content::Secret { length, encoding: Encoding::Bits };
+        let parts = vec![Part { kind: SolidityType::Bytes, content }];
+        Self { algorithm, ..Self::keccak256(Layout::Packed, parts, Encoding::Parities) }
+    }
+
+    /// A request for the whole Keccak-256 digest of `parts`.
+    pub fn keccak256(layout: Layout, parts: Vec<Part>, output: Encoding) -> Self {
         Self {
-            algorithm,
+            algorithm: Algorithm::Keccak256,
             length: None,
-            layout: Layout::Packed,
-            parts: vec![Part { kind: SolidityType::Bytes, content }],
+            layout,
+            parts,
             slice: None,
             equals: None,
-            output: Encoding::Parities,
+            output,
         }
     }
 
-    /// The length in bytes of the message that is hashed.
-    pub fn message_length(&self) -> usize {
-        let laid_out = |part: &Part| match (self.layout, part.kind.length()) {
-            (Layout::Packed | Layout::Sorted, _) => part.content.length(),
-            (Layout::Abi, Some(_)) => WORD,
-            // An offset, a length, and the bytes.
-            (Layout::Abi, None) => (2 + part.content.length().div_ceil(WORD)).saturating_mul(WORD),
+    /// A request that hashes nothing: whether its one part is `equals`, or its two parts are equal.
+    ///
+    /// The XOR of the parts takes the digest's place, so two parts are compared with zeros.
+    pub fn comparison(
+        parts: Vec<Part>,
+        equals: Option<Vec<u8>>,
+        output: Encoding,
+    ) -> Result<Self, RequestError> {
+        let equals = match (&parts[..], equals) {
+            ([_], Some(value)) => value,
+            ([first, _], None) => vec![0; first.packed_length().min(MAX_DIGEST_BYTES)],
+            (_, equals) => {
+                let actual = parts.len() + usize::from(equals.is_some());
+                return Err(RequestError::NotTwoOperands { actual });
+            }
         };
-        self.parts.iter().map(laid_out).fold(0, usize::saturating_add)
+        Ok(Self { equals: Some(equals), ..Self::keccak256(Layout::Compared, parts, output) })
+    }
+
+    /// Whether the request came from [`Request::comparison`].
+    pub fn is_comparison(&self) -> bool {
+        self.layout == Layout::Compared
+    }
+
+    /// The parts of public or secret bytes, depth first. A leaf's *place* is its position here.
+    pub fn leaves(&self) -> impl Iterator<Item = &Part> {
+        walk(&self.parts).filter(|part| part.content.parts().is_none())
+    }
+
+    /// The length in bytes of the message that is hashed, in which an inner hash takes 32.
+    pub fn message_length(&self) -> usize {
+        self.layout.length(&self.parts)
     }
 
     /// The length in bytes of the result.
@@ -135,61 +87,16 @@ impl Request {
         if self.equals.is_some() { 1 } else { self.wanted().len() }
     }
 
-    /// Checks the request against its types and the limits, in time that its size does not affect.
-    pub fn check(&self) -> Result<(), RequestError> {
-        if self.parts.len() > MAX_PARTS {
-            return Err(RequestError::TooManyParts { actual: self.parts.len() });
-        }
-        self.parts.iter().zip(1..).try_for_each(|(part, number)| part.check(number))?;
-        if self.message_length() > MAX_MESSAGE_BYTES {
-            return Err(RequestError::MessageTooLong { actual: self.message_length() });
-        }
-
-        let algorithm = self.algorithm;
-        let length = self.digest_length();
-        let slice = self.wanted();
-        if !algorithm.is_extendable() && length != algorithm.default_length() {
-            return Err(RequestError::FixedLength { algorithm });
-        }
-        if !(1..=MAX_DIGEST_BYTES).contains(&length) {
-            return Err(RequestError::BadLength { actual: length });
-        }
-        if slice.is_empty() || slice.end > length {
-            return Err(RequestError::BadSlice { slice, length });
-        }
-        match &self.equals {
-            Some(value) if value.len() != slice.len() => {
-                Err(RequestError::WrongComparand { expected: slice.len(), actual: value.len() })
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// The bytes of the digest that reach the result.
-    pub(crate) fn wanted(&self) -> Range<usize> {
+    pub fn wanted(&self) -> Range<usize> {
         self.slice.clone().unwrap_or(0..self.digest_length())
     }
 
-    fn digest_length(&self) -> usize {
-        self.length.unwrap_or(self.algorithm.default_length())
-    }
-}
-
-impl Part {
-    fn check(&self, part: usize) -> Result<(), RequestError> {
-        let kind = self.kind;
-        let actual = self.content.length();
-        if !kind.exists() {
-            return Err(RequestError::NoSuchType { part, kind });
-        }
-        match (kind.length(), &self.content) {
-            (Some(expected), _) if expected != actual => {
-                Err(RequestError::WrongWidth { part, kind, expected, actual })
-            }
-            (_, Content::Public(bytes)) if kind == SolidityType::Bool && bytes[0] > 1 => {
-                Err(RequestError::NotABool { part })
-            }
-            _ => Ok(()),
+    /// The length in bytes of the digest, or of each operand of a comparison.
+    pub fn digest_length(&self) -> usize {
+        match self.parts.first() {
+            Some(operand) if self.is_comparison() => operand.packed_length(),
+            _ => self.length.unwrap_or(self.algorithm.default_length()),
         }
     }
 }

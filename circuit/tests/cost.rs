@@ -73,7 +73,7 @@ fn requests_past_a_limit_or_against_a_type_are_refused() {
             "the limit",
         ),
         (keccak_of(vec![public(0); 1025]), "1025 parts"),
-        (keccak_of(vec![secret(SolidityType::Uint(32), 1, Encoding::Blocks)]), "8 bits wide"),
+        (keccak_of(vec![secret(SolidityType::Address, 1, Encoding::Blocks)]), "8 bits wide"),
         (keccak_of(vec![secret(SolidityType::Int(0), 0, Encoding::Bits)]), "does not have"),
         (keccak_of(vec![not_a_bool]), "0 or 1"),
         (Request { length: Some(20), ..keccak.clone() }, "always gives 32 bytes"),
@@ -83,7 +83,7 @@ fn requests_past_a_limit_or_against_a_type_are_refused() {
         (Request { slice: Some(4..4), ..keccak.clone() }, "at least one byte"),
         (Request { equals: Some(vec![0; 20]), ..keccak }, "has 20 bytes"),
     ] {
-        let error: RequestError = Circuit::new(&request).unwrap_err();
+        let error: RequestError = request.check().unwrap_err();
         assert!(error.to_string().contains(message), "{error}");
     }
 }

@@ -87,7 +87,7 @@ impl Hash {
         let algorithm = api::Algorithm::from_name(self.algorithm.name());
         // A default stays unspecified, as a server compares the specs of a request id byte by byte.
         let layout = match self.layout {
-            None => api::Layout::Unspecified,
+            None | Some(Layout::Compared) => api::Layout::Unspecified,
             Some(Layout::Packed) => api::Layout::Packed,
             Some(Layout::Abi) => api::Layout::Abi,
             Some(Layout::Sorted) => api::Layout::Sorted,
@@ -183,7 +183,7 @@ impl Hash {
 /// Stands in for a part whose value is unknown. No real part is shorter, so it breaks no limit.
 fn shortest_part(layout: Layout) -> circuit::Part {
     let kind = match layout {
-        Layout::Packed => SolidityType::Bytes,
+        Layout::Packed | Layout::Compared => SolidityType::Bytes,
         Layout::Abi => SolidityType::Bool,
         Layout::Sorted => SolidityType::FixedBytes(32),
     };

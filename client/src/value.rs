@@ -52,6 +52,10 @@ impl Value {
             SolidityType::FixedBytes(length) => {
                 (DynSolType::FixedBytes(length), format!("give 0x and {} hex digits", 2 * length))
             }
+            SolidityType::Array | SolidityType::FixedArray | SolidityType::Tuple => {
+                let expected = "give a type without elements".to_owned();
+                return Err(Error::BadValue { kind, text: text.to_owned(), expected });
+            }
             SolidityType::Bytes => {
                 (DynSolType::Bytes, "give 0x and an even number of hex digits".to_owned())
             }

@@ -80,7 +80,7 @@ impl Codec {
         self.converter.size()
     }
 
-    /// Reads the wires at `indices` from `file`, which is the job's part number `part`. They are
+    /// Reads the wires at `indices` from `file`, which is the job's part at place `part`. They are
     /// re-randomised if the key has the means.
     ///
     /// # Panics
@@ -94,7 +94,7 @@ impl Codec {
         indices: &[usize],
     ) -> Result<Vec<Wire>, E::Error> {
         let input = ciphertext::open(file, &self.info, self.parameters)?;
-        input.shape().check(&job.request.parts[part])?;
+        input.shape().check(job.request.leaves().nth(part).expect("the request has the part"))?;
         let mut wires = match input.select(self.parameters, indices) {
             PartWires::Wires(wires) => wires,
             PartWires::Lookups(key, lookups) => {

@@ -7,6 +7,9 @@ use veilhash_circuit::{Circuit, FailureBound, NoiseError, Request, RequestError}
 use crate::file::encoding;
 use crate::{Error, Parameters, ResultFormat};
 
+/// After this many rounds of Keccak, even one secret bit has given every gate an input of its own.
+const MAX_REFRESHED_ROUNDS: usize = 4;
+
 /// Everything about a job but its key and its ciphertexts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobDescription {
@@ -63,10 +66,17 @@ pub enum PlanError {
 }
 
 impl Plan {
-    /// Compiles a request and accounts for its noise.
+    /// Compiles a request and accounts for its noise. Of the request's circuits it takes the
+    /// cheapest whose noise fits, so whoever runs a job must take the circuit from here.
     pub fn new(request: &Request, parameters: &Parameters) -> Result<Self, PlanError> {
-        let circuit = Circuit::new(request)?;
-        let failure = circuit.failure_bound(&parameters.noise_model())?;
-        Ok(Self { circuit, failure })
+        let model = parameters.noise_model();
+        let mut rounds = 0;
+        loop {
+            let circuit = Circuit::with_refreshed_rounds(request, rounds)?;
+            match circuit.failure_bound(&model) {
+                Err(NoiseError::Gate { .. }) if rounds < MAX_REFRESHED_ROUNDS => rounds += 1,
+                bound => return Ok(Self { circuit, failure: bound? }),
+            }
+        }
     }
 }

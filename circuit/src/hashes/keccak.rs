@@ -1,23 +1,25 @@
-//! Keccak-f[1600] (FIPS 202, section 3) on bits at scale 1/2, where XOR is a sum.
+//! Keccak-f\[1600\] (FIPS 202, section 3) on bits at scale 1/2, where XOR is a sum.
 //!
 //! Only χ needs gates. A round is a stage, and four rows of χ are a shard.
 
 use std::array::from_fn;
 
 use super::chi;
-use crate::Torus;
 use crate::netlist::{Builder, RoutineBuilder, Signal, Sum};
+use crate::{Torus, convert};
 
 pub(super) const STATE_BITS: usize = 1600;
-const LANE_BITS: usize = 64;
-const ROUNDS: usize = 24;
+/// The bits in a lane.
+pub const LANE_BITS: usize = 64;
+/// The rounds in a permutation.
+pub const ROUNDS: usize = 24;
 
 /// Four rows make each layer of a shard a multiple of four gates, so that rotations that
 /// serve four gates each are full.
 const ROWS_PER_SHARD: usize = 4;
 
 /// ρ's rotation of the lane `[y][x]`.
-const ROTATIONS: [[usize; 5]; 5] = [
+pub const ROTATIONS: [[usize; 5]; 5] = [
     [0, 1, 62, 28, 27],
     [36, 44, 6, 55, 20],
     [3, 10, 43, 25, 39],
@@ -28,30 +30,51 @@ const ROTATIONS: [[usize; 5]; 5] = [
 /// Describes θ, ρ, π and χ on the state's bits, listed lane by lane, and returns the next state.
 pub type Round = fn(&mut RoutineBuilder, &[Sum]) -> Vec<Signal>;
 
-/// XORs `block` into the start of the state, and permutes it.
-pub(super) fn permute(
-    builder: &mut Builder,
-    round: Round,
-    mut state: Vec<Signal>,
-    block: &[Signal],
-) -> Vec<Signal> {
-    state.extend(block);
-    let mut constant_bits = round_constant_bits();
-    for _ in 0..ROUNDS {
-        let name = if state.len() > STATE_BITS { "absorb" } else { "round" };
-        state = builder.call(name, &state, |routine, arguments| {
-            let (state, block) = arguments.split_at(STATE_BITS);
-            let mut state = state.to_vec();
-            state.iter_mut().zip(block).for_each(|(bit, absorbed)| *bit = &*bit + absorbed);
-            round(routine, &state)
-        });
-        // ι
-        for (power, bit) in (0..7).zip(&mut constant_bits) {
-            let z = (1 << power) - 1;
-            state[z] = state[z] + bit * Torus::HALF;
+/// The lane that ι adds in a round, counted from 0.
+pub fn round_constant(round: usize) -> u64 {
+    // Each round takes seven bits from the shift register x⁸ + x⁶ + x⁵ + x⁴ + 1.
+    let step = |register: &u64| Some((register << 1) ^ ((register >> 7) * 0x171));
+    let registers = std::iter::successors(Some(1), step).skip(7 * round);
+    registers.zip(0..7).map(|(register, power)| (register & 1) << ((1 << power) - 1)).sum()
+}
+
+/// How the permutation is compiled.
+#[derive(Clone, Copy)]
+pub(crate) struct Permutation {
+    pub round: Round,
+    /// After how many rounds the state is refreshed, in the permutation that first meets a secret.
+    pub refreshed_rounds: usize,
+}
+
+impl Permutation {
+    /// XORs `block` into the start of the state, and permutes it.
+    pub(super) fn permute(
+        self,
+        builder: &mut Builder,
+        mut state: Vec<Signal>,
+        block: &[Signal],
+    ) -> Vec<Signal> {
+        let was_public = state.iter().all(|bit| bit.known().is_some());
+        state.extend(block);
+        for round in 0..ROUNDS {
+            let name = if state.len() > STATE_BITS { "absorb" } else { "round" };
+            state = builder.call(name, &state, |routine, arguments| {
+                let (state, block) = arguments.split_at(STATE_BITS);
+                let mut state = state.to_vec();
+                state.iter_mut().zip(block).for_each(|(bit, absorbed)| *bit = &*bit + absorbed);
+                (self.round)(routine, &state)
+            });
+            if was_public && round < self.refreshed_rounds {
+                state = convert::refresh(builder, &state, Torus::HALF);
+            }
+            // ι
+            let constant = round_constant(round);
+            for (z, bit) in state[..LANE_BITS].iter_mut().enumerate() {
+                *bit = *bit + i32::from(constant >> z & 1 == 1) * Torus::HALF;
+            }
         }
+        state
     }
-    state
 }
 
 /// Our [`Round`], which takes one gate for each bit of the state.
@@ -83,10 +106,4 @@ fn at(x: usize, y: usize, z: usize) -> usize {
 
 fn back(z: usize, steps: usize) -> usize {
     (z + LANE_BITS - steps) % LANE_BITS
-}
-
-/// The output of the shift register x⁸ + x⁶ + x⁵ + x⁴ + 1. Each round takes seven bits.
-fn round_constant_bits() -> impl Iterator<Item = i32> {
-    std::iter::successors(Some(1), |register| Some((register << 1) ^ ((register >> 7) * 0x171)))
-        .map(|register| register & 1)
 }

@@ -2,9 +2,8 @@
 //!
 //! A block is one stage of one shard, so that its gates can be ordered across words and rounds.
 
+use super::Reader;
 use super::word::{WORD_BITS, Word};
-use crate::Torus;
-use crate::convert::Reader;
 use crate::message::Byte;
 use crate::netlist::{Builder, ShardBuilder, Signal, Sum};
 
@@ -21,8 +20,12 @@ pub(super) struct MerkleDamgard {
 
 impl MerkleDamgard {
     /// The digest's bits, at scale 1/2.
-    pub fn digest(&self, builder: &mut Builder, message: Vec<Byte>) -> Vec<Signal> {
-        let mut reader = Reader::new(Torus::EIGHTH);
+    pub fn digest(
+        &self,
+        builder: &mut Builder,
+        mut reader: Reader<'_>,
+        message: Vec<Byte>,
+    ) -> Vec<Signal> {
         let initial_state = (self.initial_state)().into_iter().flat_map(u32::to_be_bytes);
         let initial_state: Vec<Byte> = initial_state.map(Byte::Public).collect();
         let mut state = swap_bytes(reader.bits(builder, &initial_state).as_flattened());

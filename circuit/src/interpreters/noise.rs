@@ -143,7 +143,7 @@ impl FailureBound {
 enum SourceKind {
     Gate,
     LowNoiseGate,
-    /// A gate that converts the message. Like the message's wires, all of them may be correlated.
+    /// A gate that converts the message or an inner digest. Like the message's wires, all of them may be correlated.
     Conversion,
     Message(Encoding),
 }
@@ -255,9 +255,10 @@ impl<'a> Tally<'a> {
         masks: &[Option<usize>],
     ) -> (Vec<WireError>, FailureBound) {
         let wires = stage.message_wires();
+        let is_conversion = stage.routine.is_conversion || !wires.is_empty();
         let mut tally = Self {
             model,
-            gate_kind: if wires.is_empty() { SourceKind::Gate } else { SourceKind::Conversion },
+            gate_kind: if is_conversion { SourceKind::Conversion } else { SourceKind::Gate },
             sources: state.iter().flatten().map(|(source, _)| source.number + 1).max().unwrap_or(0),
             accumulators: HashMap::new(),
             bound: FailureBound::NEVER,

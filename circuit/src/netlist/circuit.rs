@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::routine::Routine;
 use super::{Arguments, Builder, Picks, Shard, Torus};
+use crate::hashes::keccak::{self, Permutation};
 use crate::{Algebra, Encoding, Interpreter, Request, RequestError, convert, hashes, run_shards};
 
 /// The stages that turn a message into its digest.
@@ -24,22 +25,31 @@ pub struct Circuit {
 impl Circuit {
     /// Compiles a request.
     pub fn new(request: &Request) -> Result<Self, RequestError> {
-        Self::compile(request, hashes::keccak_round)
+        Self::with_refreshed_rounds(request, 0)
+    }
+
+    /// Compiles a request so that Keccak's state is bootstrapped once more after each of its first
+    /// few rounds on secret bits.
+    ///
+    /// Copies of one bit, such as a sign, give those rounds many gates with one input and hence one
+    /// error. A refreshed bit has so little noise that such errors may add up in the next round.
+    pub fn with_refreshed_rounds(request: &Request, rounds: usize) -> Result<Self, RequestError> {
+        Self::compile(request, Permutation { round: keccak::round, refreshed_rounds: rounds })
     }
 
     /// Compiles a request with another description of Keccak's round, to compare it with ours.
     #[cfg(feature = "custom-rounds")]
     pub fn with_keccak_round(
         request: &Request,
-        round: hashes::Round,
+        round: keccak::Round,
     ) -> Result<Self, RequestError> {
-        Self::compile(request, round)
+        Self::compile(request, Permutation { round, refreshed_rounds: 0 })
     }
 
-    fn compile(request: &Request, round: hashes::Round) -> Result<Self, RequestError> {
+    fn compile(request: &Request, keccak: Permutation) -> Result<Self, RequestError> {
         request.check()?;
         let mut builder = Builder::default();
-        let digest = hashes::digest(&mut builder, request, round);
+        let digest = hashes::digest(&mut builder, request, keccak);
         let outputs = convert::outputs(&mut builder, &digest, request);
         Ok(Self {
             stages: builder.finish(&outputs),
@@ -85,7 +95,7 @@ impl Circuit {
 /// One wire of an encrypted part. A part's wires go byte by byte, low bits first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct MessageWire {
-    /// The part's place in the request.
+    /// The part's place among [`Request::leaves`].
     pub part: usize,
     /// The wire's place in the part.
     pub index: usize,

@@ -17,6 +17,10 @@ pub(crate) struct Routine {
     /// For each result, its place among the shards' outputs.
     pub results: Vec<usize>,
     pub bootstraps: u64,
+    /// See [`RoutineBuilder::mark_as_conversion`]. It changes nothing that is computed, so it is no
+    /// part of a fingerprint.
+    #[serde(skip)]
+    pub is_conversion: bool,
 }
 
 /// Drafts a routine, before it is known which of its results are needed.
@@ -25,6 +29,7 @@ pub struct RoutineBuilder {
     shared: Vec<Sum>,
     shards: Vec<DraftShard>,
     outputs: usize,
+    is_conversion: bool,
 }
 
 struct DraftShard {
@@ -36,7 +41,13 @@ struct DraftShard {
 
 impl RoutineBuilder {
     pub(super) fn new(arguments: usize) -> Self {
-        Self { arguments, shared: Vec::new(), shards: Vec::new(), outputs: 0 }
+        Self { arguments, shared: Vec::new(), shards: Vec::new(), outputs: 0, is_conversion: false }
+    }
+
+    /// Has the noise accounting take the errors of all the routine's gates to be correlated, as it
+    /// does for those that read the message. Two inner hashes of one ciphertext have one error.
+    pub(crate) fn mark_as_conversion(&mut self) {
+        self.is_conversion = true;
     }
 
     /// Has a sum of arguments computed once, however many shards it feeds.
@@ -108,6 +119,7 @@ impl RoutineBuilder {
             results: results.iter().map(|&output| wanted.place(output)).collect(),
             bootstraps: shards.iter().map(Shard::bootstraps).sum(),
             shards,
+            is_conversion: self.is_conversion,
         }
     }
 }
