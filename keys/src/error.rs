@@ -40,20 +40,27 @@ pub enum Error {
     )]
     DegreeTooHigh { limit: u64, actual: u64 },
     #[error(
-        "the value has tag {actual}, but the key has tag {expected}; if the value is under this key \
-         all the same, upload the key again with --accept-tag {actual}"
+        "the value has {actual}, but the key has {expected}; if the value is under this key \
+         all the same, upload the key again with --accept-tag {argument}"
     )]
-    ForeignTag { expected: String, actual: String },
+    ForeignTag { expected: String, actual: String, argument: String },
     #[error("only a tfhe-rs key has tags, and this is a native key")]
     NoTags,
     #[error("{actual} tags are named; the limit is {limit}")]
     TooManyTags { limit: usize, actual: usize },
     #[error("a tag has {actual} bytes; the limit is {limit}")]
     TagTooLong { limit: usize, actual: usize },
-    #[error("the value has {bits} bits; it must be a boolean or whole bytes, up to 256 bits")]
+    #[error("the value has {bits} bits; it must be a boolean or whole bytes, up to 2,048 bits")]
     UnsupportedWidth { bits: usize },
-    #[error("the list holds {count} values; give a list of one")]
+    #[error("the list holds {count} values; name one by its index, as in TYPE:@FILE#0")]
     ListLength { count: usize },
+    #[error("the list holds {count} values, counted from 0, so it has none at index {index}")]
+    NoSuchValue { index: u64, count: usize },
+    #[error(
+        "it is {bits} bits wide, but its type {expected} takes more, and only a value that is known \
+         to be a number of a fitting sign is widened; this one is of type {actual}"
+    )]
+    CannotWiden { expected: SolidityType, actual: SolidityType, bits: usize },
     #[error("it is a {actual}, which cannot be a {expected}")]
     WrongType { expected: SolidityType, actual: SolidityType },
     #[error("the key was made without compression, which compressed lists need")]

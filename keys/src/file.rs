@@ -50,7 +50,7 @@ pub enum FileKind {
 struct Format {
     kind: FileKind,
     tag: &'static [u8; TAG_LENGTH],
-    /// The version of the contents. A change to them raises it for this kind alone.
+    /// The latest version of the contents. A change to them raises it for this kind alone.
     version: u16,
     description: &'static str,
 }
@@ -59,7 +59,7 @@ struct Format {
 static FORMATS: [Format; 11] = [
     Format { kind: FileKind::SecretKey, tag: b"secret", version: 1, description: "a secret key" },
     Format { kind: FileKind::EvaluationKey, tag: b"evalky", version: 1, description: "an evaluation key" },
-    Format { kind: FileKind::Message, tag: b"messag", version: 1, description: "an encrypted message" },
+    Format { kind: FileKind::Message, tag: b"messag", version: 2, description: "an encrypted message" },
     Format { kind: FileKind::Digest, tag: b"digest", version: 1, description: "an encrypted digest" },
     Format { kind: FileKind::FullDigest, tag: b"fulldg", version: 1, description: "a digest in a server's own form" },
     Format { kind: FileKind::PreparedKey, tag: b"prepky", version: 1, description: "a key in a server's own form" },
@@ -101,9 +101,15 @@ impl FileKind {
     /// Puts `contents` into a file of this kind.
     pub(crate) fn seal(self, contents: &impl Serialize) -> Vec<u8> {
         let format = self.format().expect("only our own kinds of file are sealed");
+        self.seal_version(format.version, contents)
+    }
+
+    /// Puts `contents` into a file of this kind and version.
+    pub(crate) fn seal_version(self, version: u16, contents: &impl Serialize) -> Vec<u8> {
+        let format = self.format().expect("only our own kinds of file are sealed");
         // Reserved exactly, so that growing leaves no copy of a secret behind.
         let mut file = Vec::with_capacity(sealed_size(contents));
-        file.extend([&MAGIC[..], format.tag, &format.version.to_le_bytes()].concat());
+        file.extend([&MAGIC[..], format.tag, &version.to_le_bytes()].concat());
         encoding().serialize_into(&mut file, contents).expect("our types serialise");
         file.extend(*blake3::hash(&file).as_bytes());
         file
@@ -112,6 +118,11 @@ impl FileKind {
     /// The contents of a file of this kind, if it is whole.
     pub(crate) fn open<'a, T: Deserialize<'a>>(self, file: &'a [u8]) -> Result<T, Error> {
         encoding().deserialize(self.contents(file)?).map_err(|_| Error::Damaged)
+    }
+
+    /// The version that a file of ours says it has.
+    pub(crate) fn version(file: &[u8]) -> Option<u16> {
+        Some(u16::from_le_bytes(*file.get(MAGIC.len() + TAG_LENGTH..)?.first_chunk()?))
     }
 
     /// What lies between the header and the checksum, once both have been checked.
@@ -126,7 +137,7 @@ impl FileKind {
         let after_tag = sealed.get(MAGIC.len() + TAG_LENGTH..).unwrap_or_default();
         let (version, contents) = after_tag.split_first_chunk().ok_or(Error::Damaged)?;
         match u16::from_le_bytes(*version) {
-            actual if actual == format.version => Ok(contents),
+            actual if (1..=format.version).contains(&actual) => Ok(contents),
             actual => Err(Error::UnknownVersion { actual, known: format.version }),
         }
     }

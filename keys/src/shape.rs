@@ -10,7 +10,7 @@ pub struct CiphertextShape {
     /// The length in bytes of what it holds.
     length: usize,
     encoding: Encoding,
-    /// The type that it has unless the caller names another.
+    /// The type that it is known to have, which is `bytes` if nothing more is known.
     natural: SolidityType,
 }
 
@@ -30,16 +30,59 @@ impl CiphertextShape {
         Self { length, encoding: request.output, natural }
     }
 
-    /// The ciphertext as a part of the given type, or else of the type that it has by default.
+    /// The type that it is known to have, which is `bytes` if nothing more is known.
+    pub fn kind(self) -> SolidityType {
+        self.natural
+    }
+
+    /// The ciphertext as a part of the given type. By default a native message is `bytes`, and any
+    /// other ciphertext has its own type.
     pub fn part(self, kind: Option<SolidityType>) -> Result<Part, Error> {
-        let kind = kind.unwrap_or(self.natural);
-        // A native message is bare bytes, but the other forms know whether they are booleans.
-        if self.encoding != Encoding::Bits
-            && (kind == SolidityType::Bool) != (self.natural == SolidityType::Bool)
-        {
-            return Err(Error::WrongType { expected: kind, actual: self.natural });
-        }
+        use SolidityType::{Bytes, Int, Uint};
+
+        let kind = match kind.unwrap_or(if self.is_message() { Bytes } else { self.natural }) {
+            kind @ (Uint(length) | Int(length)) if length > self.length => {
+                self.widened(kind, length)?
+            }
+            kind if self.can_be(kind) => kind,
+            kind => return Err(Error::WrongType { expected: kind, actual: self.natural }),
+        };
         Ok(Part { kind, content: Content::Secret { length: self.length, encoding: self.encoding } })
+    }
+
+    /// The type under which it fills the `length` bytes of the wider integer type `wide`.
+    fn widened(self, wide: SolidityType, length: usize) -> Result<SolidityType, Error> {
+        use SolidityType::{FixedBytes, Int, Uint};
+
+        match (self.natural, wide) {
+            (Int(_), Int(_)) => Ok(wide),
+            // An unsigned number is extended with zeros, even into a signed type.
+            (Uint(_), _) => Ok(Uint(length)),
+            (FixedBytes(_), _) if !self.is_message() => Ok(Uint(length)),
+            (actual, _) => {
+                Err(Error::CannotWiden { expected: wide, actual, bits: 8 * self.length })
+            }
+        }
+    }
+
+    /// Whether it may stand for a value of a type of its own width.
+    fn can_be(self, kind: SolidityType) -> bool {
+        use SolidityType::{Bool, Bytes, FixedBytes, String};
+
+        match (self.natural, kind) {
+            (Bytes, _) | (_, Bytes) if self.is_message() => true,
+            (Bool, _) | (_, Bool) => self.natural == kind,
+            // A `tfhe-rs` integer may hold a text, but a message knows whether it does.
+            (String, other) | (other, String) if self.is_message() => {
+                matches!(other, String | FixedBytes(_))
+            }
+            _ => true,
+        }
+    }
+
+    /// Whether it is a native message.
+    fn is_message(self) -> bool {
+        self.encoding == Encoding::Bits
     }
 
     /// Refuses a part that describes another ciphertext than this one.

@@ -222,10 +222,7 @@ async fn bad_values_get_clear_errors() {
         .build()
         .unwrap();
     for (part, words) in [
-        (
-            part(&byte).of_type(SolidityType::Uint(32)),
-            "8 bits wide, but its type uint256 takes 256",
-        ),
+        (part(&byte).of_type(SolidityType::Address), "8 bits wide, but its type address takes 160"),
         (part(&byte).of_type(SolidityType::Bool), "it is a uint8, which cannot be a bool"),
         (part(&FheUint6::encrypt(1u8, &client)), "has 6 bits"),
         (part(&FheUint512::encrypt(1u8, &client)), "has 512 bits"),

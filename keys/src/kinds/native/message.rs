@@ -9,11 +9,17 @@ use crate::kinds::interface::{OpenedPart, PartWires};
 use crate::wire::{extract, narrow, widen};
 use crate::{CiphertextShape, Error, FileKind, KeyId, Parameters, Wire};
 
+/// The version of a file of bare bytes. In the next, the name of their type follows them.
+const UNTYPED_VERSION: u16 = 1;
+
 /// The contents of a message's file.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct EncryptedMessage {
     key: KeyId,
     polynomials: Vec<SeededPolynomial>,
+    /// The type of the value that was encrypted, if the file records it.
+    #[serde(skip)]
+    kind: Option<SolidityType>,
 }
 
 /// A GLWE ciphertext of `N` bits of a message, or of the bits that are left at its end.
@@ -42,11 +48,29 @@ impl EncryptedMessage {
         Self {
             key,
             polynomials: bytes.chunks(parameters.polynomial_size.0 / 8).map(polynomial).collect(),
+            kind: None,
         }
     }
 
+    /// The message's file, which records `kind` if there is one.
+    pub(super) fn seal(&self, kind: Option<SolidityType>) -> Vec<u8> {
+        match kind {
+            Some(kind) => FileKind::Message.seal(&(self, kind.to_string())),
+            None => FileKind::Message.seal_version(UNTYPED_VERSION, self),
+        }
+    }
+
+    /// Reads a file of either version, without checking it against a key.
+    fn read(file: &[u8]) -> Result<Self, Error> {
+        if FileKind::version(file) == Some(UNTYPED_VERSION) {
+            return FileKind::Message.open(file);
+        }
+        let (message, name): (Self, &str) = FileKind::Message.open(file)?;
+        Ok(Self { kind: Some(name.parse().map_err(|_| Error::Damaged)?), ..message })
+    }
+
     pub fn open(file: &[u8], key: KeyId, parameters: &Parameters) -> Result<Self, Error> {
-        let message: Self = FileKind::Message.open(file)?;
+        let message = Self::read(file)?;
         Error::check_key(key, message.key)?;
         let size = parameters.polynomial_size.0;
         let whole = message.polynomials.split_last().is_none_or(|(last, others)| {
@@ -80,7 +104,11 @@ impl EncryptedMessage {
 
 impl OpenedPart for EncryptedMessage {
     fn shape(&self) -> CiphertextShape {
-        CiphertextShape::new(self.length(), Encoding::Bits, SolidityType::Bytes)
+        CiphertextShape::new(
+            self.length(),
+            Encoding::Bits,
+            self.kind.unwrap_or(SolidityType::Bytes),
+        )
     }
 
     fn select(&self, parameters: &Parameters, indices: &[usize]) -> PartWires<'_> {
@@ -91,7 +119,14 @@ impl OpenedPart for EncryptedMessage {
 impl KeyId {
     /// The id of the key that a native message was encrypted under.
     pub fn of_message(file: &[u8]) -> Result<Self, Error> {
-        FileKind::Message.open(file).map(|message: EncryptedMessage| message.key)
+        EncryptedMessage::read(file).map(|message| message.key)
+    }
+}
+
+impl CiphertextShape {
+    /// What a native message holds.
+    pub fn of_message(file: &[u8]) -> Result<Self, Error> {
+        EncryptedMessage::read(file).map(|message| message.shape())
     }
 }
 

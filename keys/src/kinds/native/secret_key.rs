@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use veilhash_circuit::{Encoding, Torus};
+use veilhash_circuit::{Encoding, SolidityType, Torus};
 use zeroize::Zeroizing;
 
 use super::digest::EncryptedDigest;
@@ -92,12 +92,17 @@ impl SecretKey {
 
     /// Encrypts a message into a file, which shows the message's length.
     pub fn encrypt(&self, message: &[u8]) -> Vec<u8> {
-        FileKind::Message.seal(&EncryptedMessage::encrypt(
-            self.parameters,
-            self.id(),
-            &self.contents.wire_key,
-            message,
-        ))
+        self.encrypt_message(message).seal(None)
+    }
+
+    /// Encrypts a value, as `abi.encodePacked` writes it, into a file that also shows its type. A
+    /// job cannot then take a text for a number, and can widen a number.
+    pub fn encrypt_as(&self, kind: SolidityType, value: &[u8]) -> Vec<u8> {
+        self.encrypt_message(value).seal(Some(kind).filter(|kind| kind.is_elementary()))
+    }
+
+    fn encrypt_message(&self, bytes: &[u8]) -> EncryptedMessage {
+        EncryptedMessage::encrypt(self.parameters, self.id(), &self.contents.wire_key, bytes)
     }
 
     /// Decrypts the file of a result or of a message.

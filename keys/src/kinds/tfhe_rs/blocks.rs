@@ -6,7 +6,8 @@ use super::block;
 use crate::gate_keys::{Lookup, RotationKey};
 use crate::{Error, Parameters, Wire};
 
-const MAX_BLOCKS: usize = 128;
+/// As many blocks as the widest integer of the crate has.
+const MAX_BLOCKS: usize = 1024;
 
 /// A value's blocks, the least significant first.
 pub(super) enum Blocks {
@@ -38,7 +39,7 @@ pub(super) fn unsupported_width(blocks: usize) -> Error {
     Error::UnsupportedWidth { bits: blocks.saturating_mul(2) }
 }
 
-/// Refuses more blocks than 256 bits take. Call it before any work that grows with their number.
+/// Refuses more blocks than 2,048 bits take. Call it before any work that grows with their number.
 pub(super) fn check_count(blocks: usize) -> Result<(), Error> {
     if blocks <= MAX_BLOCKS { Ok(()) } else { Err(unsupported_width(blocks)) }
 }

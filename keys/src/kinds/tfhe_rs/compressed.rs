@@ -2,7 +2,7 @@
 //!
 //! Their fields are private to the crate, so the types here mirror them: they serialise alike.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tfhe::conformance::ParameterSetConformant;
 use tfhe::core_crypto::commons::math::random::CompressionSeed;
 use tfhe::core_crypto::entities::compressed_modulus_switched_glwe_ciphertext::CompressedModulusSwitchedGlweCiphertext;
@@ -143,30 +143,26 @@ impl Switched {
     }
 }
 
+/// Consecutive blocks of a compressed list, as the coefficients of one GLWE ciphertext.
+pub(super) type PackedBlocks = CompressedModulusSwitchedGlweCiphertext<u64>;
+
 /// Mirrors the crate's compressed list.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct ListMirror {
-    packed: Vec<CompressedModulusSwitchedGlweCiphertext<u64>>,
-    meta: Option<(
+    pub packed: Vec<PackedBlocks>,
+    pub meta: Option<(
         CiphertextModulus<u64>,
         MessageModulus,
         CarryModulus,
         AtomicPatternKind,
         LweCiphertextCount,
     )>,
-    values: Vec<DataKind>,
+    pub values: Vec<DataKind>,
 }
 
 impl ListMirror {
-    pub fn blocks(self, parameters: &Parameters) -> Result<(Family, Blocks), Error> {
-        let (family, count) = match self.values[..] {
-            [DataKind::Boolean] => (Family::Bool, 1),
-            [DataKind::Unsigned(count)] => (Family::Unsigned, count.get()),
-            [DataKind::Signed(count)] => (Family::Signed, count.get()),
-            [DataKind::String { .. }] => return Err(Error::UnfitValue("it is a tfhe-rs string")),
-            _ => return Err(Error::ListLength { count: self.values.len() }),
-        };
-        check_count(count)?;
+    /// Checks that the list fits the parameters, and gives the number of blocks in each value.
+    pub fn check(&self, parameters: &Parameters) -> Result<Vec<usize>, Error> {
         let (Some((_, message, carry, pattern, _)), Some(compression)) =
             (self.meta, parameters.compression)
         else {
@@ -178,22 +174,40 @@ impl ListMirror {
             polynomial_size: compression.packing_ks_polynomial_size(),
             ct_modulus: CiphertextModulus::new_native(),
         };
-        let fits = |packed: &CompressedModulusSwitchedGlweCiphertext<u64>| {
+        let fits = |packed: &PackedBlocks| {
             packed.is_conformant(&shape)
+                && packed.bodies_count().0 > 0
                 && packed.packed_integers().log_modulus() == compression.storage_log_modulus()
         };
+        let counts: Vec<usize> = self.values.iter().map(|kind| kind.num_blocks(message)).collect();
+        let total = counts.iter().copied().fold(0, usize::saturating_add);
         let held = || self.packed.iter().map(|packed| packed.bodies_count().0).sum::<usize>();
-        if self.packed.len() > count || !self.packed.iter().all(fits) || held() != count {
-            return Err(OTHER_PARAMETERS);
+        if self.packed.iter().all(fits) && held() == total {
+            Ok(counts)
+        } else {
+            Err(OTHER_PARAMETERS)
         }
+    }
 
-        let size = shape.glwe_dim.to_equivalent_lwe_dimension(shape.polynomial_size).to_lwe_size();
+    /// The blocks of a list of one value.
+    pub fn blocks(self, parameters: &Parameters) -> Result<(Family, Blocks), Error> {
+        let (family, count) = match self.values[..] {
+            [DataKind::Boolean] => (Family::Bool, 1),
+            [DataKind::Unsigned(count)] => (Family::Unsigned, count.get()),
+            [DataKind::Signed(count)] => (Family::Signed, count.get()),
+            [DataKind::String { .. }] => return Err(Error::UnfitValue("it is a tfhe-rs string")),
+            _ => return Err(Error::ListLength { count: self.values.len() }),
+        };
+        check_count(count)?;
+        self.check(parameters)?;
+
         let modulus = parameters.ring().polynomial_size.to_blind_rotation_input_modulus_log();
         let mut lookups = Vec::new();
         for packed in &self.packed {
             let glwe = packed.extract();
+            let size = LweDimension(glwe.get_mask().as_ref().len()).to_lwe_size();
             for index in 0..packed.bodies_count().0 {
-                let mut lwe = LweCiphertext::new(0, size, shape.ct_modulus);
+                let mut lwe = LweCiphertext::new(0, size, glwe.ciphertext_modulus());
                 extract_lwe_sample_from_glwe_ciphertext(&glwe, &mut lwe, MonomialDegree(index));
                 let switched = lwe_ciphertext_modulus_switch::<u64, usize, _>(lwe, modulus);
                 // Compression shifts a block up into its empty carries, so it holds one of 4 values.

@@ -30,6 +30,8 @@ pub(crate) const VALUE_TYPES: [&str; 7] = [
 /// A value that has been checked against a key.
 pub(crate) struct Integer {
     kind: SolidityType,
+    /// Its length in bytes.
+    length: usize,
     blocks: Blocks,
     tag: Tag,
 }
@@ -87,26 +89,24 @@ impl Integer {
             Blocks::Wires(wires) => wires.len(),
             Blocks::Lookups(_, lookups) => lookups.len(),
         };
+        let length = count.div_ceil(BLOCKS_PER_BYTE);
         let kind = match family {
             Family::Bool if count == 1 => SolidityType::Bool,
             _ if count == 0 || !count.is_multiple_of(BLOCKS_PER_BYTE) => {
                 return Err(unsupported_width(count));
             }
-            Family::Signed => SolidityType::Int(count / BLOCKS_PER_BYTE),
-            _ => SolidityType::Uint(count / BLOCKS_PER_BYTE),
+            // Solidity has no integer this wide.
+            _ if length > 32 => SolidityType::Bytes,
+            Family::Signed => SolidityType::Int(length),
+            _ => SolidityType::Uint(length),
         };
-        Ok(Self { kind, blocks, tag })
-    }
-
-    /// Its length in bytes.
-    fn length(&self) -> usize {
-        self.kind.length().unwrap_or_default()
+        Ok(Self { kind, length, blocks, tag })
     }
 }
 
 impl OpenedPart for Integer {
     fn shape(&self) -> CiphertextShape {
-        CiphertextShape::new(self.length(), Encoding::Blocks, self.kind)
+        CiphertextShape::new(self.length, Encoding::Blocks, self.kind)
     }
 
     fn check_tag(&self, key: &KeyInfo) -> Result<(), Error> {
@@ -115,7 +115,7 @@ impl OpenedPart for Integer {
 
     /// A boolean has one block, and is read as a byte whose other blocks are zero.
     fn select(&self, parameters: &Parameters, indices: &[usize]) -> PartWires<'_> {
-        let places = indices.iter().map(|&index| block::swap_bytes(index, self.length()));
+        let places = indices.iter().map(|&index| block::swap_bytes(index, self.length));
         match &self.blocks {
             Blocks::Wires(wires) => {
                 let zero = || Wires::new(parameters).trivial(Torus::ZERO);

@@ -9,6 +9,7 @@ mod converter;
 mod fold;
 mod intake;
 mod integer;
+mod list;
 mod prepared;
 mod recognize;
 mod rerandomize;
