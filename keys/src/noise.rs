@@ -14,9 +14,9 @@ const KEY_MODULUS: f64 = (1u128 << 64) as f64;
 /// Wires and accumulators are modulo 2³².
 const WIRE_MODULUS: f64 = (1u64 << 32) as f64;
 
-/// The deviation allowed to a native digest. Its margin of 1/4 is then some 40 deviations even
-/// after the keyswitch, whether the client decrypts it or a later job refreshes it.
-const PARITY_DEVIATION: f64 = 1.0 / 256.0;
+/// The deviation allowed to a wire of a native digest, in deviations of a gate's tap. SHA-256 comes
+/// nearest, with 12: a bit is three taps of one gate, times 4.
+const PARITY_IN_TAPS: f64 = 16.0;
 
 /// The variance that a trip through the crate's FFT and back may add to a `ServerKey`, as a share
 /// of the key's own. It measures about one half.
@@ -136,12 +136,13 @@ fn model(parameters: &Parameters, keyswitch: f64, steps: [f64; 2], fresh: f64) -
     // Switching a slot to the first slot's key adds at most the noise of two steps.
     let [low_noise_rotation, crates_rotation] =
         steps.map(|step| (lwe_dimension.0 + 2) as f64 * (step + rounded(wire_dimension)));
+    let rotation = GATE_ROTATION_FACTOR * low_noise_rotation;
     NoiseModel {
-        rotation: GATE_ROTATION_FACTOR * low_noise_rotation,
+        rotation,
         low_noise_rotation,
         switching: keyswitch + digits * rounded(lwe_dimension) + modulus_switch.0,
         bit: fresh + rounded(wire_dimension),
-        parity: PARITY_DEVIATION.powi(2),
+        parity: PARITY_IN_TAPS.powi(2) * rotation,
         block: BLOCK_IN_BOOTSTRAPS * crates_rotation,
         slots: parameters.slots,
     }
