@@ -42,7 +42,7 @@ pub enum TypeError {
     WrongCount { kind: PartType, expected: usize, actual: usize },
     #[error("the type {0} has no elements")]
     NoElements(SolidityType),
-    #[error("a part with elements needs a type, such as uint256[] or (address,uint8)")]
+    #[error("an array or a tuple needs its whole type, such as uint256[] or (address,uint8)")]
     Missing,
 }
 
@@ -50,15 +50,21 @@ impl PartType {
     /// The type of a part that names its type `name`, or leaves that empty. If the part is an
     /// element, `expected` is the type that its array or tuple gives it.
     pub fn resolve(name: &str, expected: Option<&Self>) -> Result<Option<Self>, TypeError> {
-        if name.is_empty() {
-            return Ok(expected.cloned());
-        }
-        let actual: Self = name.parse()?;
-        match expected {
-            Some(expected) if *expected != actual => {
-                Err(TypeError::WrongElement { expected: expected.clone(), actual })
+        let own = (!name.is_empty()).then(|| name.parse()).transpose()?;
+        Ok(Self::agree(own.as_ref(), expected)?.cloned())
+    }
+
+    /// Whichever is given of a part's own type and the one that is expected of it. If both are,
+    /// they must be the same.
+    pub fn agree<'a>(
+        own: Option<&'a Self>,
+        expected: Option<&'a Self>,
+    ) -> Result<Option<&'a Self>, TypeError> {
+        match (own, expected) {
+            (Some(actual), Some(expected)) if actual != expected => {
+                Err(TypeError::WrongElement { expected: expected.clone(), actual: actual.clone() })
             }
-            _ => Ok(Some(actual)),
+            _ => Ok(own.or(expected)),
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use http::StatusCode;
 use tonic::Code;
 use tonic_types::StatusExt;
-use veilhash_circuit::{RequestError, SolidityType};
+use veilhash_circuit::{PartType, RequestError, SolidityType, TypeError};
 use veilhash_runtime::{DialError, describe};
 
 use crate::replies::server_text;
@@ -66,6 +66,27 @@ pub enum Error {
         /// What a value of the type looks like.
         expected: String,
     },
+    /// A text is not an array or a tuple of its type.
+    #[error(
+        "a {kind} is written as {example}, with quotes around a string that is empty or holds a comma or a bracket"
+    )]
+    BadElements {
+        /// The type.
+        kind: PartType,
+        /// What a value of the type looks like.
+        example: String,
+    },
+    /// A type cannot be read, or does not fit its elements. Nothing was sent.
+    #[error(transparent)]
+    Type(#[from] TypeError),
+    /// Typed data is not valid. Nothing was sent.
+    #[error(transparent)]
+    TypedData(#[from] crate::TypedDataError),
+    /// [`Hash::eip191`](crate::Hash::eip191) cannot tell how long its message is.
+    #[error(
+        "EIP-191 signs the message's length, so give the part a type of fixed length, such as bytes32"
+    )]
+    UnknownLength,
     /// A file cannot be read or written.
     #[error("{}: {source}", path.display())]
     File {
@@ -100,7 +121,7 @@ impl Error {
     pub fn reason(&self) -> Option<&str> {
         match self {
             Self::Refused { reason, .. } => Some(reason),
-            Self::Request(_) => Some("INVALID_REQUEST"),
+            Self::Request(_) | Self::Type(_) => Some("INVALID_REQUEST"),
             _ => None,
         }
     }

@@ -42,7 +42,9 @@
 //! ```
 //!
 //! [`Hash::slice`] keeps some bytes of the digest, and [`Part::result_of`] feeds one job's result
-//! into another on the server.
+//! into another on the server. [`Part`] also makes arrays, tuples and inner hashes. Signatures'
+//! digests come from [`Hash::eip191`] and [`Hash::typed_data`], and [`Hash::compare`] compares
+//! earlier results without hashing again.
 //!
 //! # With a `tfhe-rs` key
 //!
@@ -113,6 +115,7 @@ mod job_id;
 mod replies;
 mod retry;
 mod submission;
+mod typed_data;
 mod upload;
 mod value;
 
@@ -128,9 +131,11 @@ pub use job_id::JobId;
 pub use prost_types::Timestamp;
 pub use replies::{Job, Key, ResultShape, Status, Worker};
 pub use tonic::Code;
+pub use typed_data::{TypedData, TypedDataError};
 pub use value::Value;
 pub use veilhash_circuit::{
-    Algorithm, Layout, RequestError, SolidityType, UnknownAlgorithm, UnknownType,
+    Algorithm, Layout, PartType, RequestError, SolidityType, TypeError, UnknownAlgorithm,
+    UnknownType,
 };
 pub use veilhash_keys::{
     Catalogue, Error as FormatError, FileKind, KeyId, Parameters, Plaintext, ResultFormat,

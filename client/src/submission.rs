@@ -1,97 +1,46 @@
-//! Turns a [`Hash`] into the messages that submit it, and into the expectation of its result.
+//! Turns a [`Hash`] into the messages that submit it.
 
 use std::ops::Range;
 
 use bytes::Bytes;
 use prost::Message;
-use veilhash_circuit::{self as circuit, Content, Encoding, Request};
-use veilhash_keys::{CiphertextShape, FileKind, ResultEncoding};
 use veilhash_proto::v1 as api;
 use veilhash_proto::v1::batch_submit_jobs_request::Content as Submitted;
 use veilhash_proto::v1::part::Value as Source;
 use veilhash_runtime::chunks;
 use zeroize::Zeroizing;
 
-use crate::expectation::{Expectation, clear_result};
-use crate::hash::Origin;
-use crate::{Error, Hash, Layout, Part, Plaintext, ResultFormat, ResultShape, SolidityType};
+use crate::hash::{Leaf, Node, Origin, Tree};
+use crate::{Hash, Layout, ResultFormat};
 
 /// Separates the key of a value's MAC from any other use of the secret key.
 const MAC_CONTEXT: &str = "Veilhash 1 MAC of a request's values";
 
 impl Hash {
-    /// What the result must be. `earlier_result` gives an earlier job's result if that is known.
-    ///
-    /// Refuses a hash that the server would, as far as that shows here. An oversized one would
-    /// otherwise be cut off in transit, without its cause.
-    pub(crate) fn expectation(
-        &self,
-        earlier_result: impl Fn(&str) -> Option<Plaintext>,
-    ) -> Result<Expectation, Error> {
-        self.ciphertexts().try_for_each(|(_, file)| CiphertextShape::check_header(file))?;
-        let layout = self.layout.unwrap_or_default();
-        let part = |part| self.clear_part(part, &earlier_result).unwrap_or(shortest_part(layout));
-        let request = Request {
-            length: self.length.map(|length| length as usize),
-            layout,
-            parts: self.parts.iter().map(part).collect(),
-            slice: self.slice.clone().map(|slice| slice.start as usize..slice.end as usize),
-            equals: self.equals.clone(),
-            ..Request::secret_bytes(self.algorithm, 0)
-        };
-        request.check()?;
-        Ok(Expectation {
-            key_id: self.key_id,
-            form: self.result_form(),
-            shape: Some(match request.equals {
-                Some(_) => ResultShape::Boolean,
-                None => ResultShape::Bytes(request.result_length()),
-            }),
-            plaintext: clear_result(&request),
-            secret_key: self.secret_key.clone(),
-        })
-    }
-
     /// The spec, then its ciphertexts in chunks.
     pub(crate) fn messages(&self) -> Vec<api::BatchSubmitJobsRequest> {
         let mut spec = self.spec();
         if spec.request_id.is_empty() {
             // Lets the call be repeated after a lost connection, with the same ciphertexts.
             spec.request_id = uuid::Uuid::new_v4().to_string();
-        } else if let Some(mac) = self.value_mac(&spec) {
-            for (sent, part) in spec.parts.iter_mut().zip(&self.parts) {
-                if part.secret_value().is_some() {
-                    sent.value_mac = mac.clone();
-                }
-            }
+        } else if let Some(mut mac) = self.mac() {
+            // One MAC covers the request id, the spec and every value, so the server learns only
+            // whether the whole submission is the same: not which part differs, nor whether two
+            // requests share a value.
+            add(&mut mac, &spec.encode_to_vec());
+            self.add_values(&mut mac);
+            let mac = Bytes::copy_from_slice(mac.finalize().as_bytes());
+            spec.parts = self.parts.iter().map(|part| api_part(&part.0, &mac)).collect();
         }
-        let pieces = self.ciphertexts().flat_map(|(part, file)| {
-            chunks(file.clone()).map(move |data| Submitted::Chunk(api::PartChunk { part, data }))
-        });
-        (std::iter::once(Submitted::Spec(spec)).chain(pieces))
+        (std::iter::once(Submitted::Spec(spec)).chain(self.chunks().map(Submitted::Chunk)))
             .map(|content| api::BatchSubmitJobsRequest { content: Some(content) })
             .collect()
     }
 
     /// The job, with its ciphertexts left empty.
-    fn spec(&self) -> api::JobSpec {
-        let part = |part: &Part| api::Part {
-            r#type: part.kind.map(|kind| kind.to_string()).unwrap_or_default(),
-            value: Some(match &part.origin {
-                Origin::Public(bytes) => Source::PublicValue(bytes.clone()),
-                Origin::Encrypted(..) => Source::Ciphertext(Bytes::new()),
-                Origin::Job(id) => Source::JobId(id.clone()),
-            }),
-            ..Default::default()
-        };
+    pub(crate) fn spec(&self) -> api::JobSpec {
         let algorithm = api::Algorithm::from_name(self.algorithm.name());
         // A default stays unspecified, as a server compares the specs of a request id byte by byte.
-        let layout = match self.layout {
-            None | Some(Layout::Compared) => api::Layout::Unspecified,
-            Some(Layout::Packed) => api::Layout::Packed,
-            Some(Layout::Abi) => api::Layout::Abi,
-            Some(Layout::Sorted) => api::Layout::Sorted,
-        };
         let format = match self.format {
             None => api::ResultFormat::Unspecified,
             Some(ResultFormat::Uint) => api::ResultFormat::Uint,
@@ -102,91 +51,86 @@ impl Hash {
             key_id: self.key_id.to_string(),
             algorithm: algorithm.expect("the API has every algorithm").into(),
             length: self.length,
-            layout: layout.into(),
-            parts: self.parts.iter().map(part).collect(),
+            layout: self.layout.map_or(api::Layout::Unspecified, api_layout).into(),
+            parts: self.parts.iter().map(|part| api_part(&part.0, &Bytes::new())).collect(),
             slice: self.slice.clone().map(|Range { start, end }| api::ByteRange { start, end }),
             equals: self.equals.clone().map(Bytes::from),
             format: format.into(),
             checked: self.checked,
             arithmetic: self.arithmetic.clone(),
             request_id: self.request_id.clone(),
-            ..Default::default()
+            engine: api::Engine::from(self.engine).into(),
+            rows: api::RowsMode::Unspecified.into(),
+            compare: self.layout == Some(Layout::Compared),
         }
     }
 
-    /// A keyed hash that the server compares in place of fresh ciphertexts, to recognise a repeat.
-    ///
-    /// Its key comes from the secret key, so the server cannot test a guess. One MAC covers the
-    /// request id, the spec and every value, so the server learns only whether the whole submission
-    /// is the same: not which part differs, nor whether two requests share a value.
-    fn value_mac(&self, spec: &api::JobSpec) -> Option<Bytes> {
-        let secret = self.secret_key.as_ref()?.to_file();
-        let key = Zeroizing::new(blake3::derive_key(MAC_CONTEXT, &secret));
-        let mut mac = blake3::Hasher::new_keyed(&key);
-        let mut add = |bytes: &[u8]| {
-            mac.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
-        };
-        add(&spec.encode_to_vec());
-        for part in &self.parts {
-            match &part.origin {
-                Origin::Encrypted(_, Some(value)) => add(&value.bytes),
-                Origin::Encrypted(file, None) => add(file),
-                Origin::Public(_) | Origin::Job(_) => {}
-            }
-        }
-        Some(Bytes::copy_from_slice(mac.finalize().as_bytes()))
-    }
-
-    /// The encrypted parts' files, each with its place among the parts.
-    fn ciphertexts(&self) -> impl Iterator<Item = (u32, &Bytes)> {
-        (0..).zip(&self.parts).filter_map(|(place, part)| match &part.origin {
-            Origin::Encrypted(file, _) => Some((place, file)),
-            _ => None,
+    /// The ciphertexts, which follow the spec. Secret values are encrypted as they are reached.
+    pub(crate) fn chunks(&self) -> impl Iterator<Item = api::PartChunk> {
+        let files =
+            (0..).zip(self.leaves()).filter_map(|(at, leaf)| Some((at, leaf.ciphertext()?)));
+        files.flat_map(|(part, file)| {
+            chunks(file.clone()).map(move |data| api::PartChunk { part, data })
         })
     }
 
-    /// The result's form, unless nothing here shows the kind of the key.
-    fn result_form(&self) -> Option<ResultEncoding> {
-        let format = self.format.unwrap_or_default();
-        match self.ciphertexts().next().map(|(_, file)| FileKind::of(file)) {
-            Some(Ok(FileKind::TfheRs(_))) => Some(ResultEncoding::TfheRs(format)),
-            Some(_) => Some(ResultEncoding::Native),
-            None if self.secret_key.is_some() => Some(ResultEncoding::Native),
-            None => (format != ResultFormat::Uint).then_some(ResultEncoding::TfheRs(format)),
-        }
+    /// Starts a keyed hash that the server compares in place of fresh ciphertexts, to recognise a
+    /// repeat. Its key comes from the secret key, so the server cannot test a guess.
+    pub(crate) fn mac(&self) -> Option<blake3::Hasher> {
+        let secret = self.secret_key.as_ref()?.to_file();
+        let key = Zeroizing::new(blake3::derive_key(MAC_CONTEXT, &secret));
+        Some(blake3::Hasher::new_keyed(&key))
     }
 
-    /// A part with its value in the clear, if this client can know the value.
-    fn clear_part(
-        &self,
-        part: &Part,
-        earlier_result: impl Fn(&str) -> Option<Plaintext>,
-    ) -> Option<circuit::Part> {
-        let value = match &part.origin {
-            Origin::Public(bytes) => Plaintext::Bytes(bytes.to_vec()),
-            Origin::Encrypted(_, Some(value)) => Plaintext::Bytes(value.bytes.to_vec()),
-            Origin::Encrypted(file, None) => self.secret_key.as_ref()?.decrypt(file).ok()?,
-            Origin::Job(id) => earlier_result(id)?,
-        };
-        let (default_kind, bytes) = match (value, &part.origin) {
-            (Plaintext::Boolean(value), _) => (SolidityType::Bool, vec![value.into()]),
-            (Plaintext::Bytes(bytes), Origin::Job(_)) if bytes.len() <= 32 => {
-                (SolidityType::FixedBytes(bytes.len()), bytes)
+    /// Adds what the spec leaves out: each secret value, and each ciphertext's file.
+    pub(crate) fn add_values(&self, hasher: &mut blake3::Hasher) {
+        for leaf in self.leaves() {
+            match &leaf.origin {
+                Origin::Secret(value) => add(hasher, &value.bytes),
+                Origin::Encrypted(file) => add(hasher, file),
+                Origin::Public(_) | Origin::Job(_) => {}
             }
-            (Plaintext::Bytes(bytes), _) => (SolidityType::Bytes, bytes),
-        };
-        let kind = part.kind.unwrap_or(default_kind);
-        Some(circuit::Part { kind, content: Content::Public(bytes) })
+        }
     }
 }
 
-/// Stands in for a part whose value is unknown. No real part is shorter, so it breaks no limit.
-fn shortest_part(layout: Layout) -> circuit::Part {
-    let kind = match layout {
-        Layout::Packed | Layout::Compared => SolidityType::Bytes,
-        Layout::Abi => SolidityType::Bool,
-        Layout::Sorted => SolidityType::FixedBytes(32),
+fn add(hasher: &mut blake3::Hasher, bytes: &[u8]) {
+    hasher.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
+}
+
+/// A part with its ciphertexts left empty, and with `mac` on each secret value.
+fn api_part(part: &Tree<Leaf>, mac: &Bytes) -> api::Part {
+    let each = |parts: &[Tree<Leaf>]| parts.iter().map(|part| api_part(part, mac)).collect();
+    let mut sent = api::Part {
+        r#type: part.kind.as_ref().map(ToString::to_string).unwrap_or_default(),
+        ..Default::default()
     };
-    let length = kind.length().unwrap_or(0);
-    circuit::Part { kind, content: Content::Secret { length, encoding: Encoding::Bits } }
+    sent.value = Some(match &part.node {
+        Node::Elements(parts) => Source::Elements(api::Elements { parts: each(parts) }),
+        Node::Hash(layout, parts) => {
+            Source::Hash(api::InnerHash { layout: api_layout(*layout).into(), parts: each(parts) })
+        }
+        Node::Leaf(leaf) => {
+            sent.index = leaf.index;
+            match &leaf.origin {
+                Origin::Public(bytes) => Source::PublicValue(bytes.clone()),
+                Origin::Job(id) => Source::JobId(id.clone()),
+                Origin::Encrypted(_) => Source::Ciphertext(Bytes::new()),
+                Origin::Secret(_) => {
+                    sent.value_mac = mac.clone();
+                    Source::Ciphertext(Bytes::new())
+                }
+            }
+        }
+    });
+    sent
+}
+
+fn api_layout(layout: Layout) -> api::Layout {
+    match layout {
+        Layout::Packed => api::Layout::Packed,
+        Layout::Abi => api::Layout::Abi,
+        Layout::Sorted => api::Layout::Sorted,
+        Layout::Compared => api::Layout::Unspecified,
+    }
 }

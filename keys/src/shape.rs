@@ -35,6 +35,11 @@ impl CiphertextShape {
         self.natural
     }
 
+    /// The length in bytes of what it holds.
+    pub fn length(self) -> usize {
+        self.length
+    }
+
     /// The ciphertext as a part of the given type. By default a native message is `bytes`, and any
     /// other ciphertext has its own type.
     pub fn part(self, kind: Option<SolidityType>) -> Result<Part, Error> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use veilhash_runtime::LogOptions;
 
-use super::message::{parse_hex, parse_text_or_hex};
+use super::message::{MessageArguments, SubmittedInput, parse_hex, parse_text_or_hex};
 use crate::{Algorithm, KeyId};
 
 /// Keccak-256, SHA-3, SHA-256 and SM3 on encrypted data
@@ -172,25 +172,6 @@ pub(super) struct UploadArguments {
 }
 
 #[derive(Args)]
-#[group(required = true, multiple = false)]
-pub(super) struct MessageArguments {
-    /// Text, or after 0x bytes in hex
-    pub message: Option<String>,
-    /// Text, whatever it looks like
-    #[arg(long, allow_hyphen_values = true)]
-    pub text: Option<String>,
-    /// The bytes of a file, or with - of standard input
-    #[arg(long, value_name = "PATH")]
-    pub file: Option<PathBuf>,
-    /// abi.encodePacked of parts: TYPE:VALUE, which is encrypted, or public:TYPE:VALUE
-    #[arg(long, num_args = 1.., value_name = "PART")]
-    pub packed: Vec<String>,
-    /// abi.encode of such parts
-    #[arg(long, num_args = 1.., value_name = "PART")]
-    pub abi: Vec<String>,
-}
-
-#[derive(Args)]
 pub(super) struct SubmitArguments {
     #[command(flatten)]
     pub input: SubmittedInput,
@@ -209,20 +190,6 @@ pub(super) struct SubmitArguments {
     pub job: JobOptions,
     #[command(flatten)]
     pub server: ServerOptions,
-}
-
-#[derive(Args)]
-#[group(required = true, multiple = false)]
-pub(super) struct SubmittedInput {
-    /// A ciphertext's file, or - for standard input; or parts, as for --packed
-    #[arg(value_name = "FILE")]
-    pub files: Vec<PathBuf>,
-    /// abi.encodePacked of parts: TYPE:@FILE, job:ID, job:ID:TYPE, public:TYPE:VALUE or TYPE:VALUE
-    #[arg(long, num_args = 1.., value_name = "PART")]
-    pub packed: Vec<String>,
-    /// abi.encode of such parts
-    #[arg(long, num_args = 1.., value_name = "PART")]
-    pub abi: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

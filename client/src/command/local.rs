@@ -4,24 +4,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
-use veilhash_circuit::{Circuit, Shard};
+use veilhash_circuit::Shard;
 use veilhash_keys::Plan;
 
 use super::arguments::DigestOptions;
 use super::message::ClearMessage;
 use super::{Environment, files, output};
 use crate::client::MAX_CIPHERTEXT_BYTES;
-use crate::{Error, Parameters, Plaintext, SecretKey};
+use crate::{Error, Parameters, SecretKey};
 
 pub(super) fn simulate(message: ClearMessage, digest: &DigestOptions) -> Result<()> {
-    let circuit = Circuit::new(&message.request(digest, &Parameters::FAST))?;
-    let parts: Vec<Vec<u8>> = message.parts.into_iter().map(|part| part.value.bytes).collect();
-    let result = circuit.simulate(&parts);
-    output::line(if digest.equals.is_some() {
-        Plaintext::Boolean(result == [1])
-    } else {
-        Plaintext::Bytes(result)
-    })
+    output::line(message.simulate(digest)?)
 }
 
 pub(super) fn plan(
@@ -59,8 +52,7 @@ pub(super) fn encrypt(
     output: &Path,
     environment: &Environment,
 ) -> Result<()> {
-    let bytes = message.bytes()?;
-    files::write(output, &environment.home()?.secret_key()?.encrypt(&bytes))
+    files::write(output, &message.encrypt(&environment.home()?.secret_key()?)?)
 }
 
 pub(super) fn decrypt(path: &Path, environment: &Environment) -> Result<()> {

@@ -19,6 +19,7 @@ use arguments::{Cli, Command, KeyCommand};
 use crate::{Catalogue, Home};
 
 /// The parameter sets and the home folder, which every subcommand shares.
+#[derive(Clone)]
 struct Environment {
     catalogue: Catalogue,
     home: Option<std::path::PathBuf>,

@@ -7,18 +7,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use tempfile::NamedTempFile;
-use veilhash_keys::{CiphertextShape, KeyInfo};
+use veilhash_keys::KeyInfo;
 use veilhash_runtime::Signals;
 
 use super::arguments::{
     DigestOptions, FormatName, JobOptions, ServerOptions, SubmitArguments, UploadArguments,
 };
-use super::message::{ClearMessage, ClearPart, each_part, layout_and_parts};
+use super::message::{ClearMessage, PartReader};
 use super::progress::ProgressDisplay;
 use super::{Environment, files, output};
 use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::upload::KeyFile;
-use crate::{Client, Coordinators, Hash, KeyId, Parameters, Part, ResultFormat, SecretKey};
+use crate::{Client, Coordinators, Hash, Parameters, ResultFormat, SecretKey};
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:7810";
 
@@ -61,11 +61,8 @@ pub(super) async fn hash(
         "--checked and --arithmetic choose among a server's workers; give --server"
     );
     let key = environment.key_or_new()?;
-    let part = |part: ClearPart| {
-        if part.is_public { Part::public(part.value) } else { Part::secret(part.value, &key) }
-    };
-    let parts = message.parts.into_iter().map(part).collect();
-    let hash = job.apply(digest.hash(key.id(), message.layout, parts)).verify_with(&key);
+    let hash = digest.hash(key.id(), message.layout, message.into_parts(&key));
+    let hash = job.apply(hash).verify_with(&key);
     let result = match remote {
         Some(client) => run(&client, hash, &key, environment).await?,
         None => run_embedded(hash, &key, environment).await?,
@@ -156,21 +153,9 @@ async fn spool(mut pipe: impl Read, client: &Client) -> Result<NamedTempFile> {
 
 pub(super) async fn submit(arguments: SubmitArguments, environment: &Environment) -> Result<()> {
     let SubmitArguments { input, key, digest, format, request_id, job, server } = arguments;
-    let mut reader = PartReader { key, environment };
-    let (layout, mut texts) = layout_and_parts(input.packed, input.abi);
-    let parts = match &input.files[..] {
-        [path] if path.exists() || !path.to_string_lossy().contains(':') => {
-            vec![reader.file(path)?]
-        }
-        others => {
-            texts.extend(others.iter().map(|text| text.to_string_lossy().into_owned()));
-            each_part(&texts, |text| reader.part(text))?
-        }
-    };
-    let key = match reader.key {
-        Some(key) => key,
-        None => environment.home()?.secret_key().context("give --key ID")?.id(),
-    };
+    let reader = PartReader::new(key, environment);
+    let (layout, parts) = input.read(&reader)?;
+    let key = reader.key()?;
     let format = match format {
         FormatName::Uint => ResultFormat::Uint,
         FormatName::List => ResultFormat::List,
@@ -186,49 +171,4 @@ pub(super) async fn submit(arguments: SubmitArguments, environment: &Environment
 pub(super) async fn fetch(id: &str, output: &Path, server: &ServerOptions) -> Result<()> {
     files::check_writable(output)?;
     files::write(output, &wait(&server.connect().await?, id).await?)
-}
-
-/// Reads a submission's parts, and learns its key from them if none was named.
-struct PartReader<'a> {
-    key: Option<KeyId>,
-    environment: &'a Environment,
-}
-
-impl PartReader<'_> {
-    fn part(&mut self, text: &str) -> Result<Part> {
-        match text.split_once(':') {
-            Some(("job", job)) => match job.split_once(':') {
-                Some((id, kind)) => Ok(Part::result_of(id).of_type(kind.parse()?)),
-                None => Ok(Part::result_of(job)),
-            },
-            Some((kind, value)) if value.starts_with('@') => {
-                Ok(self.file(value[1..].as_ref())?.of_type(kind.parse()?))
-            }
-            _ => match ClearPart::parse(text)? {
-                ClearPart { value, is_public: true } => Ok(Part::public(value)),
-                ClearPart { value, is_public: false } => {
-                    let advice = "a value is encrypted with the native key here; otherwise write TYPE:@FILE or public:TYPE:VALUE";
-                    let secret = self.environment.home()?.secret_key().context(advice)?;
-                    ensure!(
-                        *self.key.get_or_insert(secret.id()) == secret.id(),
-                        "the job is under another key: {advice}"
-                    );
-                    Ok(Part::secret(value, &secret))
-                }
-            },
-        }
-    }
-
-    fn file(&mut self, path: &Path) -> Result<Part> {
-        let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, CiphertextShape::check_header)?;
-        if self.key.is_none() {
-            self.key = Some(match KeyId::of_message(&file) {
-                Err(veilhash_keys::Error::WrongKind { .. }) => {
-                    bail!("a tfhe-rs value does not name its key; give --key ID")
-                }
-                id => id.with_context(|| path.display().to_string())?,
-            });
-        }
-        Ok(Part::encrypted(file))
-    }
 }

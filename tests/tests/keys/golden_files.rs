@@ -105,20 +105,21 @@ fn each_kind_refuses_a_later_version_of_itself() {
     let later = |name: &str| {
         let mut file = golden(name);
         file.truncate(file.len() - blake3::OUT_LEN);
-        file[14] += 1;
+        file[14] = 9;
         file.extend(*blake3::hash(&file).as_bytes());
         file
     };
     let open_key = |name| EvaluationKey::open(&later(name), toy::CATALOGUE).err();
     for error in [
         SecretKey::open(&later("toy.secret"), toy::CATALOGUE).err(),
-        secret_key().decrypt(&later("toy.messag")).err(),
         secret_key().decrypt(&later("toy.digest")).err(),
         open_key("toy.evalky"),
         open_key("toy-tfhe-rs.prepky"),
     ] {
-        assert_eq!(error, Some(Error::UnknownVersion { actual: 2, known: 1 }));
+        assert_eq!(error, Some(Error::UnknownVersion { actual: 9, known: 1 }));
     }
+    let error = secret_key().decrypt(&later("toy.messag"));
+    assert_eq!(error, Err(Error::UnknownVersion { actual: 9, known: 2 }));
     assert!(FileKind::FullDigest.is_whole(&golden("toy.fulldg")));
     assert!(!FileKind::FullDigest.is_whole(&later("toy.fulldg")));
 }

@@ -1,13 +1,16 @@
 //! Values of Solidity's types, from text, from Rust's types and from those of `alloy-primitives`.
 
+mod elements;
+
 use alloy_dyn_abi::DynSolType;
 use alloy_primitives::{Address, FixedBytes, Signed, U256, Uint};
+pub(crate) use elements::split_elements;
 use veilhash_circuit::SolidityType;
 
 use crate::Error;
 
 /// A value of a Solidity type. [`Part`](crate::Part)'s constructors take anything that converts to
-/// one.
+/// one. Arrays and tuples are parts that hold other parts.
 ///
 /// | Solidity | Rust |
 /// |---|---|
@@ -35,7 +38,8 @@ pub struct Value {
 
 impl Value {
     /// Reads a value as Foundry's `cast` does: numbers in decimal or `0x` hex, or with a unit as in
-    /// `1.5 ether`; bytes and addresses in hex. A string is taken as it is, quotes and all.
+    /// `1.5 ether`; bytes and addresses in hex. An address in mixed case must pass its ERC-55
+    /// checksum. A string is taken as it is, quotes and all.
     pub fn parse(kind: SolidityType, text: &str) -> Result<Self, Error> {
         let (abi_type, expected) = match kind {
             SolidityType::String => return Ok(text.into()),
@@ -53,7 +57,7 @@ impl Value {
                 (DynSolType::FixedBytes(length), format!("give 0x and {} hex digits", 2 * length))
             }
             SolidityType::Array | SolidityType::FixedArray | SolidityType::Tuple => {
-                let expected = "give a type without elements".to_owned();
+                let expected = "only a Part has elements".to_owned();
                 return Err(Error::BadValue { kind, text: text.to_owned(), expected });
             }
             SolidityType::Bytes => {
@@ -62,6 +66,10 @@ impl Value {
         };
         let value = abi_type.coerce_str(&text.trim().replacen("0X", "0x", 1));
         let value = value.map_err(|_| Error::BadValue { kind, text: text.to_owned(), expected })?;
+        if value.as_address().is_some_and(|address| !passes_checksum(address, text.trim())) {
+            let expected = "its mixed case fails the ERC-55 checksum, so it has a typo".to_owned();
+            return Err(Error::BadValue { kind, text: text.to_owned(), expected });
+        }
         Ok(Self { kind, bytes: value.abi_encode_packed() })
     }
 
@@ -79,6 +87,27 @@ impl Value {
     pub fn bytes32(bytes: [u8; 32]) -> Self {
         FixedBytes(bytes).into()
     }
+
+    /// The bytes, widened if `wide` is a wider integer type that holds every value of this one.
+    pub(crate) fn into_bytes_of(self, wide: SolidityType) -> Vec<u8> {
+        use SolidityType::{Int, Uint};
+
+        let is_negative = self.bytes.first().is_some_and(|byte| byte.cast_signed() < 0);
+        let (fill, length) = match (self.kind, wide) {
+            (Int(_), Int(length @ ..=32)) if is_negative => (0xff, length),
+            (Int(_), Int(length @ ..=32))
+            | (Uint(_), Uint(length @ ..=32) | Int(length @ ..=32)) => (0, length),
+            _ => return self.bytes,
+        };
+        [vec![fill; length.saturating_sub(self.bytes.len())], self.bytes].concat()
+    }
+}
+
+/// Whether an address was written in one case, or in the mixed case of ERC-55.
+fn passes_checksum(address: Address, text: &str) -> bool {
+    let digits = &text[text.len() - 2 * address.len()..];
+    let is_mixed = digits.contains(char::is_uppercase) && digits.contains(char::is_lowercase);
+    !is_mixed || address.to_checksum(None).ends_with(digits)
 }
 
 impl From<bool> for Value {

@@ -1,14 +1,15 @@
 //! What a job's result must be, so that a server's wrong answer never reaches the caller.
 
+mod clear;
+
 use std::fmt;
 
+#[cfg(feature = "command")]
+pub(crate) use clear::clear_result;
 use lru::LruCache;
-use sha3::Digest;
-use sha3::digest::ExtendableOutput;
-use veilhash_circuit::Request;
 use veilhash_keys::{ResultEncoding, ResultFile};
 
-use crate::{Algorithm, Error, Job, KeyId, Plaintext, ResultShape, SecretKey};
+use crate::{Error, Job, KeyId, Plaintext, ResultShape, SecretKey};
 
 /// How many jobs a client remembers: as many as a server lets a tenant leave unfinished, by
 /// default.
@@ -43,6 +44,17 @@ impl Expectation {
     /// Says what is wrong with a result. It never tells what the result decrypts to, or whether it
     /// decrypts at all: a dishonest server can make either depend on the message or on the key.
     pub fn check(&self, file: &[u8]) -> Result<(), String> {
+        self.check_form(file)?;
+        match (&self.secret_key, &self.plaintext) {
+            (Some(key), Some(expected)) if key.decrypt(file).as_ref() != Ok(expected) => {
+                Err("it differs from the result computed in the clear".to_owned())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Says what is wrong with a result, as far as that shows without the secret key.
+    pub fn check_form(&self, file: &[u8]) -> Result<ResultFile, String> {
         let result = ResultFile::read(file).ok_or("it is not an encrypted result")?;
         if let Some(form) = self.form.filter(|&form| form != result.form()) {
             return Err(format!("it is {}, not {form}", result.form()));
@@ -59,12 +71,7 @@ impl Expectation {
             }
             _ => {}
         }
-        match (&self.secret_key, &self.plaintext) {
-            (Some(key), Some(expected)) if key.decrypt(file).as_ref() != Ok(expected) => {
-                Err("it differs from the result computed in the clear".to_owned())
-            }
-            _ => Ok(()),
-        }
+        Ok(result)
     }
 
     fn contradicts(&self, other: &Self) -> bool {
@@ -124,27 +131,4 @@ impl fmt::Debug for Expectations {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Expectations").finish_non_exhaustive()
     }
-}
-
-/// The result of a valid request whose parts are all in the clear. Ordinary hash functions compute
-/// it, as a long message's circuit takes seconds to compile.
-pub(crate) fn clear_result(request: &Request) -> Option<Plaintext> {
-    let message = request.public_message()?;
-    let mut digest = vec![0; request.length.unwrap_or(request.algorithm.default_length())];
-    match request.algorithm {
-        Algorithm::Keccak256 => digest.copy_from_slice(&sha3::Keccak256::digest(message)),
-        Algorithm::Sha3_224 => digest.copy_from_slice(&sha3::Sha3_224::digest(message)),
-        Algorithm::Sha3_256 => digest.copy_from_slice(&sha3::Sha3_256::digest(message)),
-        Algorithm::Sha3_384 => digest.copy_from_slice(&sha3::Sha3_384::digest(message)),
-        Algorithm::Sha3_512 => digest.copy_from_slice(&sha3::Sha3_512::digest(message)),
-        Algorithm::Shake128 => sha3::Shake128::digest_xof(message, &mut digest),
-        Algorithm::Shake256 => sha3::Shake256::digest_xof(message, &mut digest),
-        Algorithm::Sha256 => digest.copy_from_slice(&sha2::Sha256::digest(message)),
-        Algorithm::Sm3 => digest.copy_from_slice(&sm3::Sm3::digest(message)),
-    }
-    let wanted = request.slice.clone().map_or(&digest[..], |slice| &digest[slice]);
-    Some(match &request.equals {
-        Some(value) => Plaintext::Boolean(value == wanted),
-        None => Plaintext::Bytes(wanted.to_vec()),
-    })
 }

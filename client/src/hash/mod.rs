@@ -1,12 +1,15 @@
 //! How a caller describes a job: a hash function, and the parts of its message.
 
-use std::fmt;
+mod part;
+mod tree;
+
 use std::ops::Range;
 
-use bytes::Bytes;
-use zeroize::Zeroizing;
+pub use part::Part;
+pub(crate) use part::{Leaf, Origin};
+pub(crate) use tree::{Node, Tree};
 
-use crate::{Algorithm, KeyId, Layout, ResultFormat, SecretKey, SolidityType, Value};
+use crate::{Algorithm, Engine, Error, KeyId, Layout, ResultFormat, SecretKey, Value};
 
 /// A hash to compute. By default it is the whole digest of the parts, one after another.
 #[derive(Clone, Debug)]
@@ -20,34 +23,11 @@ pub struct Hash {
     pub(crate) slice: Option<Range<u32>>,
     pub(crate) equals: Option<Vec<u8>>,
     pub(crate) format: Option<ResultFormat>,
+    pub(crate) engine: Engine,
     pub(crate) checked: bool,
     pub(crate) arithmetic: String,
     pub(crate) request_id: String,
     pub(crate) secret_key: Option<SecretKey>,
-}
-
-/// One value of a message.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Part {
-    pub(crate) origin: Origin,
-    pub(crate) kind: Option<SolidityType>,
-}
-
-/// Where a part's value comes from.
-#[derive(Clone, Debug)]
-pub(crate) enum Origin {
-    Public(Bytes),
-    /// A ciphertext, with its value if this library encrypted it.
-    Encrypted(Bytes, Option<SecretValue>),
-    Job(String),
-}
-
-/// The value of a [`Part::secret`], and the key that it was encrypted under.
-#[derive(Clone)]
-pub(crate) struct SecretValue {
-    pub bytes: Zeroizing<Vec<u8>>,
-    key: SecretKey,
 }
 
 impl Hash {
@@ -59,23 +39,43 @@ impl Hash {
     /// Any algorithm's digest of parts under `key`.
     pub fn new(algorithm: Algorithm, key: KeyId, parts: impl IntoIterator<Item = Part>) -> Self {
         let parts: Vec<Part> = parts.into_iter().collect();
+        let key_of = |leaf: &Leaf| match &leaf.origin {
+            Origin::Secret(value) => Some(value.key.clone()),
+            _ => None,
+        };
+        let secret_key = parts.iter().flat_map(|part| part.0.leaves()).find_map(key_of);
         Self {
             key_id: key,
             algorithm,
-            secret_key: parts.iter().find_map(|part| Some(part.secret_value()?.key.clone())),
+            secret_key,
             parts,
             layout: None,
             length: None,
             slice: None,
             equals: None,
             format: None,
+            engine: Engine::Auto,
             checked: false,
             arithmetic: String::new(),
             request_id: String::new(),
         }
     }
 
-    /// Joins the parts as `abi.encode` does, or as `abi.encodePacked` does.
+    /// What `personal_sign` signs for a message (EIP-191).
+    ///
+    /// The message's length is part of that, so a `tfhe-rs` value or an earlier result needs a type
+    /// of fixed length, from [`Part::of_type`].
+    pub fn eip191(key: KeyId, message: Part) -> Result<Self, Error> {
+        Ok(Self::keccak256(key, eip191_parts(message)?))
+    }
+
+    /// Hashes nothing, and gives one encrypted boolean: whether two parts are equal, or whether one
+    /// part [equals](Hash::equals) a public value. A part is usually a [`Part::result_of`].
+    pub fn compare(key: KeyId, parts: impl IntoIterator<Item = Part>) -> Self {
+        Self::keccak256(key, parts).layout(Layout::Compared)
+    }
+
+    /// Joins the parts as `abi.encode` or `abi.encodePacked` does, or sorts a pair of them.
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout: Some(layout), ..self }
     }
@@ -98,6 +98,11 @@ impl Hash {
     /// Chooses the result's form under a `tfhe-rs` key.
     pub fn format(self, format: ResultFormat) -> Self {
         Self { format: Some(format), ..self }
+    }
+
+    /// Chooses what computes the job. By default the server does.
+    pub fn engine(self, engine: Engine) -> Self {
+        Self { engine, ..self }
     }
 
     /// Has every task run on two workers, and a third decide if they differ.
@@ -124,49 +129,20 @@ impl Hash {
     pub fn verify_with(self, key: &SecretKey) -> Self {
         Self { secret_key: Some(key.clone()), ..self }
     }
-}
 
-impl Part {
-    /// A ciphertext's file: a native message from [`SecretKey::encrypt`], whose type is `bytes`, or
-    /// a safe-serialised `tfhe-rs` value, which has its own type.
-    pub fn encrypted(file: impl Into<Bytes>) -> Self {
-        Self { origin: Origin::Encrypted(file.into(), None), kind: None }
-    }
-
-    /// Encrypts a value under a native key. The part keeps the value and a copy of the key, to
-    /// [check the result](crate#checking-results). Neither is sent.
-    pub fn secret(value: impl Into<Value>, key: &SecretKey) -> Self {
-        let Value { kind, bytes } = value.into();
-        let ciphertext = key.encrypt(&bytes).into();
-        let value = SecretValue { bytes: Zeroizing::new(bytes), key: key.clone() };
-        Self { origin: Origin::Encrypted(ciphertext, Some(value)), kind: Some(kind) }
-    }
-
-    /// A value that the server may see. It costs no bootstrap.
-    pub fn public(value: impl Into<Value>) -> Self {
-        let Value { kind, bytes } = value.into();
-        Self { origin: Origin::Public(bytes.into()), kind: Some(kind) }
-    }
-
-    /// The result of an earlier job under the same key, which need not have ended. Its type is
-    /// `bytesN`, or `bool` for a comparison.
-    pub fn result_of(job_id: impl Into<String>) -> Self {
-        Self { origin: Origin::Job(job_id.into()), kind: None }
-    }
-
-    /// Gives the part another type of the same width.
-    pub fn of_type(self, kind: SolidityType) -> Self {
-        Self { kind: Some(kind), ..self }
-    }
-
-    pub(crate) fn secret_value(&self) -> Option<&SecretValue> {
-        if let Origin::Encrypted(_, value) = &self.origin { value.as_ref() } else { None }
+    /// The values without elements, in the order of their places.
+    pub(crate) fn leaves(&self) -> impl Iterator<Item = &Leaf> {
+        self.parts.iter().flat_map(|part| part.0.leaves())
     }
 }
 
-/// Leaves the value out.
-impl fmt::Debug for SecretValue {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("SecretValue").finish_non_exhaustive()
-    }
+/// The parts of what `personal_sign` signs.
+pub(crate) fn eip191_parts(message: Part) -> Result<[Part; 2], Error> {
+    let length = message.length().ok_or(Error::UnknownLength)?;
+    Ok([Part::public(eip191_prefix(length)), message])
+}
+
+/// What `personal_sign` puts before a message of `length` bytes.
+pub(crate) fn eip191_prefix(length: usize) -> Value {
+    format!("\x19Ethereum Signed Message:\n{length}").into()
 }

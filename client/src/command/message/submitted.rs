@@ -1,0 +1,161 @@
+//! Reads the parts of `submit`, which may name ciphertexts and earlier jobs.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, bail, ensure};
+use veilhash_keys::CiphertextShape;
+
+use super::{ClearPart, SubmittedInput, each_part, read_typed_data, split_index, split_part};
+use crate::client::MAX_CIPHERTEXT_BYTES;
+use crate::command::{Environment, files};
+use crate::hash::{Leaf, Node, Origin, Tree, eip191_parts};
+use crate::typed_data::Field;
+use crate::value::split_elements;
+use crate::{FileKind, FormatError, KeyId, Layout, Part, SecretKey, Value};
+
+/// Reads a submission's parts, and learns its key from them if none was named. Its clones share
+/// what it has learnt.
+#[derive(Clone)]
+pub(in crate::command) struct PartReader {
+    environment: Environment,
+    key: Arc<OnceLock<KeyId>>,
+    /// The user's native key, once a value has needed it.
+    secret_key: Arc<OnceLock<SecretKey>>,
+}
+
+impl SubmittedInput {
+    pub fn read(&self, reader: &PartReader) -> Result<(Layout, Vec<Part>)> {
+        if let Some((layout, parts)) = self.parts() {
+            return Ok((layout, each_part(parts, |text| reader.part(text))?));
+        }
+        let parts = if let Some(message) = &self.eip191 {
+            eip191_parts(reader.file_or_part(message)?)?.into()
+        } else if let Some(path) = &self.typed_data {
+            read_typed_data(path)?.into_parts(&mut |_, field| reader.leaf(field))?
+        } else if let [only] = &self.files[..] {
+            vec![reader.file_or_part(only)?]
+        } else {
+            each_part(&self.files, |text| reader.part(&text.to_string_lossy()))?
+        };
+        Ok((Layout::Packed, parts))
+    }
+
+    /// The file, if the message is one whole file.
+    pub fn file(&self) -> Option<&Path> {
+        let [path] = &self.files[..] else { return None };
+        (path.exists() || !path.to_string_lossy().contains([':', '#'])).then_some(path)
+    }
+}
+
+impl PartReader {
+    pub fn new(key: Option<KeyId>, environment: &Environment) -> Self {
+        let key = Arc::new(key.map(OnceLock::from).unwrap_or_default());
+        Self { environment: environment.clone(), key, secret_key: Arc::default() }
+    }
+
+    /// The job's key: the one that was named or that the parts showed, or else the user's own.
+    pub fn key(&self) -> Result<KeyId> {
+        match self.key.get() {
+            Some(&key) => Ok(key),
+            None => Ok(self.environment.home()?.secret_key().context("give --key ID")?.id()),
+        }
+    }
+
+    /// Reads `job:ID[#ROW][:TYPE]`, `public:TYPE:VALUE` or `TYPE:VALUE`. In the last, the value or
+    /// any element may be `@FILE[#INDEX]`.
+    pub fn part(&self, text: &str) -> Result<Part> {
+        if let Some(job) = text.strip_prefix("job:") {
+            return job_part(job);
+        }
+        let (kind, value, is_public) = split_part(text)?;
+        let mut leaf = |kind, text: String| {
+            self.leaf(match text.strip_prefix('@') {
+                _ if is_public => Field::Public(Value::parse(kind, &text)?.bytes),
+                Some(name) => Field::File(name.to_owned()),
+                None => Field::Secret(Value::parse(kind, &text)?.bytes),
+            })
+        };
+        split_elements(&kind, value)?.try_map(&mut leaf).map(Part)
+    }
+
+    /// A part whose secret values are encrypted with the user's native key.
+    pub fn clear(&self, part: ClearPart) -> Result<Part> {
+        part.0.try_map(&mut |_, value| self.leaf(value.into())).map(Part)
+    }
+
+    /// A part of a ciphertext that has been read already.
+    pub fn ciphertext(&self, file: Vec<u8>) -> Result<Part> {
+        self.learn_key(&file)?;
+        Ok(Part::encrypted(file))
+    }
+
+    fn file_or_part(&self, argument: &Path) -> Result<Part> {
+        match argument.to_str() {
+            Some(text) if text.contains(':') && !argument.exists() => {
+                self.part(text).context("part 1")
+            }
+            text => {
+                let (path, index) = text.map_or((argument, None), split_index);
+                Ok(Part(Tree { kind: None, node: Node::Leaf(self.file(path, index)?) }))
+            }
+        }
+    }
+
+    fn leaf(&self, field: Field) -> Result<Leaf> {
+        match field {
+            Field::Public(bytes) => Ok(Leaf::public(bytes)),
+            Field::Secret(bytes) => Ok(Leaf::secret(bytes, self.secret_key()?)),
+            Field::File(name) => {
+                let (path, index) = split_index(&name);
+                self.file(path, index)
+            }
+        }
+    }
+
+    fn secret_key(&self) -> Result<&SecretKey> {
+        let advice = "a value is encrypted with the native key here; otherwise write TYPE:@FILE or \
+                      public:TYPE:VALUE, or in typed data {\"file\": FILE} or {\"public\": VALUE}";
+        if let Some(secret) = self.secret_key.get() {
+            return Ok(secret);
+        }
+        let secret = self.environment.home()?.secret_key().context(advice)?;
+        let key = *self.key.get_or_init(|| secret.id());
+        ensure!(key == secret.id(), "the job is under another key: {advice}");
+        Ok(self.secret_key.get_or_init(|| secret))
+    }
+
+    fn file(&self, path: &Path, index: Option<u64>) -> Result<Leaf> {
+        let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, CiphertextShape::check_header)?;
+        self.learn_key(&file).with_context(|| path.display().to_string())?;
+        Ok(Leaf { origin: Origin::Encrypted(file.into()), index })
+    }
+
+    fn learn_key(&self, ciphertext: &[u8]) -> Result<()> {
+        if self.key.get().is_none() {
+            let key = match KeyId::of_message(ciphertext) {
+                Err(FormatError::WrongKind { actual: FileKind::TfheRs(_), .. }) => {
+                    bail!("a tfhe-rs value does not name its key; give --key ID")
+                }
+                key => key?,
+            };
+            self.key.get_or_init(|| key);
+        }
+        Ok(())
+    }
+}
+
+/// Reads `ID[#ROW][:TYPE]`.
+fn job_part(text: &str) -> Result<Part> {
+    let (job, kind) = text.split_once(':').map_or((text, None), |(job, kind)| (job, Some(kind)));
+    let part = match job.split_once('#') {
+        Some((id, row)) => {
+            Part::result_of(id).index(row.parse().context("after #, give a row's number, from 0")?)
+        }
+        None => Part::result_of(job),
+    };
+    Ok(match kind {
+        Some(kind) => part.of_type(kind.parse()?),
+        None => part,
+    })
+}
