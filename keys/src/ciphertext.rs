@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Encoding, SolidityType};
 
+use crate::full_digests::FullPackedDigests;
 use crate::kinds::{OpenedPart, PartWires};
 use crate::{CiphertextShape, Error, FileKind, KeyId, KeyInfo, Parameters, Wire};
 
@@ -25,14 +26,23 @@ pub(crate) fn open(
     key: &KeyInfo,
     parameters: &Parameters,
 ) -> Result<Box<dyn OpenedPart>, Error> {
-    if FileKind::of(file)? != FileKind::FullDigest {
-        return parameters.kind.rules().open_input(file, key, parameters);
+    Ok(match FileKind::of(file)? {
+        FileKind::FullDigest => Box::new(EarlierResult::open(file, key.id, parameters)?),
+        FileKind::FullPackedDigests => {
+            Box::new(FullPackedDigests::open_part(file, key.id, parameters)?)
+        }
+        _ => parameters.kind.rules().open_input(file, key, parameters)?,
+    })
+}
+
+impl EarlierResult {
+    fn open(file: &[u8], key: KeyId, parameters: &Parameters) -> Result<Self, Error> {
+        let digest: FullDigest = FileKind::FullDigest.open(file)?;
+        Error::check_key(key, digest.key)?;
+        let words = parameters.wire_dimension().0 + 1;
+        digest.wires.iter().try_for_each(|wire| Error::check_size("wire", words, wire.len()))?;
+        Ok(Self { wires: digest.wires, encoding: parameters.kind.output_encoding() })
     }
-    let digest: FullDigest = FileKind::FullDigest.open(file)?;
-    Error::check_key(key.id, digest.key)?;
-    let words = parameters.wire_dimension().0 + 1;
-    digest.wires.iter().try_for_each(|wire| Error::check_size("wire", words, wire.len()))?;
-    Ok(Box::new(EarlierResult { wires: digest.wires, encoding: parameters.kind.output_encoding() }))
 }
 
 impl OpenedPart for EarlierResult {

@@ -22,6 +22,11 @@ impl ResultFile {
         self.0.key()
     }
 
+    /// How many rows' values it holds. The two checks below are of each.
+    pub fn rows(&self) -> usize {
+        self.0.rows()
+    }
+
     /// Whether it has the type and size of a comparison's outcome.
     pub fn holds_boolean(&self) -> bool {
         self.0.holds_boolean()

@@ -1,8 +1,11 @@
 //! What every kind of key provides.
 
+use std::ops::Range;
+
 use veilhash_circuit::{Encoding, Request};
 
 use crate::gate_keys::{GateKeys, Lookup, RotationKey};
+use crate::packed::WireList;
 use crate::{
     Catalogue, CiphertextShape, Error, FileKind, JobDescription, KeyId, KeyInfo, Parameters,
     ResultEncoding, ResultFormat, Wire,
@@ -74,6 +77,11 @@ pub(crate) trait OpenedPart {
 
     /// Its wires at `indices`, which count from the start of the part.
     fn select(&self, parameters: &Parameters, indices: &[usize]) -> PartWires<'_>;
+
+    /// At least its wires at `indices`, if it holds them packed.
+    fn select_packed(&self, _parameters: &Parameters, _indices: Range<usize>) -> Option<WireList> {
+        None
+    }
 }
 
 /// Some wires of an [`OpenedPart`].
@@ -92,6 +100,11 @@ pub(crate) trait OpenedResult {
     /// The key that it names, if results of its kind name one.
     fn key(&self) -> Option<KeyId> {
         None
+    }
+
+    /// How many rows' values it holds. The two checks below are of each.
+    fn rows(&self) -> usize {
+        1
     }
 
     /// Whether it has the type and size of a comparison's outcome.

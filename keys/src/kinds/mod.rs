@@ -6,6 +6,7 @@ mod native;
 mod tfhe_rs;
 
 pub(crate) use interface::{Converter, KindRules, OpenedKey, OpenedPart, OpenedResult, PartWires};
+pub(crate) use native::PackedDigests;
 pub use native::{Plaintext, SecretKey};
 pub use tfhe_rs::prepare_key;
 use veilhash_circuit::Encoding;

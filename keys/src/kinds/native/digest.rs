@@ -70,17 +70,7 @@ impl EncryptedDigest {
                 bodies.iter().zip(secrets).map(|(&body, secret)| phase(mask, body, secret))
             })
             .collect();
-
-        // A true bit lies within 1/8 of 0 or of 1/2, with some twenty deviations to spare. A random
-        // phase does so only half the time, so a digest under another secret is caught.
-        if phases.iter().any(|phase| phase.round_to(Torus::one_over(4)) % 2 == 1) {
-            return Err(Error::Garbled);
-        }
-        match (digest.boolean, &Encoding::Parities.decode(&phases)[..]) {
-            (false, bytes) => Ok(Plaintext::Bytes(bytes.to_vec())),
-            (true, &[byte @ (0 | 1)]) => Ok(Plaintext::Boolean(byte == 1)),
-            (true, _) => Err(Error::Garbled),
-        }
+        decode(&phases, digest.boolean)
     }
 
     /// Whether the digest can be `length` bytes long. Its file names no parameter set, so this tries
@@ -110,6 +100,20 @@ impl OpenedResult for EncryptedDigest {
 
     fn holds_bytes(&self, length: usize) -> bool {
         !self.boolean && self.has_length(length)
+    }
+}
+
+/// The result whose bits have these phases.
+pub(super) fn decode(phases: &[Torus], is_boolean: bool) -> Result<Plaintext, Error> {
+    // A true bit lies within 1/8 of 0 or of 1/2, with some twenty deviations to spare. A random
+    // phase does so only half the time, so a digest under another secret is caught.
+    if phases.iter().any(|phase| phase.round_to(Torus::one_over(4)) % 2 == 1) {
+        return Err(Error::Garbled);
+    }
+    match (is_boolean, &Encoding::Parities.decode(phases)[..]) {
+        (false, bytes) => Ok(Plaintext::Bytes(bytes.to_vec())),
+        (true, &[byte @ (0 | 1)]) => Ok(Plaintext::Boolean(byte == 1)),
+        (true, _) => Err(Error::Garbled),
     }
 }
 

@@ -1,11 +1,14 @@
 //! An encrypted message: its bits at scale 1/8, as the coefficients of GLWE ciphertexts.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Encoding, SolidityType};
 use zeroize::Zeroizing;
 
 use super::seeded::MaskSeed;
 use crate::kinds::interface::{OpenedPart, PartWires};
+use crate::packed::{Glwe, WireList};
 use crate::wire::{extract, narrow, widen};
 use crate::{CiphertextShape, Error, FileKind, KeyId, Parameters, Wire};
 
@@ -91,14 +94,19 @@ impl EncryptedMessage {
         let size = parameters.polynomial_size.0;
         let mut wires = Vec::new();
         for bits in bits.chunk_by(|one, next| one / size == next / size) {
-            let SeededPolynomial { seed, body } = &self.polynomials[bits[0] / size];
-            let mut body: Vec<u64> = body.iter().copied().map(widen).collect();
-            body.resize(size, 0);
-            let glwe: Vec<u32> =
-                seed.expand_glwe(parameters, body).into_iter().map(narrow).collect();
+            let glwe = self.polynomials[bits[0] / size].expand(parameters);
             wires.extend(bits.iter().map(|bit| extract(parameters, &glwe, bit % size)));
         }
         wires
+    }
+}
+
+impl SeededPolynomial {
+    /// The whole ciphertext. Coefficients past the message's end hold nothing of use.
+    fn expand(&self, parameters: &Parameters) -> Glwe {
+        let mut body: Vec<u64> = self.body.iter().copied().map(widen).collect();
+        body.resize(parameters.polynomial_size.0, 0);
+        self.seed.expand_glwe(parameters, body).into_iter().map(narrow).collect()
     }
 }
 
@@ -113,6 +121,14 @@ impl OpenedPart for EncryptedMessage {
 
     fn select(&self, parameters: &Parameters, indices: &[usize]) -> PartWires<'_> {
         PartWires::Wires(self.wires(parameters, indices))
+    }
+
+    fn select_packed(&self, parameters: &Parameters, indices: Range<usize>) -> Option<WireList> {
+        let size = parameters.polynomial_size.0;
+        let Range { start, end } = indices;
+        let polynomials = &self.polynomials[start / size..end.div_ceil(size)];
+        let glwes = polynomials.iter().map(|polynomial| polynomial.expand(parameters)).collect();
+        Some(WireList::Packed { glwes, first: start, skipped: start % size, end })
     }
 }
 

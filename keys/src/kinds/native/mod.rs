@@ -3,6 +3,7 @@
 mod digest;
 mod key_file;
 mod message;
+mod packed_digests;
 mod secret;
 mod secret_key;
 mod seeded;
@@ -11,6 +12,7 @@ mod sets;
 use digest::{DigestWriter, EncryptedDigest};
 use key_file::NativeKey;
 use message::EncryptedMessage;
+pub(crate) use packed_digests::PackedDigests;
 pub use secret::Plaintext;
 pub use secret_key::SecretKey;
 use veilhash_circuit::{Encoding, Request};
@@ -39,7 +41,7 @@ impl KindRules for NativeRules {
     }
 
     fn is_result(&self, file: &[u8]) -> bool {
-        FileKind::Digest.is_whole(file)
+        FileKind::Digest.is_whole(file) || FileKind::PackedDigests.is_whole(file)
     }
 
     fn stored_key(&self) -> FileKind {
@@ -49,17 +51,9 @@ impl KindRules for NativeRules {
     fn open_key<'a>(&self, file: &'a [u8], catalogue: Catalogue) -> Result<OpenedKey<'a>, Error> {
         let key = NativeKey::open(file, catalogue)?;
         let parameters = key.parameters;
-        let info = KeyInfo {
-            id: KeyId::of(file),
-            parameters: parameters.name.to_owned(),
-            tag: Vec::new(),
-            accepted_tags: Vec::new(),
-            compresses: false,
-            rerandomizes: false,
-        };
         Ok(OpenedKey {
             parameters,
-            info,
+            info: KeyInfo::native(KeyId::of(file), parameters),
             gate_keys: Box::new(key),
             converter: Box::new(DigestWriter),
         })
@@ -75,7 +69,10 @@ impl KindRules for NativeRules {
     }
 
     fn open_result(&self, file: &[u8]) -> Option<Box<dyn OpenedResult>> {
-        Some(Box::new(EncryptedDigest::open(file).ok()?))
+        Some(match FileKind::of(file).ok()? {
+            FileKind::PackedDigests => Box::new(PackedDigests::open(file).ok()?),
+            _ => Box::new(EncryptedDigest::open(file).ok()?),
+        })
     }
 
     fn result_bytes(&self, parameters: &Parameters, request: &Request) -> usize {
@@ -95,6 +92,18 @@ impl KindRules for NativeRules {
 }
 
 impl KeyInfo {
+    /// The facts about the native key of that id.
+    pub(crate) fn native(id: KeyId, parameters: &Parameters) -> Self {
+        Self {
+            id,
+            parameters: parameters.name.to_owned(),
+            tag: Vec::new(),
+            accepted_tags: Vec::new(),
+            compresses: false,
+            rerandomizes: false,
+        }
+    }
+
     /// Checks a native evaluation key's file, which workers can then load as it is.
     pub fn of_native(file: &[u8], catalogue: Catalogue) -> Result<Self, Error> {
         Ok(NativeRules.open_key(file, catalogue)?.info)

@@ -10,6 +10,7 @@ use zeroize::Zeroizing;
 use super::digest::EncryptedDigest;
 use super::key_file::NativeKey;
 use super::message::EncryptedMessage;
+use super::packed_digests::PackedDigests;
 use super::secret::{Plaintext, Secret, phase, random_key};
 use crate::{Catalogue, Error, FileKind, KeyId, Parameters};
 
@@ -111,6 +112,11 @@ impl SecretKey {
             FileKind::Digest => {
                 EncryptedDigest::decrypt(file, self.parameters, self.id(), &self.contents.lwe_keys)
             }
+            FileKind::PackedDigests => {
+                let mut rows = self.decrypt_rows(file)?;
+                Error::check_size("list of rows", 1, rows.len())?;
+                Ok(rows.remove(0))
+            }
             FileKind::Message => {
                 let message = EncryptedMessage::open(file, self.id(), self.parameters)?;
                 let bits: Vec<usize> = (0..8 * message.length()).collect();
@@ -122,6 +128,14 @@ impl SecretKey {
             }
             actual => Err(Error::WrongKind { expected: "an encrypted digest or message", actual }),
         }
+    }
+
+    /// Decrypts the result of one group of rows, which either engine may have made.
+    pub fn decrypt_rows(&self, file: &[u8]) -> Result<Vec<Plaintext>, Error> {
+        if FileKind::of(file)? == FileKind::Digest {
+            return Ok(vec![self.decrypt(file)?]);
+        }
+        PackedDigests::decrypt(file, self.parameters, self.id(), &self.contents.wire_key)
     }
 
     /// What a wire holds, with its noise.
