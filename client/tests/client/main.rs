@@ -1,8 +1,10 @@
 //! The shipped command and the library, without a server or against a mock that misbehaves.
 
 mod calls;
+mod messages;
 mod mock;
 mod offline;
 mod results;
 mod support;
+mod typed_data;
 mod values;

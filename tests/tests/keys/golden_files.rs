@@ -10,8 +10,8 @@ use veilhash_circuit::{Algorithm, Circuit, Content, Part, Request, SolidityType}
 use veilhash_gates::{BackendChoice, Evaluator, Parts, Progress};
 use veilhash_keys::evaluation::EvaluationKey;
 use veilhash_keys::{
-    Catalogue, Error, FileKind, JobDescription, KeyId, KeyInfo, Plaintext, ResultFormat, SecretKey,
-    prepare_key,
+    Catalogue, CiphertextShape, Error, FileKind, JobDescription, KeyId, KeyInfo, Plaintext,
+    ResultFormat, SecretKey, prepare_key,
 };
 use veilhash_tests::toy;
 
@@ -131,5 +131,15 @@ fn results_are_told_from_other_files() {
     assert!(!FileKind::is_result(&digest[..digest.len() - 1]));
     for name in ["toy.messag", "toy.fulldg", "toy-tfhe-rs.client"] {
         assert!(!FileKind::is_result(&golden(name)), "{name}");
+    }
+}
+
+#[test]
+fn a_message_of_version_2_has_its_type_and_one_of_version_1_has_none() {
+    for (name, kind) in
+        [("toy.messag", SolidityType::Bytes), ("toy-typed.messag", SolidityType::String)]
+    {
+        assert_eq!(CiphertextShape::of_message(&golden(name)).unwrap().kind(), kind);
+        assert_eq!(secret_key().decrypt(&golden(name)), Ok(Plaintext::Bytes(b"hello".to_vec())));
     }
 }

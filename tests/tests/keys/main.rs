@@ -1,5 +1,7 @@
 //! Keys and ciphertexts on toy parameters, with an evaluator and no service.
 
 mod golden_files;
+mod plans;
 mod result_files;
+mod shapes;
 mod tfhe_rs_checks;
