@@ -6,7 +6,7 @@ use veilhash_circuit::Request;
 /// The most rows in a job.
 pub const MAX_ROWS: u64 = 1_000_000;
 
-/// The most bytes that a group's messages have together. It bounds the memory of the group's plan.
+/// The most bytes that a group's messages, inner ones too, have together. It bounds the memory of the group's plan.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 /// The most bytes that the files of a group's parts have together. Native messages stay within it.
@@ -21,10 +21,10 @@ pub struct GroupRoom {
 }
 
 impl GroupRoom {
-    /// Counts a job's next row, whose encrypted parts take `file_bytes`, and tells whether it starts
+    /// Counts a job's next row, a valid one whose encrypted parts take `file_bytes`, and tells whether it starts
     /// a new group. The first row does not. A group has at most `rows_per_group` rows.
     pub fn overflows(&mut self, rows_per_group: usize, row: &Request, file_bytes: u64) -> bool {
-        let message_bytes = row.message_length();
+        let message_bytes: usize = row.hashes().iter().map(|hash| hash.message.len()).sum();
         let overflows = self.rows > 0
             && (self.rows == rows_per_group
                 || self.message_bytes + message_bytes > MAX_MESSAGE_BYTES

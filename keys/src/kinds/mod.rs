@@ -8,6 +8,8 @@ mod tfhe_rs;
 pub(crate) use interface::{Converter, KindRules, OpenedKey, OpenedPart, OpenedResult, PartWires};
 pub(crate) use native::PackedDigests;
 pub use native::{Plaintext, SecretKey};
+pub(crate) use tfhe_rs::ListJoiner;
+pub use tfhe_rs::TfheValues;
 pub use tfhe_rs::prepare_key;
 use veilhash_circuit::Encoding;
 

@@ -14,6 +14,7 @@ mod prepared;
 mod recognize;
 mod rerandomize;
 mod result;
+mod rows;
 mod serialization;
 mod standard;
 mod tags;
@@ -23,6 +24,8 @@ pub use intake::prepare_key;
 use integer::{Integer, VALUE_TYPES};
 use prepared::PreparedKey;
 use result::{IntegerResult, MAX_RESULT_BYTES};
+pub(crate) use rows::ListJoiner;
+pub use rows::TfheValues;
 use veilhash_circuit::{Encoding, Request};
 
 use super::interface::{KindRules, OpenedKey, OpenedPart, OpenedResult};

@@ -37,11 +37,14 @@ const VALUE_OVERHEAD_BYTES: usize = HEADER_LENGTH + MAX_TAG_BYTES;
 pub(super) struct IntegerResult {
     format: ResultFormat,
     kind: DataKind,
+    /// How many values of that kind. Only a list holds more than one.
+    rows: usize,
 }
 
 impl IntegerResult {
     /// Reads a file, unless it is damaged or is in none of the formats that [`file()`] writes.
     pub fn open(mut file: &[u8]) -> Option<Self> {
+        let mut rows = 1;
         let (format, kind) = match tfhe_type_name(file)?.as_str() {
             "FheBool" => {
                 read_whole::<FheBool>(file).ok()?;
@@ -57,17 +60,23 @@ impl IntegerResult {
             "CompressedCiphertextList" => {
                 let (list, ..) =
                     read_whole::<CompressedCiphertextList>(file).ok()?.into_raw_parts();
-                (ResultFormat::List, list.get_kind_of(0).filter(|_| list.len() == 1)?)
+                rows = list.len();
+                let are_alike = (1..rows).all(|row| list.get_kind_of(row) == list.get_kind_of(0));
+                (ResultFormat::List, list.get_kind_of(0).filter(|_| are_alike)?)
             }
             _ => return None,
         };
-        Some(Self { format, kind })
+        Some(Self { format, kind, rows })
     }
 }
 
 impl OpenedResult for IntegerResult {
     fn form(&self) -> ResultEncoding {
         ResultEncoding::TfheRs(self.format)
+    }
+
+    fn rows(&self) -> usize {
+        self.rows
     }
 
     fn holds_boolean(&self) -> bool {
@@ -85,6 +94,18 @@ pub(super) fn max_file_bytes(parameters: &Parameters, request: &Request) -> usiz
     let blocks = if request.equals.is_some() { 1 } else { uint_blocks(request.result_length()) };
     let words = parameters.wire_dimension().to_lwe_size().0;
     2 * VALUE_OVERHEAD_BYTES + blocks * (words * size_of::<u64>() + BLOCK_OVERHEAD_BYTES)
+}
+
+impl Parameters {
+    /// At least the size of the request's result as a compressed list, if its tag is not too long.
+    pub fn list_bytes(&self, request: &Request) -> u64 {
+        let Some(compression) = self.compression else { return 0 };
+        let size = compression.packing_ks_polynomial_size().0;
+        let words = (compression.packing_ks_glwe_dimension().0 + 1) * size;
+        let glwe_bytes = (words * compression.storage_log_modulus().0).div_ceil(8);
+        let glwes = uint_blocks(request.result_length()).div_ceil(compression.lwe_per_glwe().0);
+        (VALUE_OVERHEAD_BYTES + glwes * (glwe_bytes + 2 * BLOCK_OVERHEAD_BYTES)) as u64
+    }
 }
 
 /// The file of a result whose format has been checked.
