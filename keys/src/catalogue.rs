@@ -5,7 +5,7 @@ use tfhe::core_crypto::prelude::{
 };
 use tfhe::shortint::parameters::COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128;
 
-use crate::{Error, KeyKind, Parameters, noise};
+use crate::{BatchParameters, Error, KeyKind, Parameters, noise};
 
 /// The parameter sets that a program accepts.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +38,7 @@ impl Parameters {
         shared_randomness: false,
         is_folded: false,
         compression: None,
+        batch: &BatchParameters::SECURE,
         noise: noise::secure_gaussian,
     };
 

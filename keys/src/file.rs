@@ -106,11 +106,25 @@ impl FileKind {
 
     /// Puts `contents` into a file of this kind and version.
     pub(crate) fn seal_version(self, version: u16, contents: &impl Serialize) -> Vec<u8> {
+        self.seal_with_tail(version, contents, 0, |_| {})
+    }
+
+    /// The same, with `length` more bytes after the contents, which `write` fills in place.
+    pub(crate) fn seal_with_tail(
+        self,
+        version: u16,
+        contents: &impl Serialize,
+        length: usize,
+        write: impl FnOnce(&mut [u8]),
+    ) -> Vec<u8> {
         let format = self.format().expect("only our own kinds of file are sealed");
         // Reserved exactly, so that growing leaves no copy of a secret behind.
-        let mut file = Vec::with_capacity(sealed_size(contents));
+        let mut file = Vec::with_capacity(sealed_size(contents) + length);
         file.extend([&MAGIC[..], format.tag, &version.to_le_bytes()].concat());
         encoding().serialize_into(&mut file, contents).expect("our types serialise");
+        let tail = file.len();
+        file.resize(tail + length, 0);
+        write(&mut file[tail..]);
         file.extend(*blake3::hash(&file).as_bytes());
         file
     }
@@ -120,6 +134,13 @@ impl FileKind {
         encoding().deserialize(self.contents(file)?).map_err(|_| Error::Damaged)
     }
 
+    /// The start of the contents of a file of this kind, from the file's first bytes alone.
+    pub(crate) fn peek<'a, T: Deserialize<'a>>(self, start: &'a [u8]) -> Result<T, Error> {
+        self.clone().expect(start)?;
+        let contents = self.after_header(start)?;
+        encoding().allow_trailing_bytes().deserialize(contents).map_err(|_| Error::Damaged)
+    }
+
     /// The version that a file of ours says it has.
     pub(crate) fn version(file: &[u8]) -> Option<u16> {
         Some(u16::from_le_bytes(*file.get(MAGIC.len() + TAG_LENGTH..)?.first_chunk()?))
@@ -127,13 +148,18 @@ impl FileKind {
 
     /// What lies between the header and the checksum, once both have been checked.
     fn contents(self, file: &[u8]) -> Result<&[u8], Error> {
-        let format = self.format().ok_or(Error::UnknownFile)?;
-        self.expect(file)?;
+        self.clone().expect(file)?;
         let (sealed, checksum) =
             file.split_last_chunk::<CHECKSUM_LENGTH>().ok_or(Error::Damaged)?;
         if blake3::hash(sealed) != *checksum {
             return Err(Error::Damaged);
         }
+        self.after_header(sealed)
+    }
+
+    /// What follows the header, if this program knows the version.
+    fn after_header(self, sealed: &[u8]) -> Result<&[u8], Error> {
+        let format = self.format().ok_or(Error::UnknownFile)?;
         let after_tag = sealed.get(MAGIC.len() + TAG_LENGTH..).unwrap_or_default();
         let (version, contents) = after_tag.split_first_chunk().ok_or(Error::Damaged)?;
         match u16::from_le_bytes(*version) {

@@ -16,6 +16,7 @@
 //! 5. `ciphertext`, `checks`, `sizes`, `result_file` and `evaluation`: what clients, coordinators and
 //!    engines do with any key.
 
+pub mod batch;
 mod catalogue;
 mod checks;
 mod ciphertext;
@@ -42,6 +43,7 @@ mod sizes;
 mod tests;
 mod wire;
 
+pub use batch::{BatchKeyInfo, BatchParameters};
 pub use catalogue::Catalogue;
 pub use error::Error;
 pub use file::{FileKind, HEADER_LENGTH};

@@ -7,6 +7,8 @@ use tfhe::core_crypto::prelude::{
 use tfhe::shortint::parameters::CompressionParameters;
 use veilhash_circuit::NoiseModel;
 
+use crate::BatchParameters;
+
 /// The rows in a band, which is the piece of a keyswitch key that is stored and loaded at a time.
 pub const KEYSWITCH_BAND: usize = 128;
 
@@ -51,6 +53,8 @@ pub struct Parameters {
     pub is_folded: bool,
     /// The compression that a `tfhe-rs` key may come with.
     pub compression: Option<CompressionParameters>,
+    /// The parameters of the batch key that such a key may have.
+    pub batch: &'static BatchParameters,
     /// Derives the set's noise from its other fields.
     pub noise: fn(&Self) -> Noise,
 }

@@ -15,7 +15,7 @@ use tfhe::shortint::parameters::{
     PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128, ReRandomizationParameters,
 };
 use veilhash_circuit::NoiseModel;
-use veilhash_keys::{Catalogue, KeyKind, Noise, Parameters};
+use veilhash_keys::{BatchParameters, Catalogue, KeyKind, Noise, Parameters};
 
 /// The toy sets, the default first, and one real set for tests that need a large key.
 pub const CATALOGUE: Catalogue = Catalogue(&[NATIVE, TFHE_RS, Parameters::COMPACT]);
@@ -29,6 +29,7 @@ pub const NATIVE: Parameters = Parameters {
     glwe_dimension: GlweDimension(1),
     keyswitch_base_log: DecompositionBaseLog(6),
     keyswitch_levels: DecompositionLevelCount(2),
+    batch: &BatchParameters::INSECURE_TOY,
     noise: |parameters| Noise {
         lwe: NOISE,
         glwe: NOISE,
@@ -37,7 +38,7 @@ pub const NATIVE: Parameters = Parameters {
             low_noise_rotation: 5e-11,
             switching: 4e-6,
             bit: 1e-15,
-            parity: 1e-5,
+            parity: 2.56e-8,
             block: 2e-10,
             slots: parameters.slots,
         },

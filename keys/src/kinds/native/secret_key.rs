@@ -12,6 +12,7 @@ use super::key_file::NativeKey;
 use super::message::EncryptedMessage;
 use super::packed_digests::PackedDigests;
 use super::secret::{Plaintext, Secret, phase, random_key};
+use crate::batch::BatchSecrets;
 use crate::{Catalogue, Error, FileKind, KeyId, Parameters};
 
 /// A native secret key. Its clones share one copy, which is wiped when the last is dropped.
@@ -74,6 +75,11 @@ impl SecretKey {
         } else {
             Err(Error::Damaged)
         }
+    }
+
+    /// Makes the file of a batch key for this key, on the current `rayon` pool.
+    pub fn generate_batch_key(&self) -> Vec<u8> {
+        BatchSecrets::generate_file(self.parameters, self.id(), &self.contents.wire_key)
     }
 
     /// The key's file.
