@@ -17,6 +17,7 @@ mod generate;
 mod haversine;
 mod inventory;
 mod layout;
+pub mod noise;
 mod parameters;
 mod random;
 mod secrets;
