@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Circuit, FailureBound, NoiseError, Request, RequestError};
 
 use crate::file::encoding;
-use crate::{Error, Parameters, ResultFormat};
+use crate::{Error, NotForBatch, Parameters, ResultFormat};
 
 /// After this many rounds of Keccak, even one secret bit has given every gate an input of its own.
 const MAX_REFRESHED_ROUNDS: usize = 4;
@@ -63,6 +63,9 @@ pub enum PlanError {
     /// The request's circuit is too noisy for the parameter set.
     #[error(transparent)]
     Noise(#[from] NoiseError),
+    /// The batch engine cannot run the request.
+    #[error(transparent)]
+    Batch(#[from] NotForBatch),
 }
 
 impl Plan {

@@ -1,0 +1,121 @@
+//! What is done to bits besides hashing them: comparing, sorting, and converting blocks.
+//!
+//! Bits are wires at scale 1/2, where XOR is a sum. Each further operation is one bootstrap and up
+//! to two products, on as many bits as there are slots.
+
+use std::array::from_fn;
+
+use veilhash_circuit::keccak::LANE_BITS;
+use veilhash_circuit::{Encoding, Torus};
+use veilhash_keys::batch::Cell;
+use veilhash_keys::group::FAN_IN;
+
+use crate::BatchEvaluator;
+use crate::ckks::Ciphertext;
+use crate::sum::Sum;
+
+/// Of two numbers' bits so far: whether they are equal, and if not, whether the first is greater.
+type Order<Bit> = [Bit; 2];
+
+impl BatchEvaluator {
+    /// The low and the high bit of each `tfhe-rs` block.
+    ///
+    /// Sixteen times a block is its low bit. A bootstrap returns that at scale 1/4, and taking it
+    /// from eight times the block leaves the high bit.
+    pub(super) fn split_blocks(&self, blocks: &[&Sum]) -> Vec<[Sum; 2]> {
+        let inputs: Vec<[Sum; 1]> = blocks.iter().map(|&block| [16 * block]).collect();
+        let lows = self.apply(&inputs, Torus::one_over(4), |low| low);
+        let split = |(&block, [low]): (&&Sum, &[Sum; 1])| [2 * low, 8 * block + &(-1 * low)];
+        blocks.iter().zip(&lows).map(split).collect()
+    }
+
+    /// A `tfhe-rs` block from each low and high bit.
+    pub(super) fn join_blocks(&self, bits: &[[Sum; 2]]) -> Vec<Sum> {
+        let join = |[low, high]: [Ciphertext; 2]| [low.plus(&high).plus(&high)];
+        self.apply(bits, Encoding::Blocks.scale(), join).into_flattened()
+    }
+
+    /// For each list of at least two bits, whether all are 1, at `scale`. The lists are equally long.
+    pub(super) fn all_ones(&self, mut lists: Vec<Vec<Sum>>, scale: Torus) -> Vec<Sum> {
+        let evaluator = &self.bootstrapper.evaluator;
+        let and = |a: &Ciphertext, b: &Ciphertext| evaluator.multiply(1, a, b);
+        while lists[0].len() > 1 {
+            let length = lists[0].len().div_ceil(FAN_IN);
+            let padded =
+                |bits: &[Sum]| from_fn(|at| bits.get(at).cloned().unwrap_or(Sum::parity(true)));
+            let inputs: Vec<[Sum; FAN_IN]> =
+                lists.iter().flat_map(|bits| bits.chunks(FAN_IN).map(padded)).collect();
+            let scale = if length == 1 { scale } else { Torus::HALF };
+            let all = self.apply(&inputs, scale, |[a, b, c, d]| [and(&and(&a, &b), &and(&c, &d))]);
+            lists = all.as_flattened().chunks(length).map(<[Sum]>::to_vec).collect();
+        }
+        lists.into_iter().flatten().collect()
+    }
+
+    /// Swaps the two big-endian halves of each message of 512 bits, if the first is the greater.
+    pub(super) fn sort_halves(&self, messages: &mut [&mut [Sum]]) {
+        let evaluator = &self.bootstrapper.evaluator;
+        let differences = |message: &[Sum]| -> Vec<Sum> {
+            let (first, second) = message.split_at(message.len() / 2);
+            first.iter().zip(second).map(|(a, b)| a.clone() + b).collect()
+        };
+        let differences: Vec<Vec<Sum>> = messages.iter().map(|bits| differences(bits)).collect();
+
+        // A byte's bits are listed from the lowest, and are compared from the highest.
+        let orders = messages.iter().zip(&differences).flat_map(|(bits, differences)| {
+            (0..differences.len())
+                .map(|at| at ^ 7)
+                .map(|at| [Sum::parity(true) + &differences[at], bits[at].clone()])
+        });
+        let mut orders: Vec<Order<Sum>> = orders.collect();
+        let then = |[equal, greater]: &Order<Ciphertext>, low: &Order<Ciphertext>| {
+            let change = low[1].minus(greater);
+            [evaluator.multiply(1, equal, &low[0]), evaluator.multiply_add(equal, &change, greater)]
+        };
+        while orders.len() > messages.len() {
+            let inputs = orders.as_flattened().as_chunks::<{ 2 * FAN_IN }>().0;
+            orders = self.apply(inputs, Torus::HALF, |bits| {
+                let orders = bits.as_chunks().0;
+                then(&then(&orders[0], &orders[1]), &then(&orders[2], &orders[3]))
+            });
+        }
+
+        let inputs = orders.iter().zip(&differences).flat_map(|([_, greater], differences)| {
+            differences.iter().map(|difference| [greater.clone(), difference.clone()])
+        });
+        let and = |[a, b]: [Ciphertext; 2]| [evaluator.multiply(1, &a, &b)];
+        let flips = self.apply(&inputs.collect::<Vec<_>>(), Torus::HALF, and).into_flattened();
+        let mut flips = &flips[..];
+        for message in messages {
+            let own = flips.split_off(..message.len() / 2).expect("each message has its flips");
+            for (bit, flip) in message.iter_mut().zip(own.iter().cycle()) {
+                *bit = std::mem::take(bit) + flip;
+            }
+        }
+    }
+
+    /// Applies `function` to each tuple of bits, and returns its integers as wires at `scale`.
+    /// `function` sees one ciphertext for each place in the tuples.
+    fn apply<const INPUTS: usize, const OUTPUTS: usize>(
+        &self,
+        tuples: &[[Sum; INPUTS]],
+        scale: Torus,
+        function: impl Fn([Ciphertext; INPUTS]) -> [Ciphertext; OUTPUTS],
+    ) -> Vec<[Sum; OUTPUTS]> {
+        let mut outputs = Vec::with_capacity(tuples.len());
+        for tuples in tuples.chunks(self.parameters.batch.slots()) {
+            let rows = tuples.len().div_ceil(LANE_BITS);
+            let layout = self.layout(INPUTS, rows);
+            let packed = self.bridge.enter(layout, |Cell { lane, z, row }| {
+                tuples.get(row * LANE_BITS + z).map(|tuple| &tuple[lane])
+            });
+            let mut bits = self.bootstrapper.to_bits(&packed, layout).into_iter();
+            let lanes = function(from_fn(|_| bits.next().expect("there is a lane for each input")));
+            let wires = self.leave(&lanes, self.layout(OUTPUTS, rows), scale);
+            outputs.extend((0..tuples.len()).map(|at| {
+                from_fn(|lane| wires.get(Cell { lane, z: at % LANE_BITS, row: at / LANE_BITS }))
+            }));
+        }
+        outputs
+    }
+}

@@ -1,0 +1,138 @@
+//! Takes a group of rows through its stages.
+
+mod logic;
+mod message;
+mod state;
+
+use std::sync::Arc;
+
+use veilhash_circuit::keccak::LANE_BITS;
+use veilhash_circuit::{Encoding, Torus};
+use veilhash_keys::GroupPlan;
+use veilhash_keys::batch::{Cell, LANES};
+use veilhash_keys::group::{Permutation, Step};
+use veilhash_keys::packed::{Glwe, WireList};
+
+use crate::ckks::Ciphertext;
+use crate::sum::Sum;
+use crate::{BatchEvaluator, Error, Parts, keccak};
+
+/// A group between two stages.
+pub(crate) struct Run<'a> {
+    evaluator: &'a BatchEvaluator,
+    plan: &'a GroupPlan,
+    parts: &'a Parts,
+    /// Keccak's states, packed at level 0. Empty before a hash's first permutation.
+    states: Vec<Ciphertext>,
+    /// The bits that have been squeezed so far.
+    kept: Vec<Glwe>,
+}
+
+impl Run<'_> {
+    /// Runs one step. After the last, [`Self::results`] has the rows' results.
+    pub fn step(&mut self, step: Step) -> Result<(), Error> {
+        let permutations = &self.plan.schedule().permutations;
+        match step {
+            Step::Open { permutation } => self.open(&permutations[permutation])?,
+            Step::Middle { permutation, round } => self.middle(&permutations[permutation], round),
+            Step::Close { permutation } => self.close(&permutations[permutation]),
+            Step::Finish => self.finish(),
+        }
+        Ok(())
+    }
+
+    /// The wires of the rows' results, one row after another.
+    pub fn results(self) -> Vec<Glwe> {
+        self.kept
+    }
+
+    /// Absorbs a block, and runs round 0 and the linear steps of round 1.
+    fn open(&mut self, permutation: &Permutation) -> Result<(), Error> {
+        let BatchEvaluator { bootstrapper, bridge, .. } = self.evaluator;
+        let blocks = self.blocks(permutation)?;
+        let bit = |lane: usize, z: usize, row: usize| blocks.get(row)?.get(lane * LANE_BITS + z);
+        let secret_lanes = &permutation.secret_lanes;
+        let layout = self.evaluator.layout(secret_lanes.len(), blocks.len());
+        let mut packed =
+            bridge.enter(layout, |Cell { lane, z, row }| bit(secret_lanes[lane], z, row));
+        packed.iter_mut().zip(&self.states).for_each(|(block, state)| *block = block.plus(state));
+        let mut secret = bootstrapper.to_bits(&packed, layout);
+        if permutation.refreshes {
+            secret = bootstrapper.to_bits(&bootstrapper.to_coeffs(&secret, layout, 0.5), layout);
+        }
+
+        let mut secret = secret.into_iter();
+        let lane = |lane: usize| match secret_lanes.contains(&lane) {
+            true => secret.next().expect("each secret lane was bootstrapped"),
+            false => bootstrapper.public_lane(|z, row| {
+                bit(lane, z, row).is_some_and(|bit| bit.constant == Torus::HALF)
+            }),
+        };
+        self.states = keccak::open(bootstrapper, (0..LANES).map(lane).collect(), blocks.len());
+        Ok(())
+    }
+
+    /// Runs two rounds from their χ on, and the linear steps of the next.
+    fn middle(&mut self, permutation: &Permutation, round: usize) {
+        let lanes = permutation.lanes_after(round);
+        let rows = permutation.hashes.len();
+        self.states =
+            keccak::middle(&self.evaluator.bootstrapper, &self.states, rows, round, lanes);
+    }
+
+    /// Ends the last round, keeps the bytes that are squeezed, and drops the states of ended hashes.
+    fn close(&mut self, permutation: &Permutation) {
+        let evaluator = self.evaluator;
+        let BatchEvaluator { bootstrapper, bridge, .. } = evaluator;
+        let rows = permutation.hashes.len();
+        let layout = evaluator.layout(permutation.closing_lanes(), rows);
+        let states = std::mem::take(&mut self.states);
+        let lanes = keccak::close(bootstrapper, &states, layout, permutation.output_lanes());
+        if permutation.continuing > 0 {
+            let layout = evaluator.layout(LANES, permutation.continuing);
+            self.states = bootstrapper.to_coeffs(&lanes, layout, 0.5);
+        }
+
+        let layout = evaluator.layout(permutation.squeezed_lanes(), rows);
+        let wires = evaluator.leave(&lanes[..layout.lanes], layout, Torus::HALF);
+        let cells = permutation.squeezed.iter().flat_map(|(hash, bytes)| {
+            let row = hash - permutation.hashes.start;
+            (8 * bytes.start..8 * bytes.end).map(move |bit| Cell::of_bit(bit, row))
+        });
+        let bits: Vec<Sum> = cells.map(|cell| wires.get(cell)).collect();
+        self.kept.extend(bridge.pack(&bits.iter().collect::<Vec<_>>()));
+    }
+
+    /// Replaces the kept bits with the rows' results.
+    fn finish(&mut self) {
+        if self.plan.keeps_results() {
+            return;
+        }
+        let evaluator = self.evaluator;
+        let request = &self.plan.rows()[0];
+        let kept = self.kept_list();
+        let digests = (0..self.plan.rows().len()).map(|row| {
+            let hash = self.plan.schedule().own_hash(row);
+            let bytes = hash.wanted.clone().map(|byte| hash.kept_bit(byte));
+            bytes.flat_map(|low| low..low + 8).map(|bit| Sum::wire(&kept, bit))
+        });
+        let wires: Vec<Sum> = match (&request.equals, request.output) {
+            (Some(expected), output) => {
+                let agrees = |(at, bit): (usize, Sum)| {
+                    bit + &Sum::parity(expected[at / 8] >> (at % 8) & 1 == 0)
+                };
+                let agreements = digests.map(|bits| bits.enumerate().map(agrees).collect());
+                evaluator.all_ones(agreements.collect(), output.scale())
+            }
+            (None, Encoding::Blocks) => {
+                evaluator.join_blocks(digests.flatten().collect::<Vec<_>>().as_chunks().0)
+            }
+            (None, _) => digests.flatten().collect(),
+        };
+        self.kept = evaluator.bridge.pack(&wires.iter().collect::<Vec<_>>());
+    }
+
+    fn kept_list(&self) -> Arc<WireList> {
+        Arc::new(WireList::packed(self.evaluator.parameters, self.kept.clone()))
+    }
+}
