@@ -1,7 +1,7 @@
 //! Keccak's permutation, on integers whose parity is the bit. Lane `(x, y)` has index `x + 5y`.
 //!
 //! XOR is addition and χ is `a + (b − 1) · c`, so two rounds fit between bootstraps. From clean bits,
-//! the magnitudes after χι, θρπ, χι and θρπ are at most 2, 12, 169 and 1,849. A permutation is
+//! the magnitudes after χι, θρπ, χι and θρπ are at most 2, 12, 157 and 1,727. A permutation is
 //! [`open`], eleven times [`middle`], and [`close`]. Between them the state is packed at level 0.
 
 use rayon::prelude::*;

@@ -9,25 +9,25 @@ impl BatchParameters {
         // A plaintext with a short period has few coefficients to round, so needs less scale.
         log_scales: [
             (29.0, 29.0), // q0 / 2
-            (30.0, 29.5), // SlotsToCoeffs
-            (31.0, 27.5),
-            (32.0, 25.0),
-            (32.5, 29.0), // the mask that packs lanes
-            (35.6, 35.6), // two χ
-            (37.6, 37.6),
-            (38.1, 38.1), // cleaning
-            (29.5, 29.5),
-            (30.5, 30.5), // the doublings, each of which multiplies noise by 4
+            (30.4, 29.4), // SlotsToCoeffs
+            (31.4, 27.3),
+            (32.0, 24.9),
+            (31.2, 29.2), // the mask that packs lanes
+            (35.5, 35.5), // two χ
+            (37.5, 37.5),
+            (38.0, 38.0), // cleaning
+            (29.4, 29.4),
+            (30.4, 30.4), // the doublings, each of which multiplies noise by 4
             (32.5, 32.5),
-            (34.5, 34.5),
-            (36.5, 36.5),
-            (38.5, 38.5),
+            (34.4, 34.4),
+            (36.4, 36.4),
+            (38.4, 38.4),
             (40.5, 40.5), // the quartic
-            (41.4, 41.4),
+            (41.3, 41.3),
             (32.7, 32.7),
-            (30.0, 18.0), // CoeffsToSlots
-            (30.0, 19.0),
-            (28.0, 20.5),
+            (31.3, 17.9), // CoeffsToSlots
+            (33.5, 19.6),
+            (28.7, 21.0),
         ],
         max_log_pq: 864.0,
         level_zero_special_bits: 40.0,
