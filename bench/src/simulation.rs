@@ -9,7 +9,7 @@ use uuid::Uuid;
 use veilhash_circuit::{Algorithm, Circuit, Request};
 use veilhash_keys::{Parameters, Wires};
 use veilhash_scheduler::{
-    Action, Event, JobSpec, Scheduler, Settings, StageCost, Task, Work, WorkerSpec,
+    Action, EngineSpec, Event, JobSpec, Scheduler, Settings, StageCost, Task, Work, WorkerSpec,
 };
 
 use crate::BLOCK;
@@ -139,16 +139,12 @@ impl Simulation {
         for (index, &Machine { gates_per_second, width }) in machines.iter().enumerate() {
             let worker = Uuid::from_u128(index as u128);
             let keys = if have_the_key { vec![String::new()] } else { Vec::new() };
-            let spec = WorkerSpec {
-                name: index.to_string(),
-                arithmetic: String::new(),
-                gates_per_second,
-                width,
-            };
+            let engine = EngineSpec { arithmetic: String::new(), gates_per_second, width };
+            let spec = WorkerSpec { name: index.to_string(), engines: vec![engine] };
             scheduler.handle(Duration::ZERO, Event::WorkerJoined(worker, spec));
             scheduler.handle(
                 Duration::ZERO,
-                Event::Heartbeat { worker, progress: 0.0, gates_per_second: None, keys },
+                Event::Heartbeat { worker, progress: 0.0, speeds: Vec::new(), keys },
             );
         }
         Self {

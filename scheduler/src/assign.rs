@@ -1,7 +1,7 @@
 //! Matches jobs with idle workers: whose turn it is, and which worker may take it.
 
 use crate::job::JobEntry;
-use crate::worker::{Candidate, WorkerEntry, fastest};
+use crate::worker::{Candidate, WorkerEntry};
 use crate::{JobId, Scheduler};
 
 /// About how long a worker takes to fetch and expand a key.
@@ -9,13 +9,6 @@ const KEY_LOAD_SECONDS: f64 = 3.0;
 
 /// How many times faster than every idle worker a busy one must be before a job may wait for it.
 const FAR_FASTER: f64 = 8.0;
-
-/// A busy worker that is far faster than every idle one, such as a GPU beside processors.
-struct FarFasterWorker<'a> {
-    worker: &'a WorkerEntry,
-    /// How long it would take to finish all the jobs by itself.
-    backlog_seconds: f64,
-}
 
 impl Scheduler {
     /// Hands out tasks until no idle worker can take one.
@@ -34,8 +27,13 @@ impl Scheduler {
 
     /// Whether a worker may run the job's next task, now or once it is free.
     pub(crate) fn can_take(&self, job: &JobEntry, worker: &WorkerEntry) -> bool {
+        if !job.accepts(worker) {
+            return false;
+        }
         let can_check_it = |other: &WorkerEntry| {
-            other.spec.arithmetic == worker.spec.arithmetic && other.spec.name != worker.spec.name
+            job.accepts(other)
+                && job.engine(other).arithmetic == job.engine(worker).arithmetic
+                && other.spec.name != worker.spec.name
         };
         let fits = |worker: &WorkerEntry| {
             job.accepts(worker)
@@ -59,7 +57,7 @@ impl Scheduler {
         let gates = job.gates_left() as f64;
         let seconds = |worker: &WorkerEntry| {
             let loading = if worker.keys.contains(&job.spec.key) { 0.0 } else { KEY_LOAD_SECONDS };
-            loading + gates / worker.spec.gates_per_second
+            loading + gates / job.engine(worker).gates_per_second
         };
         let mut candidates: Vec<Candidate<'_>> =
             self.idle().filter(|(_, worker)| self.can_take(job, worker)).collect();
@@ -71,39 +69,36 @@ impl Scheduler {
     /// tenant comes first, then the lowest size class, then the oldest job.
     fn next_in_turn(&self) -> Option<(JobId, usize)> {
         let idle: Vec<Candidate<'_>> = self.idle().collect();
-        let faster = self.far_faster_worker(&idle);
-        let would_run_on = |job: &JobEntry, worker: &WorkerEntry| {
-            self.can_take(job, worker)
-                && !faster.as_ref().is_some_and(|faster| self.should_wait(job, worker, faster))
+        let would_run = |job: &JobEntry| {
+            let wait = self.wait_for_far_faster_worker(job, &idle);
+            idle.iter().any(|(_, worker)| {
+                self.can_take(job, worker)
+                    && wait.is_none_or(|seconds| self.task_seconds(job, worker) <= seconds)
+            })
         };
         let turns: Vec<(u64, u32, JobId)> = (self.jobs.iter())
             .filter(|(_, job)| job.pieces.is_empty() || job.understaffed_piece().is_some())
-            .filter(|(_, job)| idle.iter().any(|(_, worker)| would_run_on(job, worker)))
+            .filter(|(_, job)| would_run(job))
             .map(|(&id, job)| (self.gates_served[&job.spec.tenant], job.spec.size_class, id))
             .collect();
         turns.iter().min().map(|&(_, _, id)| (id, turns.len()))
     }
 
-    fn far_faster_worker(&self, idle: &[Candidate<'_>]) -> Option<FarFasterWorker<'_>> {
-        let worker = fastest(self.in_service())?;
-        let best_idle = fastest(idle.iter().copied())?;
-        (worker.spec.gates_per_second >= FAR_FASTER * best_idle.spec.gates_per_second).then(|| {
-            let gates: u64 = self.jobs.values().map(JobEntry::gates_left).sum();
-            FarFasterWorker { worker, backlog_seconds: gates as f64 / worker.spec.gates_per_second }
+    /// If a busy worker is far faster at a job than every idle one, as a GPU is beside processors: how
+    /// long it would take to finish all the jobs that it can run. A job in mid-step, one that has
+    /// failed and one that is checked never wait for it.
+    fn wait_for_far_faster_worker(&self, job: &JobEntry, idle: &[Candidate<'_>]) -> Option<f64> {
+        let may_wait = job.pieces.is_empty() && job.failed_on.is_empty() && !job.spec.checked;
+        let idle_speed = job.engine(job.fastest(idle.iter().copied())?).gates_per_second;
+        let worker = job.fastest(self.in_service())?;
+        (may_wait && job.engine(worker).gates_per_second >= FAR_FASTER * idle_speed).then(|| {
+            let backlog = self.jobs.values().filter(|job| job.accepts(worker));
+            backlog.map(|job| job.seconds_left(worker)).sum()
         })
     }
 
-    /// Whether `faster` would finish the job before `idle` finished even one task of it. A job in
-    /// mid-step, one that has failed and one that is checked never wait.
-    fn should_wait(
-        &self,
-        job: &JobEntry,
-        idle: &WorkerEntry,
-        faster: &FarFasterWorker<'_>,
-    ) -> bool {
-        let may_wait = job.pieces.is_empty() && job.failed_on.is_empty() && !job.spec.checked;
-        let job_seconds = job.gates_left() as f64 / idle.spec.gates_per_second;
-        let task_seconds = job_seconds.min(self.settings.task_time.as_secs_f64());
-        may_wait && job.accepts(faster.worker) && faster.backlog_seconds < task_seconds
+    /// About how long a worker would take over the job's next task.
+    fn task_seconds(&self, job: &JobEntry, worker: &WorkerEntry) -> f64 {
+        job.seconds_left(worker).min(self.settings.task_time.as_secs_f64())
     }
 }

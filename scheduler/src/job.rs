@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::worker::WorkerEntry;
-use crate::{JobId, JobSpec, StageCost, Task, TicketId, Work};
+use crate::worker::{Candidate, WorkerEntry};
+use crate::{EngineSpec, JobId, JobSpec, StageCost, Task, TicketId, Work};
 
 #[derive(Debug)]
 pub(crate) struct JobEntry {
@@ -42,7 +42,23 @@ impl JobEntry {
 
     /// Whether the worker has the job's arithmetic, or the job is bound to none yet.
     pub fn accepts(&self, worker: &WorkerEntry) -> bool {
-        self.spec.arithmetic.as_ref().is_none_or(|arithmetic| *arithmetic == worker.spec.arithmetic)
+        worker.engine(self.spec.arithmetic.as_deref()).is_some()
+    }
+
+    /// The engine on which a worker that the job accepts would run it.
+    pub fn engine<'a>(&self, worker: &'a WorkerEntry) -> &'a EngineSpec {
+        worker.engine(self.spec.arithmetic.as_deref()).expect("the job accepts the worker")
+    }
+
+    /// The one of these workers that runs the job fastest, if any can run it.
+    pub fn fastest<'a>(
+        &self,
+        workers: impl Iterator<Item = Candidate<'a>>,
+    ) -> Option<&'a WorkerEntry> {
+        let speed = |worker| self.engine(worker).gates_per_second;
+        (workers.map(|(_, worker)| worker))
+            .filter(|worker| self.accepts(worker))
+            .max_by(|one, other| speed(one).total_cmp(&speed(other)))
     }
 
     pub fn has_failed_on(&self, worker: &WorkerEntry) -> bool {
@@ -125,6 +141,11 @@ impl JobEntry {
 
     pub fn gates_left(&self) -> u64 {
         self.gates_of(&Work::Stages(self.spec.next_stage..self.spec.stages.len()))
+    }
+
+    /// How long a worker that the job accepts would take over the rest of it.
+    pub fn seconds_left(&self, worker: &WorkerEntry) -> f64 {
+        self.gates_left() as f64 / self.engine(worker).gates_per_second
     }
 
     /// How many gates are done, given the share of each running task that is done.

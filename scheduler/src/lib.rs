@@ -24,10 +24,10 @@ use std::time::Duration;
 
 use job::JobEntry;
 pub use model::{
-    Action, Dismissal, Event, Failure, JobId, JobSpec, Settings, StageCost, Task, TicketId, Work,
-    WorkerId, WorkerSpec, WorkerState,
+    Action, Dismissal, EngineSpec, Event, Failure, JobId, JobSpec, Settings, StageCost, Task,
+    TicketId, Work, WorkerId, WorkerSpec, WorkerState,
 };
-pub use step::MAX_BATCH_JOBS;
+pub use step::MAX_BUNDLE_JOBS;
 use tickets::HeldTask;
 use worker::WorkerEntry;
 
@@ -77,9 +77,9 @@ impl Scheduler {
             Event::WorkerJoined(id, spec) => {
                 self.workers.insert(id, WorkerEntry::new(spec, now));
             }
-            Event::Heartbeat { worker, progress, gates_per_second, keys } => {
+            Event::Heartbeat { worker, progress, speeds, keys } => {
                 if let Some(worker) = self.workers.get_mut(&worker) {
-                    worker.record_heartbeat(now, progress, gates_per_second, keys);
+                    worker.record_heartbeat(now, progress, &speeds, keys);
                 }
                 // Heartbeats are frequent, so what they change waits for the next other event.
                 return Vec::new();

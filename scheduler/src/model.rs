@@ -32,7 +32,7 @@ pub struct Settings {
 /// What one stage of a circuit costs, which is all that the scheduler knows of it.
 #[derive(Clone, Copy, Debug)]
 pub struct StageCost {
-    /// How many gates the stage has. Each is one bootstrap.
+    /// How many gates the stage has, or how many would take as long as it does.
     pub gates: u64,
     /// How many independent shards those gates form.
     pub shards: usize,
@@ -84,12 +84,28 @@ pub struct JobSpec {
 pub struct WorkerSpec {
     /// The worker's name, which outlasts a connection. Two workers of one name have one vote.
     pub name: String,
-    /// The worker's arithmetic version. Workers of one version compute the same bytes.
+    /// What the worker computes with. A job that is bound to no arithmetic version takes the first.
+    pub engines: Vec<EngineSpec>,
+}
+
+/// One of the ways in which a worker computes.
+#[derive(Clone, Debug)]
+pub struct EngineSpec {
+    /// The arithmetic version. Engines of one version compute the same bytes.
     pub arithmetic: String,
-    /// The worker's speed, measured or estimated.
+    /// The engine's speed, measured or estimated.
     pub gates_per_second: f64,
-    /// How many gates the worker computes at once.
+    /// How many gates the engine computes at once.
     pub width: u64,
+}
+
+impl EngineSpec {
+    /// How long it takes over `shards` of a stage's shards. A layer narrower than the engine takes
+    /// as long as one that fills it.
+    pub(crate) fn seconds_for(&self, stage: &StageCost, shards: usize) -> f64 {
+        let gates = stage.gates as f64 * shards as f64 / stage.shards as f64;
+        gates.max((stage.depth * self.width) as f64) / self.gates_per_second
+    }
 }
 
 /// What a task asks of its worker.
@@ -142,8 +158,9 @@ pub enum Event {
     JobRemoved(JobId),
     /// A worker connected.
     WorkerJoined(WorkerId, WorkerSpec),
-    /// A worker is alive, has done this share of its assignment, and holds these keys.
-    Heartbeat { worker: WorkerId, progress: f64, gates_per_second: Option<f64>, keys: Vec<String> },
+    /// A worker is alive, has done this share of its assignment, and holds these keys. `speeds`
+    /// has the gates per second of each of its engines, where it has measured them.
+    Heartbeat { worker: WorkerId, progress: f64, speeds: Vec<Option<f64>>, keys: Vec<String> },
     /// A worker wants to finish its assignment and leave.
     WorkerDraining(WorkerId),
     /// A worker's connection ended.

@@ -1,7 +1,7 @@
 //! Has workers with nothing else to do load the key of a job that they could help with.
 
 use crate::job::JobEntry;
-use crate::worker::{Candidate, WorkerEntry, fastest};
+use crate::worker::{Candidate, WorkerEntry};
 use crate::{JobId, Scheduler, Work, WorkerId, shards};
 
 /// How many workers may preload at once, so that keys do not crowd the coordinator's link.
@@ -40,8 +40,8 @@ impl Scheduler {
         };
         // Sharing out is the costly part, so first see whether any worker could be the answer.
         helpers.iter().find(|(_, worker)| could_preload(worker))?;
-        let best = fastest(helpers.iter().copied())?;
-        let shares = shards::share_out(stage, best, &helpers, &self.settings)?;
+        let best = job.fastest(helpers.iter().copied())?;
+        let shares = shards::share_out(job, stage, best, &helpers, &self.settings)?;
         shares.into_iter().map(|(id, _)| id).find(|id| could_preload(&self.workers[id]))
     }
 }

@@ -7,7 +7,7 @@ use crate::worker::{Candidate, WorkerEntry};
 use crate::{JobId, Scheduler, Work, shards};
 
 /// The most jobs in one assignment.
-pub const MAX_BATCH_JOBS: usize = 8;
+pub const MAX_BUNDLE_JOBS: usize = 8;
 
 /// A worker reaches full speed on a layer of gates that is this many times its width.
 const FULL_LAYER: u64 = 8;
@@ -22,14 +22,14 @@ impl Scheduler {
         let (best_id, best) = helpers[0];
         let fair_share = if job.spec.checked { 1 } else { (helpers.len() / ready_jobs).max(1) };
         let workers_are_scarce = ready_jobs > helpers.len();
-        helpers.retain(|(_, helper)| helper.spec.arithmetic == best.spec.arithmetic);
+        helpers.retain(|(_, helper)| job.engine(helper).arithmetic == job.engine(best).arithmetic);
         helpers.truncate(fair_share);
 
         let key_holders: Vec<Candidate<'_>> = (helpers.iter().copied())
             .filter(|(_, helper)| helper.keys.contains(&job.spec.key))
             .collect();
         let shares = (job.stages_left().first())
-            .and_then(|stage| shards::share_out(stage, best, &key_holders, &self.settings));
+            .and_then(|stage| shards::share_out(job, stage, best, &key_holders, &self.settings));
         if let Some(shares) = shares {
             let stage = job.spec.next_stage;
             let work = |shards: &Range<usize>| Work::Shards { stage, shards: shards.clone() };
@@ -43,7 +43,7 @@ impl Scheduler {
         helpers.extend(self.preloading().filter(|&(job, _)| job == id).map(|(_, helper)| helper));
         let mut assignment = vec![(id, self.whole_stages(job, best, &helpers))];
         if workers_are_scarce {
-            assignment.extend(self.batch_with(id, best));
+            assignment.extend(self.bundle_with(id, best));
         }
         for (id, work) in &assignment {
             self.job_mut(*id).start_step([work.clone()]);
@@ -62,39 +62,40 @@ impl Scheduler {
         let mut seconds = 0.0;
         let taken = job.stages_left().iter().enumerate().take_while(|&(index, stage)| {
             let is_first_with_gates = seconds == 0.0;
-            seconds += worker.seconds_for(stage, stage.shards);
+            seconds += job.engine(worker).seconds_for(stage, stage.shards);
             let fits = is_first_with_gates
                 || stage.gates == 0
                 || seconds <= self.settings.task_time.as_secs_f64();
             index == 0
-                || (fits && shards::share_out(stage, worker, helpers, &self.settings).is_none())
+                || (fits
+                    && shards::share_out(job, stage, worker, helpers, &self.settings).is_none())
         });
         Work::Stages(job.spec.next_stage..job.spec.next_stage + taken.count())
     }
 
     /// Other jobs under the same key to run together with this one, until their layers keep the worker
     /// at full speed. Each layer streams the whole key through memory, however few gates it has.
-    fn batch_with(&self, id: JobId, worker: &WorkerEntry) -> Vec<(JobId, Work)> {
+    fn bundle_with(&self, id: JobId, worker: &WorkerEntry) -> Vec<(JobId, Work)> {
         let first = &self.jobs[&id];
-        let can_batch = |job: &JobEntry| {
+        let can_bundle = |job: &JobEntry| {
             job.spec.key == first.spec.key
                 && job.spec.size_class == first.spec.size_class
                 && job.pieces.is_empty()
                 && !job.spec.checked
-                // A job that has failed runs alone, or it could fail the rest of its batch again.
+                // A job that has failed runs alone, or it could fail the rest of its bundle again.
                 && job.spec.attempts == 0
         };
         let mut layer_gates = first.layer_gates();
         (self.jobs.iter())
             .filter(|&(&other, job)| {
-                other != id && can_batch(first) && can_batch(job) && job.accepts(worker)
+                other != id && can_bundle(first) && can_bundle(job) && job.accepts(worker)
             })
             .take_while(|(_, job)| {
-                let has_room = layer_gates < FULL_LAYER * worker.spec.width;
+                let has_room = layer_gates < FULL_LAYER * first.engine(worker).width;
                 layer_gates += job.layer_gates();
                 has_room
             })
-            .take(MAX_BATCH_JOBS - 1)
+            .take(MAX_BUNDLE_JOBS - 1)
             .map(|(&other, job)| (other, self.whole_stages(job, worker, &[])))
             .collect()
     }

@@ -19,15 +19,16 @@ impl Scheduler {
 
     /// Gives an idle worker one assignment, which binds its jobs to that worker's arithmetic.
     pub(crate) fn grant(&mut self, id: WorkerId, assignment: Vec<(JobId, Work)>) {
-        let spec = self.workers[&id].spec.clone();
+        let name = self.workers[&id].spec.name.clone();
         let mut tasks = Vec::new();
         for (job_id, work) in assignment {
             let ticket = self.next_ticket;
             self.next_ticket += 1;
+            let arithmetic = self.jobs[&job_id].engine(&self.workers[&id]).arithmetic.clone();
             let job = self.job_mut(job_id);
-            job.spec.arithmetic = Some(spec.arithmetic.clone());
+            job.spec.arithmetic = Some(arithmetic);
             if let Some(piece) = job.piece_mut(&work) {
-                piece.running.push((ticket, spec.name.clone()));
+                piece.running.push((ticket, name.clone()));
             }
             let tenant = job.spec.tenant.clone();
             let gates = job.gates_of(&work);

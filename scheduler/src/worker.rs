@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use crate::{StageCost, TicketId, WorkerId, WorkerSpec};
+use crate::{EngineSpec, TicketId, WorkerId, WorkerSpec};
 
 /// A worker that is considered for a task, with its id.
 pub(crate) type Candidate<'a> = (WorkerId, &'a WorkerEntry);
@@ -51,28 +51,23 @@ impl WorkerEntry {
         &mut self,
         now: Duration,
         progress: f64,
-        gates_per_second: Option<f64>,
+        speeds: &[Option<f64>],
         keys: Vec<String>,
     ) {
         if progress != self.progress {
             self.progress = progress;
             self.last_progress = now;
         }
-        self.spec.gates_per_second = gates_per_second.unwrap_or(self.spec.gates_per_second);
+        for (engine, speed) in self.spec.engines.iter_mut().zip(speeds) {
+            engine.gates_per_second = speed.unwrap_or(engine.gates_per_second);
+        }
         self.last_heartbeat = now;
         self.keys = keys.into_iter().collect();
     }
 
-    /// How long it takes over `shards` of a stage's shards. A layer narrower than the worker takes
-    /// as long as one that fills it.
-    pub fn seconds_for(&self, stage: &StageCost, shards: usize) -> f64 {
-        let gates = stage.gates as f64 * shards as f64 / stage.shards as f64;
-        gates.max((stage.depth * self.spec.width) as f64) / self.spec.gates_per_second
+    /// Its engine of this arithmetic version, or with none named, its first.
+    pub fn engine(&self, arithmetic: Option<&str>) -> Option<&EngineSpec> {
+        let mut engines = self.spec.engines.iter();
+        engines.find(|engine| arithmetic.is_none_or(|arithmetic| arithmetic == engine.arithmetic))
     }
-}
-
-pub(crate) fn fastest<'a>(workers: impl Iterator<Item = Candidate<'a>>) -> Option<&'a WorkerEntry> {
-    workers
-        .map(|(_, worker)| worker)
-        .max_by(|one, other| one.spec.gates_per_second.total_cmp(&other.spec.gates_per_second))
 }

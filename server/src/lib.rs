@@ -5,11 +5,14 @@ mod api;
 mod command;
 mod config;
 mod dispatch;
+mod inputs;
 mod intake;
 mod metrics;
 mod net;
 mod panics;
 mod plans;
+mod program;
+mod rows;
 mod secrets;
 mod server;
 mod services;
@@ -22,6 +25,7 @@ mod upkeep;
 pub use command::main;
 pub use config::Config;
 pub use server::Server;
+use veilhash_keys::EngineKind;
 use veilhash_runtime::printable;
 
 /// This program's release. A coordinator and its workers must be of the same one.
@@ -29,6 +33,11 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The handle on the event loop that runs encrypted jobs.
 type Dispatcher = dispatch::Dispatcher<snapshot::WireSnapshot>;
+
+/// The engine that an arithmetic version belongs to.
+fn engine_of(arithmetic: &str) -> EngineKind {
+    if arithmetic.starts_with("ckks-") { EngineKind::Batch } else { EngineKind::Gates }
+}
 
 /// Runs work that would hold up other tasks on a thread of its own.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
-use veilhash_circuit::{Circuit, FailureBound, Request, RequestError};
-use veilhash_keys::{Parameters, Plan, PlanError};
+use veilhash_circuit::{Circuit, Request};
+use veilhash_keys::{GroupPlan, Parameters, Plan, PlanError};
 
 use crate::lock;
 use crate::turns::Turns;
@@ -29,15 +29,49 @@ pub(crate) struct Plans {
     turns: Turns,
     /// The costs of recent requests, by the request's hash and the parameter set's name.
     costs: Mutex<LruCache<(blake3::Hash, &'static str), Cost>>,
-    /// The circuits of running jobs, by the hash of their request.
-    circuits: Mutex<HashMap<blake3::Hash, (Weak<Circuit>, Fingerprint)>>,
+    /// The circuits of running jobs, by the same.
+    circuits: Mutex<HashMap<(blake3::Hash, &'static str), (Weak<Circuit>, Fingerprint)>>,
 }
 
-/// What is recorded of a job's circuit when the job is queued.
+/// What is recorded of a job's work when the job is queued.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
     pub bootstraps: u64,
-    pub failure: FailureBound,
+    /// It takes as long as this many gates.
+    pub gates: u64,
+    pub log2_failure: f64,
+    pub result_bytes: u64,
+    pub full_digest_bytes: u64,
+}
+
+impl Cost {
+    pub const NOTHING: Self = Self {
+        bootstraps: 0,
+        gates: 0,
+        log2_failure: f64::NEG_INFINITY,
+        result_bytes: 0,
+        full_digest_bytes: 0,
+    };
+
+    pub fn of_group(plan: &GroupPlan) -> Self {
+        Self {
+            bootstraps: plan.stages().iter().map(|stage| stage.bootstraps).sum(),
+            gates: plan.stages().iter().map(|stage| stage.gates).sum(),
+            log2_failure: plan.log2_failure(),
+            result_bytes: plan.result_bytes(),
+            full_digest_bytes: plan.full_digest_bytes(),
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.bootstraps += other.bootstraps;
+        self.gates += other.gates;
+        self.result_bytes += other.result_bytes;
+        self.full_digest_bytes += other.full_digest_bytes;
+        let low = self.log2_failure.min(other.log2_failure);
+        let high = self.log2_failure.max(other.log2_failure);
+        self.log2_failure = high + (1.0 + (low - high).exp2()).log2();
+    }
 }
 
 impl Plans {
@@ -49,7 +83,7 @@ impl Plans {
         }
     }
 
-    /// What a request costs, unless it is invalid or too noisy.
+    /// What a request costs on gates, unless it is invalid or too noisy.
     pub async fn cost(
         &self,
         tenant: &str,
@@ -61,7 +95,13 @@ impl Plans {
         let known = || lock(&self.costs).get(&name).copied();
         let compile = move |request: &Request| {
             let Plan { circuit, failure } = Plan::new(request, parameters)?;
-            Ok(Cost { bootstraps: circuit.bootstraps(), failure })
+            Ok(Cost {
+                bootstraps: circuit.bootstraps(),
+                gates: circuit.bootstraps(),
+                log2_failure: failure.log2_total,
+                result_bytes: parameters.result_bytes(request),
+                full_digest_bytes: parameters.full_digest_bytes(request),
+            })
         };
         let remember = |cost: &Cost| {
             lock(&self.costs).put(name, *cost);
@@ -74,14 +114,15 @@ impl Plans {
         &self,
         tenant: &str,
         request: &Request,
-    ) -> Result<(Arc<Circuit>, Fingerprint), RequestError> {
-        let name = hash(request);
+        parameters: &'static Parameters,
+    ) -> Result<(Arc<Circuit>, Fingerprint), PlanError> {
+        let name = (hash(request), parameters.name);
         let known = || {
             let (circuit, fingerprint) = lock(&self.circuits).get(&name).cloned()?;
             Some((circuit.upgrade()?, fingerprint))
         };
-        let compile = |request: &Request| {
-            let circuit = Circuit::new(request)?;
+        let compile = move |request: &Request| {
+            let circuit = Plan::new(request, parameters)?.circuit;
             let fingerprint = circuit.fingerprint();
             Ok((Arc::new(circuit), fingerprint))
         };
@@ -91,6 +132,17 @@ impl Plans {
             circuits.insert(name, (Arc::downgrade(circuit), *fingerprint));
         };
         self.compile_once(tenant, request, known, compile, remember).await
+    }
+
+    /// The batch engine's plan for a group of rows.
+    pub async fn group(
+        &self,
+        tenant: &str,
+        rows: Vec<Request>,
+        parameters: &'static Parameters,
+    ) -> Result<GroupPlan, PlanError> {
+        let turn = self.turns.take(tenant).await;
+        turn.run(move || GroupPlan::new(&rows, parameters)).await.0
     }
 
     async fn compile_once<T: Send + 'static, E: Send + 'static>(

@@ -9,7 +9,7 @@ use veilhash_keys::Catalogue;
 use crate::config::{Limits, Timing};
 use crate::metrics::Metrics;
 use crate::plans::Plans;
-use crate::store::{Claim, Ending, Holder, Store, StoreError};
+use crate::store::{Claim, Ending, Holder, JobState, Store, StoreError};
 
 pub(crate) struct Services {
     pub store: Store,
@@ -35,17 +35,19 @@ impl Services {
         if !self.store.end_job(job, fence, ending).await? {
             return Ok(false);
         }
-        let state = ending.state().name();
-        self.metrics.jobs_ended.get_or_create(&[("state", state)]).inc();
-        match ending {
-            Ending::Failed(failure) => {
-                tracing::warn!(job = job.id, detail = failure.detail, "a job failed")
-            }
-            _ => tracing::info!(job = job.id, state, "a job ended"),
+        self.count_ending(job, ending.state());
+        if let Ending::Failed(failure) = ending {
+            tracing::warn!(job = job.id, detail = failure.detail, "a job failed");
         }
         if !matches!(ending, Ending::Succeeded { .. }) {
             self.result_lost.notify_one();
         }
         Ok(true)
+    }
+
+    /// Logs and counts that a job has ended here.
+    pub fn count_ending(&self, job: &Holder, state: JobState) {
+        self.metrics.jobs_ended.get_or_create(&[("state", state.name())]).inc();
+        tracing::info!(job = job.id, state = state.name(), "a job ended");
     }
 }

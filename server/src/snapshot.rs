@@ -1,33 +1,17 @@
 //! A running job's state between two stages, and what its tasks read of it.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
-use veilhash_circuit::{Circuit, Shard, Stage};
-use veilhash_keys::{Wire, Wires};
+use veilhash_keys::Wire;
 use veilhash_scheduler::Work;
 
 use crate::dispatch::Snapshot;
-use crate::store::{Blob, Holder};
+use crate::inputs::JobInputs;
 
 const CHECKED: &str = "sizes are checked where states come in";
 
-/// What stays the same while a job runs.
-pub(crate) struct JobInputs {
-    /// The job as the engine describes it to workers.
-    pub description: Bytes,
-    /// The tenant's key, and its file.
-    pub key: Holder,
-    pub key_file: Blob,
-    pub parts: Vec<Blob>,
-    pub circuit: Arc<Circuit>,
-    /// The circuit's fingerprint, in hex.
-    pub fingerprint: String,
-    pub wires: Wires,
-}
-
-/// A state of encrypted wires. Its sums are done when they are first needed, on a thread that may
+/// An encrypted state. After shards, its sums are done when they are first needed, on a thread that may
 /// block. So a step ends, and the next is assigned, without waiting for them.
 #[derive(Clone)]
 pub(crate) struct WireSnapshot {
@@ -70,8 +54,10 @@ impl WireSnapshot {
         match work.clone() {
             Work::Stages(_) => self.encoded().await,
             Work::Shards { shards, .. } => {
-                let encode =
-                    move || self.job.wires.encode(self.opened().inputs[shards].iter().flatten());
+                let encode = move || {
+                    let (_, wires) = self.job.program.sharded();
+                    wires.encode(self.opened().inputs[shards].iter().flatten())
+                };
                 crate::blocking(encode).await.into()
             }
             Work::LoadKey => Bytes::new(),
@@ -79,7 +65,7 @@ impl WireSnapshot {
     }
 
     fn opened(&self) -> &Opened {
-        let JobInputs { circuit, wires, .. } = &*self.job;
+        let (circuit, wires) = self.job.program.sharded();
         self.state.opened.get_or_init(|| {
             let mut kept =
                 wires.decode(&self.state.encoded, circuit.state_len(self.stage)).expect(CHECKED);
@@ -90,7 +76,7 @@ impl WireSnapshot {
 
     /// The state after the next stage, whose shards gave these outputs, in order.
     fn close(&self, outputs: &[Bytes]) -> Bytes {
-        let JobInputs { circuit, wires, .. } = &*self.job;
+        let (circuit, wires) = self.job.program.sharded();
         let decode =
             |bytes: &Bytes| wires.decode(bytes, bytes.len() / wires.byte_length(1)).expect(CHECKED);
         let mut state = self.opened().kept.clone();
@@ -111,29 +97,5 @@ impl Snapshot for WireSnapshot {
         }
         let before = self.clone();
         Self::new(job, self.stage + 1, move || before.close(&outputs))
-    }
-}
-
-impl JobInputs {
-    /// The encrypted parts that a task reads.
-    pub fn input_parts(&self, work: &Work) -> Vec<Blob> {
-        let Work::Stages(stages) = work else { return Vec::new() };
-        let wires = self.circuit.stages()[stages.clone()].iter().flat_map(Stage::message_wires);
-        let read: BTreeSet<u64> = wires.map(|wire| wire.part as u64).collect();
-        self.parts.iter().filter(|part| read.contains(&part.place)).cloned().collect()
-    }
-
-    /// The bytes of wires that a task must give, or none if it gives the job's files.
-    pub fn output_length(&self, work: &Work) -> Option<usize> {
-        let all_stages = self.circuit.stages();
-        let wires = match work {
-            Work::Stages(stages) if stages.end == all_stages.len() => return None,
-            Work::Stages(stages) => self.circuit.state_len(stages.end),
-            Work::Shards { stage, shards } => {
-                all_stages[*stage].shards()[shards.clone()].iter().map(Shard::output_count).sum()
-            }
-            Work::LoadKey => 0,
-        };
-        Some(self.wires.byte_length(wires))
     }
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use veilhash_keys::{JobDescription, Wires};
-use veilhash_scheduler::StageCost;
 
-use crate::dispatch::{JobStore, Loaded, Outcome, Setback, Snapshot};
+use crate::dispatch::{JobStore, Loaded, Outcome, Output, Setback, Snapshot};
+use crate::inputs::JobInputs;
+use crate::rows::{Groups, RowsMode};
 use crate::services::Services;
-use crate::snapshot::{JobInputs, WireSnapshot};
+use crate::snapshot::WireSnapshot;
 use crate::store::{
-    Blob, Claim, Ending, Holder, JobFailure, JobRecord, JobState, Renewal, Report, Requeue, Role,
-    Source, StoreError, Vacancy,
+    Claim, Ending, FinishedGroup, GroupOf, Holder, JobFailure, JobRecord, JobState, Renewal,
+    Report, Requeue, Role, StoreError, Vacancy,
 };
 
 pub(crate) struct StoredJobs {
@@ -46,11 +46,11 @@ impl JobStore for StoredJobs {
         record: &JobRecord,
         may_resume: bool,
     ) -> Result<Loaded<WireSnapshot>, Setback> {
-        let job = Arc::new(self.inputs(record).await?);
+        let job = Arc::new(JobInputs::load(&self.services, &self.owner, record).await?);
         let (stage, state) = self.resume(record, &job, may_resume).await?.unwrap_or_default();
         Ok(Loaded {
-            key: job.key_file.name.clone(),
-            stages: StageCost::of(&job.circuit, job.wires.byte_length(1)),
+            key: job.key.handle(),
+            stages: job.program.costs(),
             snapshot: WireSnapshot::new(job, stage, || state),
         })
     }
@@ -74,29 +74,21 @@ impl JobStore for StoredJobs {
     }
 
     async fn end(&self, record: &JobRecord, outcome: &Outcome) -> Result<(), StoreError> {
-        let Services { store, metrics, .. } = &*self.services;
-        let holder = record.holder();
-        let fence = Some((self.owner.as_str(), record.claim()));
-        let (output, arithmetic) = match outcome.clone() {
-            Outcome::Succeeded { output, arithmetic } => (output, arithmetic),
-            Outcome::Failed(failure) => {
-                return self
-                    .services
-                    .end_job(&holder, fence, &Ending::Failed(failure))
-                    .await
-                    .map(drop);
+        match (outcome.clone(), record.group) {
+            (Outcome::Succeeded { output, arithmetic, .. }, None) => {
+                self.succeed(record, output, arithmetic).await
             }
-        };
-        let files = [(Role::Result, 0, output.result), (Role::FullDigest, 0, output.full_digest)];
-        let files = store.write_blobs(&holder, files).await?;
-        let ending = Ending::Succeeded { files: files.clone(), arithmetic };
-        let ended = self.services.end_job(&holder, fence, &ending).await;
-        if !matches!(ended, Ok(true)) {
-            return ended.and(store.discard(&files).await);
+            (Outcome::Succeeded { output, gates, .. }, Some(group)) => {
+                self.finish_group(record, group, output, gates).await
+            }
+            (Outcome::Failed(failure), None) => self.fail(record, failure).await,
+            (Outcome::Failed(failure), Some(group)) => {
+                let Some(groups) = self.groups(group).await? else { return Ok(()) };
+                let rows = groups.describe(group.number, record.summary.rows);
+                let detail = format!("{rows}: {}", failure.detail);
+                self.fail(record, JobFailure { detail, ..failure }).await
+            }
         }
-        let created = SystemTime::UNIX_EPOCH + Duration::from_millis(record.created as u64);
-        metrics.job_seconds.observe(created.elapsed().unwrap_or_default().as_secs_f64());
-        Ok(())
     }
 }
 
@@ -105,31 +97,76 @@ impl StoredJobs {
         Self { services, owner: uuid::Uuid::new_v4().to_string() }
     }
 
-    async fn inputs(&self, record: &JobRecord) -> Result<JobInputs, Setback> {
-        let Services { store, catalogue, plans, .. } = &*self.services;
-        let unsupported = |error: String| Setback::Final(JobFailure::new("UNSUPPORTED", error));
-        let Some(key) = store.key(&record.tenant, record.key).await? else {
-            let detail = "its key is no longer stored; upload it and submit again";
-            return Err(Setback::Final(JobFailure::new("KEY_NOT_FOUND", detail)));
+    async fn succeed(
+        &self,
+        job: &JobRecord,
+        output: Output,
+        arithmetic: String,
+    ) -> Result<(), StoreError> {
+        let store = &self.services.store;
+        let holder = job.holder();
+        let files = [(Role::Result, 0, output.result), (Role::FullDigest, 0, output.full_digest)];
+        let files = store.write_blobs(&holder, files).await?;
+        let ending = Ending::Succeeded { files: files.clone(), arithmetic };
+        let ended = self.services.end_job(&holder, Some((&self.owner, job.claim())), &ending).await;
+        if !matches!(ended, Ok(true)) {
+            return ended.and(store.discard(&files).await);
+        }
+        self.count_seconds(job);
+        Ok(())
+    }
+
+    /// Fails a job. A group that fails takes its whole job with it.
+    async fn fail(&self, record: &JobRecord, failure: JobFailure) -> Result<(), StoreError> {
+        let job = Holder::new(&record.tenant, record.whole_job());
+        let fence = Some((self.owner.as_str(), record.claim()));
+        self.services.end_job(&job, fence, &Ending::Failed(failure)).await.map(drop)
+    }
+
+    async fn finish_group(
+        &self,
+        record: &JobRecord,
+        group: GroupOf,
+        output: Output,
+        gates: u64,
+    ) -> Result<(), StoreError> {
+        let store = &self.services.store;
+        let Some(groups) = self.groups(group).await? else { return Ok(()) };
+        // A Merkle root is stored as the result of one message is.
+        let is_root = groups.mode == RowsMode::MerkleRoot && group.number + 1 == groups.count();
+        let place = if is_root { 0 } else { group.number };
+        let is_fetched = is_root || groups.mode == RowsMode::Each;
+        let result = is_fetched.then_some((Role::Result, place, output.result));
+        let digest = groups.keeps_digests.then_some((Role::FullDigest, place, output.full_digest));
+        let job = Holder::new(&record.tenant, group.job);
+        let finished = FinishedGroup {
+            files: store.write_blobs(&job, result.into_iter().chain(digest)).await?,
+            replaces_files: is_root,
+            gates,
+            next_open: groups.open_after(groups.open_after(group.number)),
         };
-        let parameters =
-            catalogue.find(&key.info.parameters).map_err(|error| unsupported(error.to_string()))?;
-        let spec = store.spec(record.id).await?.ok_or(StoreError::Damaged("row"))?;
-        // Get the parts before compiling. If the store makes the job wait, no compile is wasted.
-        let parts = self.parts(record, &spec.sources).await?;
-        let hashes: Vec<[u8; 32]> = parts.iter().map(Blob::hash).collect::<Result<_, _>>()?;
-        let (circuit, fingerprint) = (plans.circuit(&record.tenant, &spec.request).await)
-            .map_err(|error| unsupported(error.to_string()))?;
-        let key = Holder::new(&record.tenant, record.key);
-        Ok(JobInputs {
-            description: JobDescription::new(spec.request, spec.format, &hashes).encode().into(),
-            key_file: store.blob(&key, Role::Key).await?,
-            key,
-            parts,
-            circuit,
-            fingerprint: hex::encode(fingerprint),
-            wires: Wires::new(parameters),
-        })
+        match store.finish_group(&job, (&self.owner, record.claim()), &finished).await {
+            Ok(Some(true)) => {
+                self.services.count_ending(&job, JobState::Succeeded);
+                self.count_seconds(record);
+                Ok(())
+            }
+            Ok(Some(false)) => Ok(()),
+            lost => lost.and(store.discard(&finished.files).await),
+        }
+    }
+
+    /// The groups that this one is among. None if their job has been deleted.
+    async fn groups(&self, group: GroupOf) -> Result<Option<Groups>, StoreError> {
+        Ok(self.services.store.spec(group.job).await?.and_then(|spec| spec.groups))
+    }
+
+    fn count_seconds(&self, job: &JobRecord) {
+        let created = SystemTime::UNIX_EPOCH + Duration::from_millis(job.created as u64);
+        self.services
+            .metrics
+            .job_seconds
+            .observe(created.elapsed().unwrap_or_default().as_secs_f64());
     }
 
     /// The stages that a job's checkpoint has done, and its state. A job whose checkpoint is of no
@@ -146,8 +183,7 @@ impl StoredJobs {
         };
         let stage = checkpoint.place as usize;
         let fits = |state: &Bytes| {
-            stage < job.circuit.stages().len()
-                && state.len() == job.wires.byte_length(job.circuit.state_len(stage))
+            stage < job.program.stage_count() && state.len() == job.program.state_bytes(stage)
         };
         let flaw = if record.circuit != job.fingerprint {
             "is of another circuit"
@@ -162,41 +198,5 @@ impl StoredJobs {
         };
         tracing::warn!(job = %record.id, "a checkpoint {flaw}, so the job starts over");
         Ok(None)
-    }
-
-    /// Finds a job's encrypted parts. The first time, it copies in the results of the earlier jobs
-    /// that are among them.
-    async fn parts(&self, record: &JobRecord, sources: &[Source]) -> Result<Vec<Blob>, Setback> {
-        let store = &self.services.store;
-        let holder = record.holder();
-        let parts = store.blobs(&holder, Role::Part).await?;
-        let is_missing =
-            |source: &&Source| parts.iter().all(|part| part.place != source.part as u64);
-        let mut copies = Vec::new();
-        for source in sources.iter().filter(is_missing) {
-            match self.copy_result(record, source).await {
-                Ok(copy) => copies.push(copy),
-                Err(setback) => {
-                    store.discard(&copies).await?;
-                    return Err(setback);
-                }
-            }
-        }
-        if copies.is_empty() {
-            return Ok(parts);
-        }
-        store.keep_sources(&self.owner, record.claim(), &copies).await?;
-        Ok(store.blobs(&holder, Role::Part).await?)
-    }
-
-    async fn copy_result(&self, record: &JobRecord, source: &Source) -> Result<Blob, Setback> {
-        let store = &self.services.store;
-        let earlier = match store.job(&record.tenant, source.job).await? {
-            Some(earlier) if earlier.state == JobState::Succeeded => earlier,
-            other => return Err(Setback::Final(JobFailure::stranded(source.job, other.as_ref()))),
-        };
-        let digest =
-            store.read_blob(&store.blob(&earlier.holder(), Role::FullDigest).await?).await?;
-        Ok(store.write_blob(&record.holder(), Role::Part, source.part as u64, digest).await?)
     }
 }

@@ -23,6 +23,9 @@ pub(crate) async fn run(services: Arc<Services>, dispatcher: Dispatcher) {
             while services.store.expire_jobs(services.timing.retention).await? > 0 {}
             Ok(())
         }),
+        repeat(services, "delete unused batch keys", never, || {
+            services.store.delete_unused_batch_keys()
+        }),
         repeat(services, "sweep blobs", never, || async {
             while services.store.sweep_blobs().await? > 0 {}
             Ok(())
@@ -48,8 +51,8 @@ async fn fail_stranded_jobs(
 }
 
 async fn count_jobs(services: &Services) -> Result<(), StoreError> {
-    for state in [JobState::Queued, JobState::Running] {
-        let count = services.store.count_jobs(None, state).await?;
+    let (queued, running) = services.store.count_jobs(None).await?;
+    for (state, count) in [(JobState::Queued, queued), (JobState::Running, running)] {
         services.metrics.jobs.get_or_create(&[("state", state.name())]).set(count as i64);
     }
     Ok(())

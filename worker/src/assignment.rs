@@ -8,14 +8,22 @@ use anyhow::{Context, Result};
 use futures::stream;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
-use veilhash_gates::{Evaluator, Parts};
+use veilhash_batch::BatchEvaluator;
+use veilhash_gates::Evaluator;
 use veilhash_proto::worker as api;
 use veilhash_proto::worker::attend_request::Content as FromWorker;
 use veilhash_runtime::chunks;
 
-use crate::compute::{Meter, TaskInput, TaskOutput, compute};
 use crate::executor::{Executor, reason_for};
 use crate::session::Link;
+use crate::task::{Meter, TaskInput, TaskOutput};
+use crate::{batch, gates};
+
+/// A loaded key, which decides the engine.
+enum Key {
+    Gates(Arc<Evaluator>),
+    Batch(Arc<BatchEvaluator>),
+}
 
 /// An assignment that is being worked on. Dropping it stops the work.
 pub(crate) struct RunningAssignment {
@@ -61,7 +69,7 @@ impl RunningAssignment {
 
 impl Drop for RunningAssignment {
     fn drop(&mut self) {
-        self.meter.progress.cancel();
+        self.meter.cancel();
     }
 }
 
@@ -81,7 +89,11 @@ async fn perform(
     meter: Arc<Meter>,
 ) -> Result<()> {
     let first = assignment.tasks.first().context("the assignment is empty")?;
-    let key = key(&executor, &mut link, assignment.key, first.ticket.clone()).await?;
+    let ticket = first.ticket.clone();
+    let key = match assignment.arithmetic == veilhash_batch::ARITHMETIC {
+        true => Key::Batch(batch_key(&executor, &mut link, assignment.key, ticket).await?),
+        false => Key::Gates(gate_key(&executor, &mut link, assignment.key, ticket).await?),
+    };
     // A task without stages only asks the worker to load the key.
     if first.stages.is_none() {
         return return_output(&mut link, first, TaskOutput::default()).await;
@@ -99,13 +111,21 @@ async fn perform(
     }
     let tasks: Vec<api::Task> = inputs.iter().map(|input| input.task.clone()).collect();
     let started = Instant::now();
+    let speed = match key {
+        Key::Gates(_) => &executor.gates_speed,
+        Key::Batch(_) => &executor.batch_speed,
+    };
     let measured = Arc::clone(&meter);
-    let outputs = executor
-        .compute(move |executor| compute(&executor.caches, &key, &mut inputs, &measured))
-        .await?;
-    executor.record_speed(meter.progress.gates(), started.elapsed());
+    let compute = move |executor: &Executor| match key {
+        Key::Gates(key) => gates::compute(&executor.circuits, &key, &mut inputs, &measured),
+        Key::Batch(key) => {
+            inputs.iter().map(|input| batch::compute(&key, input, &measured)).collect()
+        }
+    };
+    let outputs = executor.compute(compute).await?;
+    speed.record(meter.gates_done(), started.elapsed());
     tracing::info!(
-        gates = meter.progress.gates(),
+        gates = meter.gates_done(),
         seconds = started.elapsed().as_secs_f32(),
         "computed"
     );
@@ -117,28 +137,58 @@ async fn perform(
     Ok(())
 }
 
-/// The loaded key with this handle, from the cache or else from the coordinator.
-async fn key(
+/// The evaluation key with this handle, from the cache or else from the coordinator.
+async fn gate_key(
     executor: &Arc<Executor>,
     link: &mut Link,
     handle: String,
     ticket: Option<api::Ticket>,
 ) -> Result<Arc<Evaluator>> {
-    if let Some(key) = executor.caches.keys.get(&handle) {
+    if let Some(key) = executor.keys.gates.get(&handle) {
         return Ok(key);
     }
+    let file = fetch_key(link, ticket).await?;
+    let load = move |executor: &Executor| {
+        let key = Evaluator::load(&file, executor.options.catalogue, &executor.backend)
+            .context("cannot load the key")?;
+        let size = key.size() as u64;
+        Ok(executor.keys.insert_gate_key(handle, key, size))
+    };
+    executor.compute(load).await
+}
+
+/// As [`gate_key`], for a batch key.
+async fn batch_key(
+    executor: &Arc<Executor>,
+    link: &mut Link,
+    handle: String,
+    ticket: Option<api::Ticket>,
+) -> Result<Arc<BatchEvaluator>> {
+    // On the computing threads, so that a load for a revoked task has ended, and may have brought it.
+    let cached = executor.compute({
+        let handle = handle.clone();
+        move |executor| Ok(executor.keys.batch.get(&handle))
+    });
+    if let Some(key) = cached.await? {
+        return Ok(key);
+    }
+    executor.keys.make_room_for_batch_key();
+    let file = fetch_key(link, ticket).await?;
+    let load = move |executor: &Executor| {
+        let key = BatchEvaluator::load(&file, executor.options.catalogue)
+            .context("cannot load the batch key")?;
+        Ok(executor.keys.insert_batch_key(handle, key))
+    };
+    executor.compute(load).await
+}
+
+async fn fetch_key(link: &mut Link, ticket: Option<api::Ticket>) -> Result<Vec<u8>> {
     let mut stream = link.client.fetch_key(api::FetchKeyRequest { ticket }).await?.into_inner();
     let mut file = Vec::new();
     while let Some(message) = stream.message().await? {
         file.extend_from_slice(&message.chunk);
     }
-    let load = move |executor: &Executor| {
-        let key = Evaluator::load(&file, executor.options.catalogue, &executor.backend)
-            .context("cannot load the key")?;
-        let size = key.size() as u64;
-        Ok(executor.caches.keys.insert(handle, key, size))
-    };
-    executor.compute(load).await
+    Ok(file)
 }
 
 async fn fetch(link: &mut Link, task: &api::Task) -> Result<TaskInput> {
@@ -147,13 +197,13 @@ async fn fetch(link: &mut Link, task: &api::Task) -> Result<TaskInput> {
         .fetch_input(api::FetchInputRequest { ticket: task.ticket.clone() })
         .await?
         .into_inner();
-    let mut input =
-        TaskInput { task: task.clone(), job: Vec::new(), wires: Vec::new(), parts: Parts::new() };
+    let mut input = TaskInput { task: task.clone(), ..TaskInput::default() };
     while let Some(message) = stream.message().await? {
-        input.job.extend_from_slice(&message.job);
+        let row = message.row as usize;
+        input.rows.entry(row).or_default().extend_from_slice(&message.job);
         input.wires.extend_from_slice(&message.wires);
         for (place, chunk) in message.parts {
-            input.parts.entry(place as usize).or_default().extend_from_slice(&chunk);
+            input.parts.entry((row, place as usize)).or_default().extend_from_slice(&chunk);
         }
     }
     Ok(input)

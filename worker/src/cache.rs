@@ -1,27 +1,9 @@
-//! What a worker keeps between tasks: loaded keys, and compiled circuits.
+//! A cache for what a worker keeps between tasks: loaded keys, and compiled circuits.
 
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use bytesize::ByteSize;
 use lru::LruCache;
-use veilhash_circuit::{Circuit, Request};
-use veilhash_gates::Evaluator;
-
-/// How many compiled circuits are kept.
-const CIRCUITS: u64 = 16;
-
-pub(crate) struct Caches {
-    /// Loaded keys, by the coordinator's handle, which no two tenants share.
-    pub keys: Cache<String, Evaluator>,
-    pub circuits: Cache<Request, Circuit>,
-}
-
-impl Caches {
-    pub fn new(key_bytes: ByteSize) -> Self {
-        Self { keys: Cache::new(key_bytes.0), circuits: Cache::new(CIRCUITS) }
-    }
-}
 
 /// Values of bounded total weight. The least recently used are evicted first.
 pub(crate) struct Cache<K, V> {
@@ -31,7 +13,7 @@ pub(crate) struct Cache<K, V> {
 }
 
 impl<K: Clone + Eq + Hash, V> Cache<K, V> {
-    fn new(capacity: u64) -> Self {
+    pub fn new(capacity: u64) -> Self {
         Self { capacity, entries: Mutex::new(LruCache::unbounded()) }
     }
 
@@ -48,6 +30,14 @@ impl<K: Clone + Eq + Hash, V> Cache<K, V> {
             entries.pop_lru();
         }
         value
+    }
+
+    /// Evicts values until those that are left weigh at most `most`.
+    pub fn shrink_to(&self, most: u64) {
+        let mut entries = self.entries();
+        while Self::weight(&entries) > most {
+            entries.pop_lru();
+        }
     }
 
     /// The keys, least recently used first, and the total weight.

@@ -38,10 +38,15 @@ struct Cli {
     #[arg(long, env = "VEILHASH_BACKEND", default_value = "auto")]
     backend: BackendOption,
 
-    /// The memory for cached keys. The key in use is kept whatever its size; the largest take 365 MB
+    /// The memory for cached keys. The key in use is kept whatever its size
     /// [default: 2 GiB, or 8 GiB on each GPU; never more than half a GPU's free memory]
     #[arg(long, env = "VEILHASH_KEY_CACHE", value_name = "SIZE")]
     key_cache: Option<ByteSize>,
+
+    /// The memory that the worker may use. With too little for the batch engine, it runs gates alone
+    /// [default: the machine's, or its container's limit]
+    #[arg(long, env = "VEILHASH_MEMORY", value_name = "SIZE")]
+    memory: Option<ByteSize>,
 
     /// The certificate of the cluster's authority [default: the system's roots]
     #[arg(long, env = "VEILHASH_CA", value_name = "FILE")]
@@ -127,6 +132,7 @@ fn run(cli: Cli, catalogue: Catalogue) -> Result<()> {
         backend: cli.backend,
         threads: cli.threads.unwrap_or(defaults.threads),
         key_cache: cli.key_cache,
+        memory: cli.memory.unwrap_or(defaults.memory),
         name: cli.name.unwrap_or(defaults.name),
         ready_file: cli.ready_file,
         ..defaults

@@ -2,27 +2,24 @@
 //! after another.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use bytesize::ByteSize;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 use veilhash_gates::BackendChoice;
 use veilhash_runtime::describe;
 
-use crate::cache::Caches;
+use crate::gates::Circuits;
+use crate::keys::Keys;
+use crate::speed::Speed;
 use crate::{Options, session};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
-/// The default size of the key cache: room for five or six keys of the largest kinds.
-const KEY_CACHE: ByteSize = ByteSize::gib(2);
-
-/// The default size of the key cache on a device with memory of its own, where loading a key costs
-/// more than a hash.
-const DEVICE_KEY_CACHE: ByteSize = ByteSize::gib(8);
+/// How many compiled circuits are kept.
+const CIRCUITS: u64 = 16;
 
 /// A back end that joins the pool by itself. A worker has one for each GPU, or one for the CPU.
 /// They all use the worker's name, so that one never checks another's result.
@@ -30,37 +27,35 @@ pub(crate) struct Executor {
     pub options: Options,
     pub backend: BackendChoice,
     pool: rayon::ThreadPool,
-    pub caches: Caches,
+    /// Held while the threads compute. A revoked task takes a moment to stop, and there may not be
+    /// the memory for the next one beside it.
+    computing: Mutex<()>,
+    pub keys: Keys,
+    pub circuits: Circuits,
+    pub runs_batch: bool,
     pub draining: CancellationToken,
-    recent: Mutex<RecentWork>,
-}
-
-/// Totals over past tasks, in which each task counts half as much as the next.
-#[derive(Clone, Copy, Default)]
-struct RecentWork {
-    gates: f64,
-    seconds: f64,
+    pub gates_speed: Speed,
+    pub batch_speed: Speed,
 }
 
 impl Executor {
     pub fn new(
         options: Options,
         backend: BackendChoice,
+        runs_batch: bool,
         draining: CancellationToken,
     ) -> Result<Self> {
-        let key_cache = match backend.device_memory() {
-            Some(free) => {
-                options.key_cache.unwrap_or(DEVICE_KEY_CACHE).min(ByteSize(free as u64 / 2))
-            }
-            None => options.key_cache.unwrap_or(KEY_CACHE),
-        };
         Ok(Self {
             pool: rayon::ThreadPoolBuilder::new().num_threads(options.threads.get()).build()?,
+            computing: Mutex::default(),
+            keys: Keys::new(&options, backend.device_memory()),
+            circuits: Circuits::new(CIRCUITS),
             options,
             backend,
-            caches: Caches::new(key_cache),
+            runs_batch,
             draining,
-            recent: Mutex::default(),
+            gates_speed: Speed::default(),
+            batch_speed: Speed::default(),
         })
     }
 
@@ -81,6 +76,12 @@ impl Executor {
                     }
                     Some(status) if status.code() == Code::PermissionDenied => {
                         bail!("{}", status.message())
+                    }
+                    Some(status) if status.code() == Code::Unimplemented => {
+                        bail!(
+                            "the address is not a coordinator's port for workers, and may be its port \
+                             for clients; give --coordinator the other one, which is 7811 by default"
+                        )
                     }
                     _ => reason_for(&error),
                 },
@@ -109,6 +110,7 @@ impl Executor {
     ) -> Result<T> {
         let executor = Arc::clone(self);
         tokio::task::spawn_blocking(move || {
+            let _alone = executor.computing.lock().unwrap_or_else(PoisonError::into_inner);
             let outcome = executor.pool.install(|| work(&executor));
             if outcome.is_err() && executor.check_alive().is_err() {
                 executor.draining.cancel();
@@ -116,21 +118,6 @@ impl Executor {
             outcome
         })
         .await?
-    }
-
-    pub fn record_speed(&self, gates: u64, time: Duration) {
-        let mut recent = self.recent.lock().expect("nothing panics while it is held");
-        if gates > 0 {
-            recent.gates = recent.gates / 2.0 + gates as f64;
-            recent.seconds = recent.seconds / 2.0 + time.as_secs_f64();
-        }
-    }
-
-    /// The speed of recent tasks, or zero before the first one.
-    pub fn gates_per_second(&self) -> f64 {
-        let RecentWork { gates, seconds } =
-            *self.recent.lock().expect("nothing panics while it is held");
-        if gates > 0.0 { gates / seconds } else { 0.0 }
     }
 }
 

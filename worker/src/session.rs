@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::MissedTickBehavior;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
+use veilhash_gates::BackendChoice;
 use veilhash_proto::worker as api;
 use veilhash_proto::worker::attend_request::Content as FromWorker;
 use veilhash_proto::worker::attend_response::Content as ToWorker;
@@ -54,9 +55,15 @@ pub(crate) async fn attend(executor: &Arc<Executor>, attempt: usize) -> Result<(
                 None => return Ok(()),
             },
             _ = heartbeats.tick() => {
-                let (keys, cache_bytes) = executor.caches.keys.contents();
+                let (keys, cache_bytes) = executor.keys.contents();
                 let progress = running.as_ref().map_or(0.0, RunningAssignment::progress);
-                link.send(FromWorker::Heartbeat(api::Heartbeat { progress, gates_per_second: executor.gates_per_second(), keys, cache_bytes }));
+                link.send(FromWorker::Heartbeat(api::Heartbeat {
+                    progress,
+                    gates_per_second: executor.gates_speed.gates_per_second(),
+                    batch_gates_per_second: executor.batch_speed.gates_per_second(),
+                    keys,
+                    cache_bytes,
+                }));
             }
             () = executor.draining.cancelled(), if !is_draining => {
                 link.send(FromWorker::Drain(api::Drain {}));
@@ -87,6 +94,9 @@ async fn join(
         threads: threads as u32,
         width: backend.width(threads) as u32,
         gates_per_second: backend.guessed_speed(threads),
+        batch_arithmetic: if executor.runs_batch { veilhash_batch::ARITHMETIC } else { "" }
+            .to_owned(),
+        batch_gates_per_second: BackendChoice::cpu().guessed_speed(threads),
     }));
     let mut incoming =
         link.client.attend(UnboundedReceiverStream::new(outgoing)).await?.into_inner();

@@ -27,6 +27,8 @@ pub struct Options {
     pub threads: NonZeroUsize,
     /// The memory for cached keys. The default depends on the back end.
     pub key_cache: Option<ByteSize>,
+    /// The memory that the worker may use. With too little, it does not run the batch engine.
+    pub memory: ByteSize,
     /// The worker's name in a coordinator's status.
     pub name: String,
     /// A file that exists while the worker is in a coordinator's pool.
@@ -42,6 +44,7 @@ impl Options {
             backend: BackendOption::Auto,
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             key_cache: None,
+            memory: crate::memory::of_this_process(),
             name: format!(
                 "{}:{}",
                 rustix::system::uname().nodename().to_string_lossy(),
@@ -64,9 +67,14 @@ impl Worker {
     pub fn new(mut options: Options) -> Result<Self> {
         let draining = CancellationToken::new();
         let mut executors = Vec::new();
+        let mut runs_batch = (options.check_batch_memory())
+            .inspect_err(|reason| tracing::warn!(%reason, "running gates alone"))
+            .is_ok();
         for backend in options.backend.choose(options.catalogue)? {
-            executors.push(Arc::new(Executor::new(options.clone(), backend, draining.clone())?));
-            // Only the first executor keeps the ready file.
+            let executor = Executor::new(options.clone(), backend, runs_batch, draining.clone())?;
+            executors.push(Arc::new(executor));
+            // Only the first executor runs the batch engine, and keeps the ready file.
+            runs_batch = false;
             options.ready_file = None;
         }
         Ok(Self { executors, draining })

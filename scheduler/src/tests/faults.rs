@@ -120,7 +120,7 @@ fn failed_attempts_add_up_when_a_job_is_removed_and_added_again() {
 }
 
 #[test]
-fn a_job_that_kills_the_only_worker_does_not_fail_the_rest_of_its_batch() {
+fn a_job_that_kills_the_only_worker_does_not_fail_the_rest_of_its_bundle() {
     let mut pool = Pool::with_workers(0);
     let mut queue = vec![(id(1), 0), (id(2), 0), (id(3), 0)];
     for worker in 1..=4 {

@@ -1,7 +1,8 @@
 //! The tests' harness: a scheduler on a mock clock, and jobs for it.
 
-mod batches;
+mod bundles;
 mod checked;
+mod engines;
 mod faults;
 mod policy;
 mod random;
@@ -84,18 +85,18 @@ impl Pool {
     }
 
     fn join_with_width(&mut self, worker: u128, gates_per_second: f64, width: u64) {
-        let spec = WorkerSpec {
-            name: worker.to_string(),
-            arithmetic: "kernel-1".to_owned(),
-            gates_per_second,
-            width,
-        };
+        let engine = EngineSpec { arithmetic: "kernel-1".to_owned(), gates_per_second, width };
+        self.join_with(worker, vec![engine]);
+    }
+
+    fn join_with(&mut self, worker: u128, engines: Vec<EngineSpec>) {
+        let spec = WorkerSpec { name: worker.to_string(), engines };
         self.send(Event::WorkerJoined(id(worker), spec));
     }
 
     fn beat(&mut self, worker: u128, progress: f64, keys: &[&str]) {
         let keys = keys.iter().map(ToString::to_string).collect();
-        self.send(Event::Heartbeat { worker: id(worker), progress, gates_per_second: None, keys });
+        self.send(Event::Heartbeat { worker: id(worker), progress, speeds: Vec::new(), keys });
     }
 
     fn add(&mut self, number: u128, spec: JobSpec) {

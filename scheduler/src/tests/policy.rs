@@ -55,13 +55,9 @@ fn a_short_job_does_not_wait_behind_a_long_one() {
 fn a_job_stays_within_one_arithmetic() {
     let mut pool = Pool::with_workers(1);
     pool.add(1, serial("a"));
-    let other = WorkerSpec {
-        name: "other".to_owned(),
-        arithmetic: "reference-1".to_owned(),
-        gates_per_second: 1e4,
-        width: 4,
-    };
-    pool.send(Event::WorkerJoined(id(2), other));
+    let other =
+        EngineSpec { arithmetic: "reference-1".to_owned(), gates_per_second: 1e4, width: 4 };
+    pool.join_with(2, vec![other]);
     pool.send(Event::WorkerLeft(id(1)));
     assert_eq!((pool.tasks(2), pool.scheduler.stalled_jobs()), (vec![], vec![(id(1), 1)]));
 }

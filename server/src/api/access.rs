@@ -140,6 +140,11 @@ impl Allowance {
         self.memory.merge(permits.map_err(|_| Refusal::Busy)?);
         Ok(())
     }
+
+    /// Counts memory that is used over and over, and so only where it passes its peak so far.
+    pub fn hold_at_least(&mut self, bytes: u64) -> Result<(), Refusal> {
+        self.hold(bytes.saturating_sub(self.bytes))
+    }
 }
 
 /// The next message of a caller's stream, if it comes in time.

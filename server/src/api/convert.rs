@@ -4,10 +4,11 @@ use std::time::{Duration, SystemTime};
 
 use prost_types::Timestamp;
 use veilhash_circuit::{Algorithm, Layout};
-use veilhash_keys::{KeyId, ResultFormat};
+use veilhash_keys::{EngineKind, KeyId, ResultFormat};
 use veilhash_proto::v1 as api;
 
 use super::Refusal;
+use crate::rows::RowsMode;
 use crate::store::{JobRecord, JobState, KeyRecord, WorkerRecord};
 use veilhash_scheduler::{JobId, WorkerState};
 
@@ -65,6 +66,24 @@ pub(super) fn format(number: i32) -> Result<ResultFormat, Refusal> {
     })
 }
 
+/// The engine that a caller named, if any.
+pub(super) fn engine(number: i32) -> Result<Option<EngineKind>, Refusal> {
+    Ok(match known(number, "engine")? {
+        api::Engine::Unspecified => None,
+        api::Engine::Gates => Some(EngineKind::Gates),
+        api::Engine::Batch => Some(EngineKind::Batch),
+    })
+}
+
+/// None for a job of one message.
+pub(super) fn rows_mode(number: i32) -> Result<Option<RowsMode>, Refusal> {
+    Ok(match known(number, "rows mode")? {
+        api::RowsMode::Unspecified => None,
+        api::RowsMode::Each => Some(RowsMode::Each),
+        api::RowsMode::MerkleRoot => Some(RowsMode::MerkleRoot),
+    })
+}
+
 /// Reads an enum's variant from its number. A number that a later release defines is refused,
 /// rather than taken for the default.
 fn known<T: TryFrom<i32>>(number: i32, what: &str) -> Result<T, Refusal> {
@@ -81,7 +100,7 @@ pub(super) fn key(record: KeyRecord) -> api::Key {
         rerandomizes: record.info.rerandomizes,
         create_time: Some(time(record.created, Duration::ZERO)),
         accepted_tags: record.info.accepted_tags.into_iter().map(Into::into).collect(),
-        ..Default::default()
+        batch_key_id: record.batch_key.map(|id| id.to_string()).unwrap_or_default(),
     }
 }
 
@@ -105,7 +124,9 @@ pub(super) fn job(record: JobRecord, retention: Duration) -> api::Job {
         bootstraps_done: if record.state == JobState::Succeeded {
             summary.bootstraps
         } else {
-            record.done
+            // On the batch engine, a bootstrap is worth many gates.
+            let done = u128::from(record.done.min(record.gates));
+            (done * u128::from(summary.bootstraps) / u128::from(record.gates.max(1))) as u64
         },
         log2_failure: summary.log2_failure,
         rerandomized: summary.rerandomized,
@@ -124,9 +145,16 @@ pub(super) fn job(record: JobRecord, retention: Duration) -> api::Job {
                 Some(ResultFormat::Halves) => api::ResultFormat::Halves,
             }
             .into(),
-            ..Default::default()
+            rows: result.rows,
         }),
-        ..Default::default()
+        engine: match record.engine {
+            EngineKind::Gates => api::Engine::Gates,
+            EngineKind::Batch => api::Engine::Batch,
+        }
+        .into(),
+        rows: summary.rows,
+        jobs_ahead: None,
+        seconds_left: None,
     }
 }
 
@@ -137,7 +165,9 @@ pub(super) fn worker(record: WorkerRecord) -> api::Worker {
         WorkerState::Draining => api::WorkerState::Draining,
         WorkerState::SetAside => api::WorkerState::SetAside,
     };
-    let WorkerRecord { name, backend, arithmetic, threads, gates_per_second, .. } = record;
+    let WorkerRecord {
+        name, backend, arithmetic, threads, gates_per_second, batch_arithmetic, ..
+    } = record;
     api::Worker {
         name,
         backend,
@@ -145,7 +175,7 @@ pub(super) fn worker(record: WorkerRecord) -> api::Worker {
         threads,
         gates_per_second,
         state: state.into(),
-        ..Default::default()
+        batch_arithmetic,
     }
 }
 

@@ -1,4 +1,4 @@
-//! Following, stopping and deleting jobs, and fetching their results.
+//! Following, stopping and deleting jobs.
 
 use std::time::{Duration, Instant};
 
@@ -8,8 +8,8 @@ use veilhash_proto::v1 as api;
 
 use super::{Call, Refusal, Replies, convert};
 use crate::dispatch::Notice;
-use crate::store::{Ending, Holder, JobRecord, JobState, PIECE_BYTES, Role};
-use veilhash_scheduler::{JobId, WorkerState};
+use crate::store::{Ending, Holder, JobRecord, JobState};
+use veilhash_scheduler::JobId;
 
 /// How often a watch looks for progress, and for endings on other coordinators.
 const WATCH_PERIOD: Duration = Duration::from_millis(500);
@@ -23,7 +23,9 @@ impl Call {
         request: api::GetJobRequest,
     ) -> Result<api::GetJobResponse, Refusal> {
         let job = self.job(convert::job_id(&request.job_id)?).await?;
-        Ok(api::GetJobResponse { job: Some(self.describe(job).await?) })
+        let (jobs_ahead, seconds_left) = self.outlook(&job).await?;
+        let job = api::Job { jobs_ahead, seconds_left, ..self.describe(job).await? };
+        Ok(api::GetJobResponse { job: Some(job) })
     }
 
     pub async fn watch_job(
@@ -86,34 +88,17 @@ impl Call {
         Ok(api::DeleteJobResponse {})
     }
 
-    pub async fn fetch_result(
-        self,
-        request: api::FetchResultRequest,
-    ) -> Result<Replies<api::FetchResultResponse>, Refusal> {
-        let job = self.job(convert::job_id(&request.job_id)?).await?;
-        if job.state != JobState::Succeeded {
-            return Err(Refusal::NoResult(job.state));
-        }
-        let result = self.store().blob(&job.holder(), Role::Result).await?;
-        let mut allowance = self.api.access.open_stream(&self.tenant)?;
-        allowance.hold(result.size.min(PIECE_BYTES as u64))?;
-        let reply = move |chunk: Result<_, _>| {
-            let _held = &allowance;
-            Ok(api::FetchResultResponse { chunk: chunk.map_err(Refusal::Store)? })
-        };
-        Ok(self.store().stream_blob(result).map(reply).boxed())
-    }
-
     pub async fn get_status(
         self,
         _: api::GetStatusRequest,
     ) -> Result<api::GetStatusResponse, Refusal> {
         let workers = self.store().database.workers().await?;
+        let (queued_jobs, running_jobs) = self.store().count_jobs(Some(&self.tenant)).await?;
         Ok(api::GetStatusResponse {
             version: crate::VERSION.to_owned(),
             workers: workers.into_iter().map(convert::worker).collect(),
-            queued_jobs: self.store().count_jobs(Some(&self.tenant), JobState::Queued).await?,
-            running_jobs: self.store().count_jobs(Some(&self.tenant), JobState::Running).await?,
+            queued_jobs,
+            running_jobs,
             stored_bytes: self.store().stored_bytes(&self.tenant).await?,
         })
     }
@@ -133,31 +118,6 @@ impl Call {
             job.summary.result = self.store().spec(job.id).await?.map(|spec| spec.result_shape());
         }
         Ok(convert::job(job, self.services().timing.retention))
-    }
-
-    /// What keeps a queued job from being claimed at all.
-    async fn obstacle(&self, job: &JobRecord) -> Result<Option<String>, Refusal> {
-        if let Some(source) = self.store().awaited_source(job.id).await? {
-            return Ok(Some(format!("waiting for job {source}")));
-        }
-        let arithmetic = job.arithmetic.as_ref().filter(|_| !job.any_arithmetic);
-        let able = (self.api.dispatcher.status().borrow().workers.iter())
-            .filter(|worker| matches!(worker.state, WorkerState::Idle | WorkerState::Busy))
-            .filter(|worker| arithmetic.is_none_or(|arithmetic| *arithmetic == worker.arithmetic))
-            .count();
-        Ok(Some(match (able, arithmetic) {
-            _ if !self.api.dispatcher.is_ready() => {
-                "waiting for the server's database, which takes no writes".to_owned()
-            }
-            (0, None) => "waiting for a worker: none is connected".to_owned(),
-            (0, Some(arithmetic)) => {
-                format!("waiting for a worker: none with arithmetic {arithmetic} is connected")
-            }
-            (1, _) if job.checked => {
-                "waiting for a second worker, as the job is checked".to_owned()
-            }
-            _ => return Ok(None),
-        }))
     }
 
     /// Waits until the job differs from `last`, or for [`WATCH_KEEPALIVE`], and describes it. Gives

@@ -35,7 +35,10 @@ impl Call {
     ) -> Result<api::DeleteKeyResponse, Refusal> {
         let id = convert::key_id(&request.key_id)?;
         match self.store().jobs_using(&self.tenant, id).await? {
-            0 if self.store().delete_key(&self.tenant, id).await? => Ok(api::DeleteKeyResponse {}),
+            0 if self.store().delete_key(&self.tenant, id).await? => {
+                self.store().delete_unused_batch_keys().await?;
+                Ok(api::DeleteKeyResponse {})
+            }
             0 => Err(Refusal::NoKey(id)),
             jobs => Err(Refusal::KeyInUse(jobs)),
         }

@@ -1,11 +1,20 @@
 //! The gRPC services. This file only authenticates the clients' calls and routes them.
 
 mod access;
+mod batch_key;
 mod convert;
+mod fingerprint;
 mod jobs;
 mod keys;
+mod outlook;
+mod pages;
+mod parts;
 mod refusal;
+mod results;
+mod row_stream;
+mod rows;
 mod session;
+mod submission;
 mod submit;
 mod upload;
 mod workers;
@@ -14,13 +23,12 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
+use veilhash_proto::v1 as api;
 use veilhash_proto::v1::veilhash_service_server::VeilhashService;
-use veilhash_proto::v1::{self as api, batch_submit_jobs_request, submit_job_request};
 
 use access::Caller;
 pub(crate) use access::{Access, DEFAULT_TENANT, Guard};
 use refusal::Refusal;
-use submit::Submitted;
 pub(crate) use workers::WorkerApi;
 
 use crate::Dispatcher;
@@ -123,31 +131,14 @@ impl VeilhashService for ClientApi {
         &self,
         request: Request<Streaming<api::SubmitJobRequest>>,
     ) -> Reply<api::SubmitJobResponse> {
-        let read = |message: api::SubmitJobRequest| match message.content? {
-            submit_job_request::Content::Spec(spec) => Some(Submitted::Spec(spec)),
-            submit_job_request::Content::Chunk(chunk) => Some(Submitted::Chunk(chunk)),
-            submit_job_request::Content::Row(_) | submit_job_request::Content::End(_) => None,
-        };
-        self.answer(request, |call, stream| async move {
-            Ok(api::SubmitJobResponse { job: call.submit(stream, read, 1).await?.pop() })
-        })
-        .await
+        self.answer(request, Call::submit_job).await
     }
 
     async fn batch_submit_jobs(
         &self,
         request: Request<Streaming<api::BatchSubmitJobsRequest>>,
     ) -> Reply<api::BatchSubmitJobsResponse> {
-        let read = |message: api::BatchSubmitJobsRequest| match message.content? {
-            batch_submit_jobs_request::Content::Spec(spec) => Some(Submitted::Spec(spec)),
-            batch_submit_jobs_request::Content::Chunk(chunk) => Some(Submitted::Chunk(chunk)),
-        };
-        self.answer(request, |call, stream| async move {
-            Ok(api::BatchSubmitJobsResponse {
-                jobs: call.submit(stream, read, submit::MAX_BATCH).await?,
-            })
-        })
-        .await
+        self.answer(request, Call::batch_submit_jobs).await
     }
 
     async fn get_job(&self, request: Request<api::GetJobRequest>) -> Reply<api::GetJobResponse> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use bytesize::ByteSize;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
-use veilhash_keys::{KeyId, PlanError};
+use veilhash_keys::{KeyId, NotForBatch, PlanError};
 
 use crate::intake::IntakeError;
 use crate::store::{JobState, StoreError};
@@ -25,6 +25,15 @@ pub(crate) enum Refusal {
     Plan(#[from] PlanError),
     #[error("part {0}: {1}")]
     BadPart(usize, veilhash_keys::Error),
+    /// The row is counted from 1.
+    #[error("row {0}: {1}")]
+    InRow(u64, Box<Refusal>),
+    #[error(
+        "key {0} has no batch key, which the batch engine needs; make one with `veilhash keygen --batch`, and send it with `veilhash key upload`"
+    )]
+    NoBatchKey(KeyId),
+    #[error("the batch key is refused: {0}")]
+    BadBatchKey(String),
     #[error("the key is refused: {0}")]
     BadKey(String),
     #[error("the upload has id {actual}, not the {expected} that it named; upload it again")]
@@ -73,16 +82,32 @@ impl Refusal {
         Self::Invalid(reason.to_string())
     }
 
+    /// Says which row, counted from 1, is at fault, unless none is.
+    pub fn in_row(self, row: u64) -> Self {
+        match self {
+            Self::Store(_)
+            | Self::Transport(_)
+            | Self::Idle
+            | Self::Busy
+            | Self::StorageQuota(_) => self,
+            _ => Self::InRow(row, Box::new(self)),
+        }
+    }
+
     fn code_and_reason(&self) -> (Code, &'static str) {
         match self {
+            Self::Plan(PlanError::Noise(_) | PlanError::Batch(NotForBatch::Noise(_))) => {
+                (Code::InvalidArgument, "TOO_NOISY")
+            }
             Self::Unauthenticated => (Code::Unauthenticated, "UNAUTHENTICATED"),
             Self::OtherUser => (Code::PermissionDenied, "OTHER_USER"),
-            Self::Invalid(_) | Self::Plan(PlanError::Request(_)) => {
+            Self::Invalid(_) | Self::Plan(PlanError::Request(_) | PlanError::Batch(_)) => {
                 (Code::InvalidArgument, "INVALID_REQUEST")
             }
-            Self::Plan(PlanError::Noise(_)) => (Code::InvalidArgument, "TOO_NOISY"),
             Self::BadPart(..) => (Code::InvalidArgument, "INVALID_CIPHERTEXT"),
-            Self::BadKey(_) => (Code::InvalidArgument, "INVALID_KEY"),
+            Self::InRow(_, refusal) => refusal.code_and_reason(),
+            Self::NoBatchKey(_) => (Code::FailedPrecondition, "NO_BATCH_KEY"),
+            Self::BadKey(_) | Self::BadBatchKey(_) => (Code::InvalidArgument, "INVALID_KEY"),
             Self::TooLarge { .. } => (Code::InvalidArgument, "TOO_LARGE"),
             Self::UploadMismatch { .. } => (Code::DataLoss, "UPLOAD_MISMATCH"),
             Self::UploadIncomplete { .. } => (Code::FailedPrecondition, "UPLOAD_INCOMPLETE"),

@@ -15,7 +15,7 @@ use super::{Caller, Refusal, WorkerApi};
 use crate::dispatch::{Heartbeat, Notice, Order, Ticket};
 use crate::printable;
 use crate::store::WorkerRecord;
-use veilhash_scheduler::{Dismissal, Task, Work, WorkerId, WorkerSpec, WorkerState};
+use veilhash_scheduler::{Dismissal, EngineSpec, Task, Work, WorkerId, WorkerSpec, WorkerState};
 
 /// How often a worker's token is checked again.
 const RECHECK: Duration = Duration::from_secs(2);
@@ -50,12 +50,17 @@ impl Session {
         }
         let name = format!("{credential}/{}", printable(&hello.name, 80));
         let arithmetic = printable(&hello.arithmetic, 40);
-        let spec = WorkerSpec {
-            name: name.clone(),
-            arithmetic: arithmetic.clone(),
-            gates_per_second: hello.gates_per_second.max(1.0),
-            width: hello.width.max(1).into(),
+        let batch_arithmetic = printable(&hello.batch_arithmetic, 40);
+        let engine = |arithmetic: &str, gates_per_second: f64, width: u32| EngineSpec {
+            arithmetic: arithmetic.to_owned(),
+            gates_per_second: gates_per_second.max(1.0),
+            width: width.max(1).into(),
         };
+        let mut engines = vec![engine(&arithmetic, hello.gates_per_second, hello.width)];
+        if !batch_arithmetic.is_empty() {
+            engines.push(engine(&batch_arithmetic, hello.batch_gates_per_second, 1));
+        }
+        let spec = WorkerSpec { name: name.clone(), engines };
         let backend = printable(&hello.backend, 80);
         tracing::info!(worker = name, backend, threads = hello.threads, "a worker joined");
         let record = WorkerRecord {
@@ -64,6 +69,8 @@ impl Session {
             arithmetic,
             threads: hello.threads,
             gates_per_second: 0.0,
+            batch_arithmetic,
+            batch_gates_per_second: 0.0,
             cache_bytes: 0,
             state: WorkerState::Idle,
         };
@@ -113,8 +120,9 @@ impl Session {
                     None => return Ok(()),
                 },
                 Some(order) = orders.recv() => match order {
-                    Order::Assign(key, tasks) => {
-                        self.tell(ToWorker::Assignment(api::Assignment { key, tasks: tasks.iter().map(|task| self.task(task)).collect() }));
+                    Order::Assign { key, arithmetic, tasks } => {
+                        let tasks = tasks.iter().map(|task| self.task(task)).collect();
+                        self.tell(ToWorker::Assignment(api::Assignment { key, arithmetic, tasks }));
                     }
                     Order::Revoke(ticket) => self.tell(ToWorker::Revoked(ticket)),
                     Order::Leave(Dismissal::Drained) => return Ok(()),
@@ -131,10 +139,11 @@ impl Session {
         self.api.dispatcher.notify(match message {
             Some(FromWorker::Heartbeat(heartbeat)) => {
                 let progress = Some(heartbeat.progress).filter(|share| (0.0..=1.0).contains(share));
+                let measured = |speed: f64| (speed.is_normal() && speed > 0.0).then_some(speed);
                 let heartbeat = Heartbeat {
                     progress: progress.unwrap_or(0.0),
-                    gates_per_second: Some(heartbeat.gates_per_second)
-                        .filter(|speed| speed.is_normal() && *speed > 0.0),
+                    gates_per_second: measured(heartbeat.gates_per_second),
+                    batch_gates_per_second: measured(heartbeat.batch_gates_per_second),
                     keys: heartbeat.keys,
                     cache_bytes: heartbeat.cache_bytes,
                 };

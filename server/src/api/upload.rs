@@ -10,6 +10,7 @@ use veilhash_keys::{HEADER_LENGTH, KeyId, KeyInfo, KeyKind};
 use veilhash_proto::v1 as api;
 
 use super::access::next;
+use super::batch_key::ExpectedBatchKey;
 use super::{Call, Refusal, convert};
 use crate::intake::MAX_NATIVE_KEY;
 use crate::store::{Blob, Holder, KeyRecord, Role, StoreError};
@@ -42,14 +43,16 @@ impl Call {
             &self.tenant,
             named.map_or_else(|| uuid::Uuid::new_v4().to_string(), |id| id.to_string()),
         );
+        let batch_key = self.expect_batch_key(&first.batch_key_of).await?;
+        let batch_key = batch_key.as_ref();
 
-        let outcome = match self.known_key(named).await? {
+        let outcome = match self.uploaded(named, batch_key).await? {
             Some(key) => Ok(key),
-            None => self.receive_key(&upload, named, first, &mut stream).await,
+            None => self.receive_key(&upload, named, batch_key, first, &mut stream).await,
         };
         // Another upload of the same key may have ended first, and taken the segments with it.
         let outcome = match outcome {
-            Err(refusal) => self.known_key(named).await?.ok_or(refusal),
+            Err(refusal) => self.uploaded(named, batch_key).await?.ok_or(refusal),
             done => done,
         };
         let can_resume = match &outcome {
@@ -76,22 +79,29 @@ impl Call {
         Ok(api::UploadKeyResponse { key: Some(convert::key(key)) })
     }
 
-    async fn known_key(&self, id: Option<KeyId>) -> Result<Option<KeyRecord>, StoreError> {
-        match id {
-            Some(id) => self.store().key(&self.tenant, id).await,
-            None => Ok(None),
-        }
+    /// The key, if the file that an upload names is here already.
+    async fn uploaded(
+        &self,
+        named: Option<KeyId>,
+        batch_key: Option<&ExpectedBatchKey>,
+    ) -> Result<Option<KeyRecord>, StoreError> {
+        let Some(id) = named else { return Ok(None) };
+        let key =
+            self.store().key(&self.tenant, batch_key.map_or(id, |batch_key| batch_key.of)).await?;
+        Ok(key.filter(|key| batch_key.is_none() || key.batch_key == named))
     }
 
     async fn receive_key(
         &self,
         upload: &Holder,
         named: Option<KeyId>,
+        batch_key: Option<&ExpectedBatchKey>,
         first: api::UploadKeyRequest,
         stream: &mut Streaming<api::UploadKeyRequest>,
     ) -> Result<KeyRecord, Refusal> {
         let size = first.size;
-        check_size(size, self.services().limits.max_key_size)?;
+        let limit = self.services().limits.max_key_size;
+        check_size(size, limit)?;
         self.check_room(size.saturating_sub(first.offset)).await?;
         let mut segments = self.segments(upload, first.offset).await?;
         if length(&segments) != first.offset {
@@ -106,14 +116,14 @@ impl Call {
                 None => has_more = false,
             }
             if segments.is_empty() && (pending.len() >= HEADER_LENGTH || !has_more) {
-                kind_of(&pending)?;
+                match batch_key {
+                    Some(batch_key) => batch_key.check_start(&pending, size)?,
+                    None => drop(kind_of(&pending)?),
+                }
             }
             while pending.len() >= SEGMENT_BYTES || (!has_more && !pending.is_empty()) {
                 let segment = pending.split_to(pending.len().min(SEGMENT_BYTES)).freeze();
-                check_size(
-                    length(&segments) + segment.len() as u64,
-                    self.services().limits.max_key_size,
-                )?;
+                check_size(length(&segments) + segment.len() as u64, limit)?;
                 self.check_room(segment.len() as u64).await?;
                 segments
                     .push(self.store().write_segment(upload, length(&segments), segment).await?);
@@ -122,7 +132,10 @@ impl Call {
         if length(&segments) < size {
             return Err(Refusal::UploadIncomplete { received: length(&segments) });
         }
-        self.take_in(named, &segments).await
+        match batch_key {
+            Some(batch_key) => self.take_in_batch_key(batch_key, named, &segments).await,
+            None => self.take_in(named, &segments).await,
+        }
     }
 
     /// Checks a whole upload, and keeps the key that it holds.
@@ -136,10 +149,8 @@ impl Call {
         }
         let id = KeyId(hasher.finalize().into());
         let size = hasher.count();
-        if let Some(expected) = named.filter(|&expected| expected != id) {
-            return Err(Refusal::UploadMismatch { expected, actual: id });
-        }
-        if let Some(key) = self.known_key(Some(id)).await? {
+        check_id(named, id)?;
+        if let Some(key) = self.uploaded(Some(id), None).await? {
             return Ok(key);
         }
 
@@ -172,13 +183,21 @@ impl Call {
         Ok(segments)
     }
 
-    fn read(&self, segments: &[Blob]) -> BoxStream<'static, Result<bytes::Bytes, StoreError>> {
+    pub fn read(&self, segments: &[Blob]) -> BoxStream<'static, Result<bytes::Bytes, StoreError>> {
         let store = self.store().clone();
         stream::iter(segments.to_vec()).flat_map(move |segment| store.stream_blob(segment)).boxed()
     }
 }
 
-fn length(segments: &[Blob]) -> u64 {
+/// Refuses a file that is not the one that its upload named.
+pub(super) fn check_id(named: Option<KeyId>, actual: KeyId) -> Result<(), Refusal> {
+    match named {
+        Some(expected) if expected != actual => Err(Refusal::UploadMismatch { expected, actual }),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn length(segments: &[Blob]) -> u64 {
     segments.last().map_or(0, |last| last.place + last.size)
 }
 

@@ -19,9 +19,10 @@ use super::session::Session;
 use super::{Access, Caller, Refusal, Replies, Reply};
 use crate::Dispatcher;
 use crate::dispatch::{Notice, Output, Setback, Ticket};
+use crate::inputs::{JobInputs, KeyFile};
 use crate::services::Services;
-use crate::snapshot::{JobInputs, WireSnapshot};
-use crate::store::{JobFailure, StoreError};
+use crate::snapshot::WireSnapshot;
+use crate::store::{JobFailure, Role, StoreError};
 
 /// The limit on a job's two result files together. Those of the longest digest take less.
 const MAX_FILE_BYTES: usize = 400 << 20;
@@ -55,7 +56,9 @@ impl WorkerService for WorkerApi {
     ) -> Reply<Self::FetchKeyStream> {
         let (ticket, _, snapshot) = self.redeem(request.into_inner().ticket).await?;
         self.services.metrics.key_cache_misses.inc();
-        let file = self.services.store.stream_blob(snapshot.job.key_file.clone());
+        let store = self.services.store.clone();
+        let file = stream::iter(snapshot.job.key.blobs.clone())
+            .flat_map(move |blob| store.stream_blob(blob));
         let api = self.clone();
         let job = snapshot.job;
         let replies = file.map_ok(|chunk| api::FetchKeyResponse { chunk }).or_else(move |error| {
@@ -78,18 +81,23 @@ impl WorkerService for WorkerApi {
         let job = Arc::clone(&snapshot.job);
         let wires = snapshot.input_wires(&task.work).await;
         let parts = job.input_parts(&task.work);
-        let bytes = wires.len() as u64 + parts.iter().map(|part| part.size).sum::<u64>();
+        let bytes = wires.len() as u64 + parts.iter().map(|(_, part)| part.size()).sum::<u64>();
         self.services.metrics.task_bytes.inc_by(bytes);
 
-        let description = chunks(job.description.clone())
-            .map(|job| api::FetchInputResponse { job, ..Default::default() });
+        let description = (0..).zip(job.descriptions.clone()).flat_map(|(row, description)| {
+            chunks(description).map(move |job| api::FetchInputResponse {
+                row,
+                job,
+                ..Default::default()
+            })
+        });
         let wires =
             chunks(wires).map(|wires| api::FetchInputResponse { wires, ..Default::default() });
         let store = self.services.store.clone();
-        let parts = stream::iter(parts).flat_map(move |part| {
-            let place = part.place as u32;
-            store.stream_blob(part).map_ok(move |chunk| api::FetchInputResponse {
-                parts: HashMap::from([(place, chunk)]),
+        let parts = stream::iter(parts).flat_map(move |((row, place), part)| {
+            part.stream(&store).map_ok(move |chunk| api::FetchInputResponse {
+                row: row as u32,
+                parts: HashMap::from([(place as u32, chunk)]),
                 ..Default::default()
             })
         });
@@ -108,7 +116,7 @@ impl WorkerService for WorkerApi {
         let mut stream = request.into_inner();
         let mut first = next(&mut stream).await?.unwrap_or_default();
         let (ticket, task, WireSnapshot { job, .. }) = self.redeem(first.ticket.take()).await?;
-        let expected = job.output_length(&task.work);
+        let expected = job.program.output_length(&task.work);
         let output = receive(first, &mut stream, expected.unwrap_or(MAX_FILE_BYTES)).await?;
         let bytes = [&output.wires, &output.result, &output.full_digest]
             .map(Bytes::len)
@@ -117,7 +125,8 @@ impl WorkerService for WorkerApi {
         self.services.metrics.task_bytes.inc_by(bytes as u64);
 
         let (output, hash) = crate::blocking(move || {
-            let hash = is_well_formed(&output, expected).then(|| fingerprint(&output));
+            let hash = is_well_formed(&output, expected, job.program.full_digest_kind())
+                .then(|| fingerprint(&output));
             (output, hash)
         })
         .await;
@@ -154,7 +163,13 @@ impl WorkerApi {
     /// uploading it again mends it.
     async fn key_setback(&self, job: &JobInputs, error: &StoreError) -> Setback {
         let StoreError::Damaged(_) = error else { return error.into() };
-        match self.services.store.drop_damaged_key(&job.key, &job.key_file).await {
+        let store = &self.services.store;
+        let KeyFile { holder, blobs } = &job.key;
+        let is_mended = match blobs[0].role {
+            Role::BatchKey => store.drop_damaged_batch_key(holder, &blobs[0]).await,
+            _ => store.drop_damaged_key(holder, &blobs[0]).await,
+        };
+        match is_mended {
             Ok(true) => Setback::Passing("its key has been uploaded again".to_owned()),
             Ok(false) => {
                 let detail = format!("{error}; upload it and submit the job again");
@@ -187,7 +202,7 @@ async fn receive(
 
 /// Whether an output has the form that its task calls for. `expected` is the length of the wires,
 /// or `None` if the task finishes its job, and so gives files.
-fn is_well_formed(output: &Output, expected: Option<usize>) -> bool {
+fn is_well_formed(output: &Output, expected: Option<usize>, full_digest: FileKind) -> bool {
     match expected {
         Some(length) => {
             output.wires.len() == length
@@ -196,7 +211,7 @@ fn is_well_formed(output: &Output, expected: Option<usize>) -> bool {
         }
         None => {
             output.wires.is_empty()
-                && FileKind::FullDigest.is_whole(&output.full_digest)
+                && full_digest.is_whole(&output.full_digest)
                 && FileKind::is_result(&output.result)
         }
     }

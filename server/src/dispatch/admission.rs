@@ -3,10 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use veilhash_scheduler::MAX_BATCH_JOBS;
+use veilhash_keys::EngineKind;
+use veilhash_scheduler::MAX_BUNDLE_JOBS;
 
 use super::JobStore;
 use super::event_loop::{Answer, EventLoop};
+use crate::engine_of;
 use crate::store::{JobRecord, StoreError, Vacancy};
 
 /// How many workers of different names there are of each arithmetic version.
@@ -14,13 +16,15 @@ type Pools = BTreeMap<String, usize>;
 
 /// The jobs that one pass claimed, and the error that cut it short, if any.
 pub(super) struct Admitted {
-    jobs: Vec<JobRecord>,
+    /// Each job, with the arithmetic version of the workers that it was claimed for.
+    jobs: Vec<(JobRecord, String)>,
     error: Option<StoreError>,
 }
 
 /// What counts of a job that this coordinator holds, towards its tenant's quota.
 struct Occupant {
     tenant: String,
+    engine: EngineKind,
     arithmetic: Option<String>,
     size_class: u32,
 }
@@ -38,6 +42,7 @@ impl<J: JobStore> EventLoop<J> {
         let occupants: Vec<Occupant> = (self.jobs.values())
             .map(|job| Occupant {
                 tenant: job.record.tenant.clone(),
+                engine: job.record.engine,
                 arithmetic: job.arithmetic.clone(),
                 size_class: job.record.size_class,
             })
@@ -52,13 +57,19 @@ impl<J: JobStore> EventLoop<J> {
     pub fn on_admitted(&mut self, admitted: Admitted) {
         self.admission.finish(admitted.error.as_ref());
         let pools = self.pools();
-        for record in admitted.jobs {
+        for (record, claimed_for) in admitted.jobs {
             // A job whose checkpoint no worker here can go on from, as after an upgrade, starts over.
             let needed = if record.checked { 2 } else { 1 };
             let has_workers =
                 |arithmetic| pools.get(arithmetic).is_some_and(|&count| count >= needed);
-            let may_resume = !record.any_arithmetic || record.arithmetic.iter().all(has_workers);
-            self.load(record, may_resume);
+            let bound = record
+                .arithmetic
+                .as_ref()
+                .filter(|&own| !record.any_arithmetic || has_workers(own));
+            // Left unbound, a job would take its worker's first engine, which is gates.
+            let of_batch = (record.engine == EngineKind::Batch).then_some(claimed_for);
+            let arithmetic = bound.cloned().or(of_batch);
+            self.load(record, arithmetic);
         }
         self.requeue_orphans();
     }
@@ -66,7 +77,9 @@ impl<J: JobStore> EventLoop<J> {
     fn pools(&self) -> Pools {
         let mut names: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         for worker in self.scheduler.workers_in_service() {
-            names.entry(&worker.arithmetic).or_default().insert(&worker.name);
+            for engine in &worker.engines {
+                names.entry(&engine.arithmetic).or_default().insert(&worker.name);
+            }
         }
         names.into_iter().map(|(arithmetic, names)| (arithmetic.to_owned(), names.len())).collect()
     }
@@ -76,14 +89,14 @@ async fn claim_jobs(
     store: &impl JobStore,
     pools: &Pools,
     occupants: &[Occupant],
-    claimed: &mut Vec<JobRecord>,
+    claimed: &mut Vec<(JobRecord, String)>,
 ) -> Result<(), StoreError> {
     let tenants = store.tenants_with_queued_jobs().await?;
     for tenant in &tenants {
         for (arithmetic, &workers) in pools {
-            let quota = (MAX_BATCH_JOBS + 2 * workers).div_ceil(tenants.len());
+            let quota = (MAX_BUNDLE_JOBS + 2 * workers).div_ceil(tenants.len());
             let mut classes: Vec<u32> = (occupants.iter())
-                .filter(|job| job.tenant == *tenant)
+                .filter(|job| job.tenant == *tenant && job.engine == engine_of(arithmetic))
                 .filter(|job| job.arithmetic.iter().all(|own| own == arithmetic))
                 .map(|job| job.size_class)
                 .collect();
@@ -94,7 +107,7 @@ async fn claim_jobs(
                 let vacancy = Vacancy { tenant, below_class, arithmetic, workers };
                 let Some(record) = store.claim(vacancy).await? else { break };
                 classes.push(record.size_class);
-                claimed.push(record);
+                claimed.push((record, arithmetic.clone()));
             }
         }
     }

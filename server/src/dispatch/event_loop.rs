@@ -138,7 +138,7 @@ impl<J: JobStore> EventLoop<J> {
     fn on_notice(&mut self, notice: Notice) {
         match notice {
             Notice::JobsQueued => self.admission.wake(),
-            Notice::JobGone(id) => self.forget(id),
+            Notice::JobGone(id) => self.forget_with_groups(id),
             Notice::WorkerJoined(id, spec, record, orders) => self.join(id, spec, record, orders),
             Notice::Heartbeat(id, heartbeat) => self.hear(id, heartbeat),
             Notice::WorkerDraining(id) => self.schedule(Event::WorkerDraining(id)),

@@ -79,7 +79,12 @@ pub(crate) struct Loaded<S> {
 /// How a running job ends.
 #[derive(Clone, Debug)]
 pub(crate) enum Outcome {
-    Succeeded { output: Output, arithmetic: String },
+    /// `gates` counts those of all its stages.
+    Succeeded {
+        output: Output,
+        arithmetic: String,
+        gates: u64,
+    },
     Failed(JobFailure),
 }
 

@@ -10,7 +10,7 @@ use veilhash_scheduler::{Event, JobId, JobSpec, Task, TicketId};
 
 use super::event_loop::{Answer, EventLoop};
 use super::{JobStore, Loaded, Outcome, Output, Setback, Snapshot};
-use crate::store::{Claim, JobProgress, JobRecord, Requeue, StoreError};
+use crate::store::{Claim, GroupOf, JobProgress, JobRecord, Requeue, StoreError};
 
 /// How often the delay before a job is claimed again may double.
 const MAX_DOUBLINGS: u64 = 5;
@@ -27,7 +27,7 @@ pub(super) struct HeldJob<S> {
 
 enum Phase<S> {
     Loading,
-    /// It has waited since this time for jobs that it could share a batch with.
+    /// It has waited since this time for jobs that it could share a bundle with.
     Loaded(Loaded<S>, Instant),
     Running(Running<S>),
     Releasing {
@@ -40,6 +40,8 @@ pub(super) struct Running<S> {
     /// Its key's handle.
     pub key: String,
     pub snapshot: S,
+    /// The gates of all its stages.
+    gates: u64,
     /// What the tasks of the current step have given so far.
     pub outputs: HashMap<TicketId, Output>,
     /// How many stages its stored checkpoint has done.
@@ -73,14 +75,16 @@ impl<J: JobStore> EventLoop<J> {
         job.expect("the scheduler has only jobs that are running")
     }
 
-    /// Takes a job that has just been claimed, in place of any earlier claim on it.
-    pub fn load(&mut self, record: JobRecord, may_resume: bool) {
+    /// Takes a job that has just been claimed, in place of any earlier claim on it. It is bound to
+    /// `arithmetic`, if that is given, and goes on from its checkpoint if that is of the same version.
+    pub fn load(&mut self, record: JobRecord, arithmetic: Option<String>) {
+        let may_resume = record.arithmetic == arithmetic;
         self.schedule(Event::JobRemoved(record.id));
         let record = Arc::new(record);
         let claim = record.claim();
         let job = HeldJob {
             record: Arc::clone(&record),
-            arithmetic: record.arithmetic.clone().filter(|_| may_resume),
+            arithmetic,
             progress: JobProgress { claim, done: record.done, detail: record.detail.clone() },
             phase: Phase::Loading,
         };
@@ -98,22 +102,23 @@ impl<J: JobStore> EventLoop<J> {
         }
     }
 
-    /// Hands loaded jobs to the scheduler. Jobs that could share a batch wait a little for each
+    /// Hands loaded jobs to the scheduler. Jobs that could share a bundle wait a little for each
     /// other, as the first would otherwise go to a worker alone.
     pub fn start_loaded_jobs(&mut self) {
-        let batch = |job: &JobRecord| (job.key.0, job.size_class);
+        let bundle = |job: &JobRecord| (job.key.0, job.size_class);
         let loading: BTreeSet<_> = (self.jobs.values())
             .filter(|job| matches!(job.phase, Phase::Loading))
-            .map(|job| batch(&job.record))
+            .map(|job| bundle(&job.record))
             .collect();
         let mut specs = Vec::new();
         for (&id, job) in &mut self.jobs {
             let Phase::Loaded(loaded, since) = &job.phase else { continue };
-            if loading.contains(&batch(&job.record)) && since.elapsed() < self.timing.period() {
+            if loading.contains(&bundle(&job.record)) && since.elapsed() < self.timing.period() {
                 continue;
             }
             let stage = loaded.snapshot.stage();
-            tracing::info!(job = %id, from_stage = stage, "a job starts");
+            let group = job.record.group.map(|group| group.number);
+            tracing::info!(job = %job.record.whole_job(), group, from_stage = stage, "a job starts");
             let spec = JobSpec {
                 tenant: job.record.tenant.clone(),
                 key: loaded.key.clone(),
@@ -129,6 +134,7 @@ impl<J: JobStore> EventLoop<J> {
             job.phase = Phase::Running(Running {
                 key: loaded.key.clone(),
                 snapshot: loaded.snapshot.clone(),
+                gates: loaded.stages.iter().map(|stage| stage.gates).sum(),
                 outputs: HashMap::new(),
                 saved_stage: stage,
                 checkpoint_due: Some(Instant::now() + self.timing.checkpoint_interval),
@@ -172,8 +178,10 @@ impl<J: JobStore> EventLoop<J> {
 
     /// Ends a job that the scheduler has finished, with the output of this ticket.
     pub fn finish(&mut self, id: JobId, ticket: TicketId) {
-        let output = self.scheduled(id).outputs.remove(&ticket).expect(COUNTED);
-        self.end(id, Outcome::Succeeded { output, arithmetic: self.arithmetic(id) });
+        let running = self.scheduled(id);
+        let output = running.outputs.remove(&ticket).expect(COUNTED);
+        let gates = running.gates;
+        self.end(id, Outcome::Succeeded { output, arithmetic: self.arithmetic(id), gates });
     }
 
     /// Ends a job that the scheduler does not have.
@@ -243,9 +251,17 @@ impl<J: JobStore> EventLoop<J> {
     /// Stops all work on a job that has ended, or is no longer this coordinator's.
     pub fn forget(&mut self, id: JobId) {
         self.schedule(Event::JobRemoved(id));
-        self.jobs.remove(&id);
-        let _ = self.endings.send(id);
+        let job = self.jobs.remove(&id);
+        let _ = self.endings.send(job.map_or(id, |job| job.record.whole_job()));
         self.admission.wake();
+    }
+
+    /// As [`Self::forget`], and the same for each of the job's groups.
+    pub fn forget_with_groups(&mut self, id: JobId) {
+        let groups = self.jobs.values().filter_map(|job| job.record.group);
+        let groups: Vec<JobId> = groups.filter(|group| group.job == id).map(GroupOf::id).collect();
+        // The last first, so that a worker that is freed is not given one that is about to go.
+        groups.into_iter().rev().chain([id]).for_each(|id| self.forget(id));
     }
 
     /// What the jobs' rows should say now.

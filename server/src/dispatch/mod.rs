@@ -65,8 +65,8 @@ pub(crate) struct Output {
 /// What a worker is told.
 #[derive(Debug)]
 pub(crate) enum Order {
-    /// Do these tasks, under the key with this handle.
-    Assign(String, Vec<Task>),
+    /// Do these tasks in this arithmetic version, under the key with this handle.
+    Assign { key: String, arithmetic: String, tasks: Vec<Task> },
     /// Drop this task.
     Revoke(TicketId),
     /// The session is over.
@@ -80,6 +80,8 @@ pub(crate) struct Heartbeat {
     pub progress: f64,
     /// None until it has been measured.
     pub gates_per_second: Option<f64>,
+    /// The same on the batch engine.
+    pub batch_gates_per_second: Option<f64>,
     /// The handles of the keys in its cache.
     pub keys: Vec<String>,
     pub cache_bytes: u64,
@@ -140,7 +142,7 @@ impl<S: Snapshot> Dispatcher<S> {
         self.status.clone()
     }
 
-    /// The ids of jobs as they end or leave this coordinator.
+    /// The ids of jobs as they, or their groups, end or leave this coordinator.
     pub fn endings(&self) -> broadcast::Receiver<JobId> {
         self.endings.subscribe()
     }

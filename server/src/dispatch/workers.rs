@@ -36,12 +36,15 @@ impl<J: JobStore> EventLoop<J> {
     }
 
     pub fn hear(&mut self, id: WorkerId, heartbeat: Heartbeat) {
-        let Heartbeat { progress, gates_per_second, keys, cache_bytes } = heartbeat;
+        let Heartbeat { progress, gates_per_second, batch_gates_per_second, keys, cache_bytes } =
+            heartbeat;
         if let Some(worker) = self.workers.get_mut(&id) {
             worker.record.gates_per_second = gates_per_second.unwrap_or(0.0);
+            worker.record.batch_gates_per_second = batch_gates_per_second.unwrap_or(0.0);
             worker.record.cache_bytes = cache_bytes;
         }
-        self.schedule(Event::Heartbeat { worker: id, progress, gates_per_second, keys });
+        let speeds = vec![gates_per_second, batch_gates_per_second];
+        self.schedule(Event::Heartbeat { worker: id, progress, speeds, keys });
     }
 
     pub fn task_and_snapshot(&mut self, ticket: Ticket) -> Option<(Task, J::Snapshot)> {
@@ -122,13 +125,15 @@ impl<J: JobStore> EventLoop<J> {
     fn assign(&mut self, id: WorkerId, tasks: Vec<Task>) {
         let worker = self.workers.get_mut(&id).expect("the scheduler has only connected workers");
         worker.assignment = tasks.iter().map(|task| task.ticket).collect();
+        let bound = self.scheduler.job(tasks[0].job).and_then(|job| job.arithmetic.clone());
+        let arithmetic = bound.expect("an assignment binds its jobs");
         for task in &tasks {
             let job = self.jobs.get_mut(&task.job).expect("the scheduler has only held jobs");
-            job.arithmetic = Some(worker.record.arithmetic.clone());
+            job.arithmetic = Some(arithmetic.clone());
         }
         self.metrics.assignments.inc();
         let key = self.scheduled(tasks[0].job).key.clone();
-        self.order(id, Order::Assign(key, tasks));
+        self.order(id, Order::Assign { key, arithmetic, tasks });
     }
 
     /// Sends a worker an order, unless its session has just ended.

@@ -18,7 +18,7 @@ use crate::config::StoreConfig;
 
 /// The tables that are copied, those that others refer to first, each with the version that
 /// added it. The rest describe running processes, or the store's identity.
-const TABLES: [(&str, usize); 7] = [
+const TABLES: [(&str, usize); 8] = [
     ("credentials", 1),
     ("blobs", 1),
     ("keys", 1),
@@ -26,6 +26,7 @@ const TABLES: [(&str, usize); 7] = [
     ("specs", 1),
     ("sources", 1),
     ("set_aside", 2),
+    ("batch_keys", 3),
 ];
 
 /// The first version of the store whose sweeper waits for a backup.

@@ -6,8 +6,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use sqlx::query;
 use uuid::Uuid;
 
-use super::database::{Statement, begin_if_changed};
-use super::{PIECE_BYTES, Store, StoreError, Transaction};
+use super::database::Statement;
+use super::{PIECE_BYTES, Store, StoreError, Write};
 
 /// Whose a blob is: a tenant's job, key or upload, by its id.
 #[derive(Clone, Debug)]
@@ -20,6 +20,11 @@ impl Holder {
     pub fn new(tenant: &str, id: impl ToString) -> Self {
         Self { tenant: tenant.to_owned(), id: id.to_string() }
     }
+
+    /// Binds a statement's first two parameters to the tenant and the id.
+    pub(super) fn bind(&self, statement: Statement) -> Statement {
+        statement.bind(&self.tenant).bind(&self.id)
+    }
 }
 
 /// What a blob is to its holder.
@@ -27,26 +32,40 @@ impl Holder {
 pub(crate) enum Role {
     /// The file that workers load.
     Key,
+    /// A piece of a batch key. Its place is its offset.
+    BatchKey,
     /// A piece of an upload. Its place is its offset.
     Segment,
     /// An encrypted part of a job's message. Its place is that in the request.
     Part,
+    /// Some groups of a job's rows, with their encrypted parts. Its place is the first one's number.
+    Page,
     /// A job's state between two stages. Its place is the number of stages that are done.
     Checkpoint,
-    /// The file that a client fetches.
+    /// The file that a client fetches, or the piece of it that a group made. Its place is that
+    /// group's number.
     Result,
-    /// A job's result in the form that later jobs take as a part.
+    /// A job's result in the form that later jobs take as a part. Its place is that of the result.
     FullDigest,
 }
 
 impl Role {
     /// The roles in which a blob can be kept for good.
-    pub(super) const KEPT: [Self; 5] =
-        [Self::Key, Self::Part, Self::Checkpoint, Self::Result, Self::FullDigest];
+    pub(super) const KEPT: [Self; 7] = [
+        Self::Key,
+        Self::BatchKey,
+        Self::Part,
+        Self::Page,
+        Self::Checkpoint,
+        Self::Result,
+        Self::FullDigest,
+    ];
 
-    pub(super) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Key => "key",
+            Self::BatchKey => "batch-key",
+            Self::Page => "page",
             Self::Segment => "segment",
             Self::Part => "part",
             Self::Checkpoint => "checkpoint",
@@ -189,6 +208,42 @@ impl Store {
         self.blobs(holder, role).await?.pop().ok_or(StoreError::Damaged(role.name()))
     }
 
+    /// The last blob that a holder has kept in a role, at `place` or before it.
+    pub async fn blob_up_to(
+        &self,
+        holder: &Holder,
+        role: Role,
+        place: u64,
+    ) -> Result<Blob, StoreError> {
+        // Given `expires IS NULL`, SQLite may scan all the tenant's blobs by the index of sizes.
+        let select = query(
+            "SELECT name, place, size FROM blobs WHERE tenant = $1 AND holder = $2 AND role = $3
+             AND place <= $4 AND coalesce(expires, -1) < 0 ORDER BY place DESC LIMIT 1",
+        );
+        let select = holder.bind(select).bind(role.name()).bind(place as i64);
+        let row = self.database.tuples(select).await?.pop();
+        row.map(|row| Blob::from_row(role, row)).ok_or(StoreError::Damaged(role.name()))
+    }
+
+    /// The blob that a holder has kept in a role, at this very place.
+    pub async fn blob_at(
+        &self,
+        holder: &Holder,
+        role: Role,
+        place: u64,
+    ) -> Result<Blob, StoreError> {
+        let blob = self.blob_up_to(holder, role, place).await?;
+        if blob.place == place { Ok(blob) } else { Err(StoreError::Damaged(role.name())) }
+    }
+
+    /// Hands a holder's blobs in one role to the sweeper, unless a transaction did keep them.
+    pub async fn discard_all(&self, holder: &Holder, role: Role) -> Result<(), StoreError> {
+        let update = query(
+            "UPDATE blobs SET expires = 0 WHERE tenant = $1 AND holder = $2 AND role = $3 AND expires > 0",
+        );
+        self.database.execute(holder.bind(update).bind(role.name())).await.map(drop)
+    }
+
     /// Hands blobs to the sweeper, unless a transaction did keep them.
     pub async fn discard(&self, blobs: &[Blob]) -> Result<(), StoreError> {
         let update = "UPDATE blobs SET expires = 0 WHERE name = $1 AND expires IS NOT NULL";
@@ -227,22 +282,28 @@ impl Store {
         self.database.count(sums.bind(tenant)).await
     }
 
+    /// Keeps blobs if `guard` changes a row, after the write `first`. Otherwise discards them.
+    pub(super) async fn keep_if(
+        &self,
+        guard: Statement,
+        first: Option<Write>,
+        blobs: &[Blob],
+    ) -> Result<(), StoreError> {
+        let writes = [Write::Guard(guard)].into_iter().chain(first).chain(keep(blobs));
+        match self.database.transact(writes.collect()).await? {
+            Some(_) => Ok(()),
+            None => self.discard(blobs).await,
+        }
+    }
+
     /// Runs `delete`, and if that deletes the holder's row, lets go of its blobs. Tells whether it did.
     pub(super) async fn delete_holder(
         &self,
         holder: &Holder,
         delete: Statement,
     ) -> Result<bool, StoreError> {
-        self.database
-            .run(|pool| async move {
-                let Some(mut transaction) = begin_if_changed(&pool, delete).await? else {
-                    return Ok(false);
-                };
-                release(&mut transaction, holder, None).await?;
-                transaction.commit().await?;
-                Ok(true)
-            })
-            .await
+        let writes = vec![Write::Guard(delete), release(holder, None)];
+        Ok(self.database.transact(writes).await?.is_some())
     }
 
     /// Runs a statement for each name, in one transaction.
@@ -251,41 +312,29 @@ impl Store {
         statement: &'static str,
         names: Vec<String>,
     ) -> Result<(), StoreError> {
-        let statements = names.len();
-        let work = |pool: sqlx::AnyPool| async move {
-            let mut transaction = pool.begin().await?;
-            for name in names {
-                query(statement).bind(name).execute(&mut *transaction).await?;
-            }
-            Ok(transaction.commit().await?)
-        };
-        self.database.run_many(statements, work).await
+        let writes = names.into_iter().map(|name| Write::Any(query(statement).bind(name)));
+        self.database.transact(writes.collect()).await.map(drop)
     }
 }
 
 /// Makes blobs their holders' for good.
-pub(super) async fn keep(transaction: &mut Transaction, blobs: &[Blob]) -> Result<(), StoreError> {
-    for blob in blobs {
-        let update = query("UPDATE blobs SET expires = NULL WHERE name = $1 AND expires > 0")
-            .bind(&blob.name);
-        if update.execute(&mut **transaction).await?.rows_affected() == 0 {
-            return Err(StoreError::Swept);
-        }
-    }
-    Ok(())
+pub(super) fn keep(blobs: &[Blob]) -> Vec<Write> {
+    let update = "UPDATE blobs SET expires = NULL WHERE name = $1 AND expires > 0";
+    blobs.iter().map(|blob| Write::Keep(query(update).bind(&blob.name), 1)).collect()
+}
+
+/// Makes the `count` blobs that have been written for a holder in one role its own for good.
+pub(super) fn keep_all(holder: &Holder, role: Role, count: u64) -> Write {
+    let update = query(
+        "UPDATE blobs SET expires = NULL WHERE tenant = $1 AND holder = $2 AND role = $3 AND expires > 0",
+    );
+    Write::Keep(holder.bind(update).bind(role.name()), count)
 }
 
 /// Hands the blobs that a holder has kept, in one role or in all, to the sweeper.
-pub(super) async fn release(
-    transaction: &mut Transaction,
-    holder: &Holder,
-    role: Option<Role>,
-) -> Result<(), StoreError> {
-    query("UPDATE blobs SET expires = 0 WHERE tenant = $1 AND holder = $2 AND $3 IN ('', role) AND expires IS NULL")
-        .bind(&holder.tenant)
-        .bind(&holder.id)
-        .bind(role.map_or("", Role::name))
-        .execute(&mut **transaction)
-        .await?;
-    Ok(())
+pub(super) fn release(holder: &Holder, role: Option<Role>) -> Write {
+    let update = query(
+        "UPDATE blobs SET expires = 0 WHERE tenant = $1 AND holder = $2 AND $3 IN ('', role) AND expires IS NULL",
+    );
+    Write::Any(holder.bind(update).bind(role.map_or("", Role::name)))
 }

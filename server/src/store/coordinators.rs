@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyPool, query};
+use veilhash_keys::EngineKind;
 use veilhash_scheduler::{JobId, WorkerState};
 
 use super::queue::fenced;
@@ -18,8 +19,24 @@ pub(crate) struct WorkerRecord {
     pub arithmetic: String,
     pub threads: u32,
     pub gates_per_second: f64,
+    /// Empty if it does not run the batch engine.
+    #[serde(default)]
+    pub batch_arithmetic: String,
+    #[serde(default)]
+    pub batch_gates_per_second: f64,
     pub cache_bytes: u64,
     pub state: WorkerState,
+}
+
+impl WorkerRecord {
+    /// Its arithmetic version and its measured speed on an engine, if it runs that one.
+    pub fn on(&self, engine: EngineKind) -> Option<(&str, f64)> {
+        let (arithmetic, speed) = match engine {
+            EngineKind::Gates => (&self.arithmetic, self.gates_per_second),
+            EngineKind::Batch => (&self.batch_arithmetic, self.batch_gates_per_second),
+        };
+        (!arithmetic.is_empty()).then_some((arithmetic, speed))
+    }
 }
 
 /// What a coordinator writes whenever it renews its lease.
@@ -36,7 +53,7 @@ pub(crate) struct Report {
 #[derive(Clone, Debug)]
 pub(crate) struct JobProgress {
     pub claim: Claim,
-    /// How many of its bootstraps are done.
+    /// How many of its gates are done.
     pub done: u64,
     /// What holds it up, if anything.
     pub detail: String,
@@ -61,7 +78,7 @@ impl Database {
             .await?;
         let requeue = query(
             "UPDATE jobs SET state = 'queued', owner = NULL, detail = ''
-             WHERE state = 'running' AND owner NOT IN (SELECT id FROM coordinators)",
+             WHERE state = 'running' AND group_count = 0 AND owner NOT IN (SELECT id FROM coordinators)",
         );
         self.execute(requeue).await?;
 

@@ -24,7 +24,8 @@ const SQLITE_FILE: &str = "veilhash.sqlite";
 
 /// Each version's changes to the one before. Released versions count the rows of `versions` to
 /// refuse a newer store, so that table cannot give way to a library's own.
-const MIGRATIONS: [&str; 2] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("schema-1.sql"), include_str!("schema-2.sql"), include_str!("schema-3.sql")];
 
 /// The version of the store that this release writes.
 const VERSION: usize = MIGRATIONS.len();
@@ -292,16 +293,6 @@ impl Database {
             *pool = Arc::new(stale.options().clone().connect_lazy_with(address));
         }
     }
-}
-
-/// Begins a transaction with a write that guards the rest. None if that changed no row.
-pub(super) async fn begin_if_changed(
-    pool: &AnyPool,
-    guard: Statement,
-) -> Result<Option<Transaction>, StoreError> {
-    let mut transaction = pool.begin().await?;
-    let changed = guard.execute(&mut *transaction).await?.rows_affected();
-    Ok((changed > 0).then_some(transaction))
 }
 
 fn sqlite_url(folder: &Path, purpose: Purpose) -> Result<String, StoreError> {

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 use veilhash_circuit::{Algorithm, Encoding, Request};
-use veilhash_keys::{KeyId, ResultFormat};
+use veilhash_keys::{EngineKind, KeyId, ResultEncoding, ResultFormat};
 use veilhash_scheduler::JobId;
 
-use super::{Blob, Claim, Holder, StoreError, from_json, parse};
+use super::{Blob, Claim, Holder, StoreError, from_json, parse, parse_if_any};
+use crate::rows::Groups;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum JobState {
@@ -35,9 +36,13 @@ impl JobState {
 /// What a job computes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct StoredSpec {
+    /// Of a job that has rows: the request of the first row, or of the Merkle root.
     pub request: Request,
     pub format: ResultFormat,
+    /// Of a job that has rows: one part for each earlier job, as the pages list them all.
     pub sources: Vec<Source>,
+    #[serde(default)]
+    pub groups: Option<Groups>,
 }
 
 /// A part that is an earlier job's result.
@@ -45,6 +50,9 @@ pub(crate) struct StoredSpec {
 pub(crate) struct Source {
     pub part: usize,
     pub job: JobId,
+    /// Which of that job's rows. Zero if its result is one value.
+    #[serde(default)]
+    pub row: u64,
 }
 
 /// What never changes of a job's description.
@@ -56,6 +64,9 @@ pub(crate) struct Summary {
     pub rerandomized: bool,
     /// None for a job that version 1 of the store took.
     pub result: Option<StoredResultShape>,
+    /// Zero for one message.
+    #[serde(default)]
+    pub rows: u64,
 }
 
 /// What a job's result holds, for a client to check the file against.
@@ -66,6 +77,15 @@ pub(crate) struct StoredResultShape {
     pub length: usize,
     /// None under a native key.
     pub format: Option<ResultFormat>,
+    /// How many rows' values it holds. Zero for one value.
+    #[serde(default)]
+    pub rows: u64,
+}
+
+impl StoredResultShape {
+    pub fn encoding(&self) -> ResultEncoding {
+        self.format.map_or(ResultEncoding::Native, ResultEncoding::TfheRs)
+    }
 }
 
 impl StoredSpec {
@@ -75,6 +95,7 @@ impl StoredSpec {
             is_boolean,
             length: if is_boolean { 0 } else { self.request.result_length() },
             format: (self.request.output == Encoding::Blocks).then_some(self.format),
+            rows: self.groups.as_ref().map_or(0, Groups::result_rows),
         }
     }
 }
@@ -88,6 +109,15 @@ pub(crate) struct JobRecord {
     pub fingerprint: String,
     pub key: KeyId,
     pub summary: Summary,
+    pub engine: EngineKind,
+    /// The batch key that it runs under, on the batch engine.
+    pub batch_key: Option<KeyId>,
+    /// It takes as long as this many gates.
+    pub gates: u64,
+    /// How many groups its rows are cut into. Zero for one message.
+    pub group_count: u64,
+    /// Set if this is one group of a job. Its summary and its gates are then the whole job's.
+    pub group: Option<GroupOf>,
     /// Shorter jobs have lower classes, and go first.
     pub size_class: u32,
     pub checked: bool,
@@ -100,7 +130,7 @@ pub(crate) struct JobRecord {
     pub state: JobState,
     /// How often it has been claimed.
     pub claims: u64,
-    /// How many of its bootstraps are done.
+    /// How many of its gates are done.
     pub done: u64,
     /// How often its next task had failed when it was last put back in the queue.
     pub attempts: u32,
@@ -113,7 +143,30 @@ pub(crate) struct JobRecord {
     pub ended: Option<i64>,
 }
 
+/// Which group of which job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct GroupOf {
+    pub job: JobId,
+    /// From zero.
+    pub number: u64,
+}
+
+impl GroupOf {
+    /// The id that the group runs under: its job's, with its number in place of the random end. So it
+    /// takes its turn by its job's age. Its UUID version, 8, keeps it apart from any job's.
+    pub fn id(self) -> JobId {
+        let mut bytes = self.job.into_bytes();
+        bytes[12..].copy_from_slice(&(self.number as u32).to_be_bytes());
+        uuid::Builder::from_bytes(bytes).with_version(uuid::Version::Custom).into_uuid()
+    }
+}
+
 impl JobRecord {
+    /// The job that its tenant knows: itself, or the one that it is a group of.
+    pub fn whole_job(&self) -> JobId {
+        self.group.map_or(self.id, |group| group.job)
+    }
+
     pub fn holder(&self) -> Holder {
         Holder::new(&self.tenant, self.id)
     }
@@ -128,12 +181,27 @@ impl JobRecord {
         let number = |column: &str| row.try_get::<i64, _>(column);
         let state = text("state")?;
         let state = JobState::NAMES.iter().find(|(_, name)| *name == state);
+        let summary: Summary = from_json(&text("summary")?)?;
+        let group = match row.try_get::<Option<String>, _>("parent")? {
+            Some(job) => {
+                Some(GroupOf { job: parse(&job)?, number: number("group_number")? as u64 })
+            }
+            None => None,
+        };
         Ok(Self {
             id: parse(&text("id")?)?,
             tenant: text("tenant")?,
             fingerprint: text("fingerprint")?,
             key: parse(&text("key_id")?)?,
-            summary: from_json(&text("summary")?)?,
+            summary,
+            engine: parse(&text("engine")?)?,
+            batch_key: parse_if_any(&text("batch_key")?)?,
+            gates: match number("gates")? {
+                0 => summary.bootstraps,
+                gates => gates as u64,
+            },
+            group_count: number("group_count")? as u64,
+            group,
             size_class: number("size_class")? as u32,
             checked: number("quorum")? > 1,
             arithmetic: Some(text("arithmetic")?).filter(|arithmetic| !arithmetic.is_empty()),
@@ -160,6 +228,9 @@ pub(crate) struct NewJob {
     pub fingerprint: String,
     pub key: KeyId,
     pub summary: Summary,
+    pub engine: EngineKind,
+    /// It takes as long as this many gates.
+    pub gates: u64,
     pub checked: bool,
     /// The arithmetic version, or empty if the caller named none.
     pub arithmetic: String,
@@ -167,6 +238,8 @@ pub(crate) struct NewJob {
     pub reserved: u64,
     pub spec: StoredSpec,
     pub parts: Vec<Blob>,
+    /// How many pages of rows have been written for it.
+    pub pages: u64,
 }
 
 /// How a job ends.

@@ -3,20 +3,38 @@
 use sqlx::query;
 use veilhash_keys::{KeyId, KeyInfo};
 
-use super::database::begin_if_changed;
-use super::{Blob, Holder, Role, Store, StoreError, blobs, from_json, to_json};
+use super::{Blob, Holder, Role, Store, StoreError, from_json, parse_if_any, to_json};
 
 #[derive(Clone, Debug)]
 pub(crate) struct KeyRecord {
     pub info: KeyInfo,
+    /// The bytes of its file and of its batch key.
     pub size: u64,
     pub created: i64,
+    pub batch_key: Option<KeyId>,
 }
 
-type Row = (String, i64, i64);
+type Row = (String, i64, i64, String);
 
-fn record((info, size, created): Row) -> Result<KeyRecord, StoreError> {
-    Ok(KeyRecord { info: from_json(&info)?, size: size as u64, created })
+/// Selects a [`Row`] of each key that meets a condition.
+macro_rules! select_keys {
+    ($condition:literal) => {
+        query(concat!(
+            "SELECT info, keys.size + coalesce(batch_keys.size, 0), created, batch_key FROM keys
+             LEFT JOIN batch_keys ON batch_keys.tenant = keys.tenant AND batch_keys.id = batch_key
+             WHERE keys.tenant = $1 AND ",
+            $condition
+        ))
+    };
+}
+
+fn record((info, size, created, batch_key): Row) -> Result<KeyRecord, StoreError> {
+    Ok(KeyRecord {
+        info: from_json(&info)?,
+        size: size as u64,
+        created,
+        batch_key: parse_if_any(&batch_key)?,
+    })
 }
 
 impl Store {
@@ -28,20 +46,12 @@ impl Store {
         file: Blob,
     ) -> Result<(), StoreError> {
         let files = &[file];
-        let insert = query("INSERT INTO keys SELECT $1, $2, $3, $4, now FROM clock WHERE true ON CONFLICT DO NOTHING")
+        let insert = query("INSERT INTO keys (tenant, id, info, size, created) SELECT $1, $2, $3, $4, now FROM clock WHERE true ON CONFLICT DO NOTHING")
             .bind(tenant)
             .bind(info.id.to_string())
             .bind(to_json(info))
             .bind(files[0].size as i64);
-        let is_new = self.database.run(|pool| async move {
-            let Some(mut transaction) = begin_if_changed(&pool, insert).await? else {
-                return Ok(false);
-            };
-            blobs::keep(&mut transaction, files).await?;
-            transaction.commit().await?;
-            Ok(true)
-        });
-        if is_new.await? { Ok(()) } else { self.discard(files).await }
+        self.keep_if(insert, None, files).await
     }
 
     /// Replaces what is known of a key that the tenant has.
@@ -52,7 +62,7 @@ impl Store {
     }
 
     pub async fn key(&self, tenant: &str, id: KeyId) -> Result<Option<KeyRecord>, StoreError> {
-        let select = query("SELECT info, size, created FROM keys WHERE tenant = $1 AND id = $2");
+        let select = select_keys!("keys.id = $2");
         let mut rows = self.database.tuples(select.bind(tenant).bind(id.to_string())).await?;
         rows.pop().map(record).transpose()
     }
@@ -64,7 +74,7 @@ impl Store {
         after: Option<KeyId>,
         limit: usize,
     ) -> Result<Vec<KeyRecord>, StoreError> {
-        let select = query("SELECT info, size, created FROM keys WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT $3")
+        let select = select_keys!("keys.id > $2 ORDER BY keys.id LIMIT $3")
             .bind(tenant)
             .bind(after.map(|id| id.to_string()).unwrap_or_default())
             .bind(limit as i64);
@@ -74,7 +84,7 @@ impl Store {
     /// How many unfinished jobs use a key.
     pub async fn jobs_using(&self, tenant: &str, id: KeyId) -> Result<u64, StoreError> {
         let count = query(
-            "SELECT count(*) FROM jobs WHERE state IN ('queued', 'running') AND tenant = $1 AND key_id = $2",
+            "SELECT count(*) FROM jobs WHERE state IN ('queued', 'running') AND tenant = $1 AND key_id = $2 AND parent IS NULL",
         );
         self.database.count(count.bind(tenant).bind(id.to_string())).await
     }

@@ -2,11 +2,13 @@
 //! Every wait on either has a deadline.
 
 mod backup;
+mod batch_keys;
 mod blobs;
 mod coordinators;
 mod credentials;
 mod database;
 mod error;
+mod groups;
 mod identity;
 mod job_record;
 mod jobs;
@@ -15,6 +17,7 @@ mod objects;
 mod queue;
 #[cfg(test)]
 mod tests;
+mod transaction;
 
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
@@ -32,14 +35,16 @@ pub(crate) use credentials::Principal;
 pub(crate) use database::Database;
 use database::{Purpose, Transaction};
 pub(crate) use error::{StoreError, within};
+pub(crate) use groups::FinishedGroup;
 pub(crate) use job_record::{
-    Ending, JobFailure, JobRecord, JobState, NewJob, Source, StoredSpec, Summary,
+    Ending, GroupOf, JobFailure, JobRecord, JobState, NewJob, Source, StoredSpec, Summary,
 };
 pub(crate) use jobs::Stranded;
 pub(crate) use keys::KeyRecord;
 use objects::Objects;
 pub(crate) use objects::PIECE_BYTES;
 pub(crate) use queue::{Claim, Requeue, Vacancy};
+use transaction::Write;
 
 use crate::config::StoreConfig;
 
@@ -90,4 +95,9 @@ fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, StoreError> {
 
 fn parse<T: std::str::FromStr>(text: &str) -> Result<T, StoreError> {
     text.parse().map_err(|_| StoreError::Damaged("row"))
+}
+
+/// As [`parse`], for a column that is empty where there is no value.
+fn parse_if_any<T: std::str::FromStr>(text: &str) -> Result<Option<T>, StoreError> {
+    (!text.is_empty()).then(|| parse(text)).transpose()
 }

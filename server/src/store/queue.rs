@@ -8,8 +8,9 @@ use std::time::Duration;
 use sqlx::query;
 use veilhash_scheduler::JobId;
 
-use super::database::{Statement, begin_if_changed};
-use super::{Blob, JobRecord, Role, Store, StoreError, blobs};
+use super::database::Statement;
+use super::{Blob, JobRecord, Role, Store, StoreError, Write, blobs, groups};
+use crate::engine_of;
 
 /// One period of a coordinator's ownership of a job. Each claim on a job has a higher number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,22 +47,30 @@ impl Store {
         self.database.column(query("SELECT DISTINCT tenant FROM jobs WHERE state = 'queued'")).await
     }
 
-    /// Claims the shortest, then oldest, queued job that fits and that waits for no other job.
+    /// Claims the shortest, then oldest, queued job that fits and that waits for no other job. Of a job
+    /// that has rows, it claims the next group, and binds all its groups to that arithmetic version.
     pub async fn claim(
         &self,
         owner: &str,
         vacancy: Vacancy<'_>,
     ) -> Result<Option<JobRecord>, StoreError> {
-        // If two coordinators pick the same job, the second finds that it is no longer queued.
+        // If two coordinators pick the same job, the second checks the outer condition again.
+        // A group that was put back goes before any new one, which keeps the groups in flight few.
         let update = query(
-            "UPDATE jobs SET state = 'running', owner = $1, claim = claim + 1 WHERE state = 'queued' AND id = (
+            "UPDATE jobs SET claim = claim + 1,
+                state = CASE WHEN claim + 1 < groups_open THEN 'queued' ELSE 'running' END,
+                owner = CASE WHEN group_count = 0 THEN $1 END,
+                arithmetic = CASE WHEN group_count = 0 THEN arithmetic ELSE $4 END,
+                any_arithmetic = CASE WHEN group_count = 0 THEN any_arithmetic ELSE 0 END
+             WHERE state = 'queued' AND (any_arithmetic = 1 OR arithmetic IN ('', $4)) AND id = (
                 SELECT id FROM jobs AS candidate
-                WHERE state = 'queued' AND tenant = $2 AND size_class < $3
+                WHERE state = 'queued' AND tenant = $2 AND size_class < $3 AND engine = $6
                 AND (any_arithmetic = 1 OR arithmetic IN ('', $4)) AND quorum <= $5
                 AND not_before <= (SELECT now FROM clock)
                 AND NOT EXISTS (
                     SELECT 1 FROM sources JOIN jobs AS earlier ON earlier.id = source
                     WHERE job = candidate.id AND earlier.ended IS NULL)
+                AND NOT EXISTS (SELECT 1 FROM jobs WHERE parent = candidate.id AND owner IS NULL)
                 ORDER BY size_class, id LIMIT 1)
              RETURNING *",
         )
@@ -69,8 +78,22 @@ impl Store {
         .bind(vacancy.tenant)
         .bind(i64::from(vacancy.below_class))
         .bind(vacancy.arithmetic)
-        .bind(vacancy.workers as i64);
-        Ok(self.records(update).await?.pop())
+        .bind(vacancy.workers as i64)
+        .bind(engine_of(vacancy.arithmetic).to_string());
+        let claim = |pool: sqlx::AnyPool| async move {
+            let mut transaction = pool.begin().await?;
+            let Some(row) = update.fetch_all(&mut *transaction).await?.pop() else {
+                return Ok(None);
+            };
+            let mut job = JobRecord::from_row(&row)?;
+            if job.group_count > 0 {
+                let group = groups::start(&job, owner).fetch_all(&mut *transaction).await?;
+                job = JobRecord::from_row(&group[0])?;
+            }
+            transaction.commit().await?;
+            Ok(Some(job))
+        };
+        self.database.run(claim).await
     }
 
     /// Puts a job back in the queue. Its checkpoint stays.
@@ -105,17 +128,8 @@ impl Store {
             "UPDATE jobs SET circuit = $4, arithmetic = $5, attempts = 0 WHERE id = $1 AND owner = $2 AND claim = $3",
         );
         let update = fenced(update, owner, job.claim()).bind(circuit).bind(arithmetic);
-        let files = &[state];
-        let is_held = self.database.run(|pool| async move {
-            let Some(mut transaction) = begin_if_changed(&pool, update).await? else {
-                return Ok(false);
-            };
-            blobs::release(&mut transaction, &job.holder(), Some(Role::Checkpoint)).await?;
-            blobs::keep(&mut transaction, files).await?;
-            transaction.commit().await?;
-            Ok(true)
-        });
-        if is_held.await? { Ok(()) } else { self.discard(files).await }
+        let release = blobs::release(&job.holder(), Some(Role::Checkpoint));
+        self.keep_if(update, Some(release), &[state]).await
     }
 
     /// Keeps a job's own copies of its sources' results, after which the sources may go.
@@ -131,17 +145,8 @@ impl Store {
         );
         let bytes: u64 = copies.iter().map(|copy| copy.size).sum();
         let update = fenced(update, owner, claim).bind(bytes as i64);
-        let is_held = self.database.run_many(copies.len(), |pool| async move {
-            let Some(mut transaction) = begin_if_changed(&pool, update).await? else {
-                return Ok(false);
-            };
-            let delete = query("DELETE FROM sources WHERE job = $1").bind(claim.job.to_string());
-            delete.execute(&mut *transaction).await?;
-            blobs::keep(&mut transaction, copies).await?;
-            transaction.commit().await?;
-            Ok(true)
-        });
-        if is_held.await? { Ok(()) } else { self.discard(copies).await }
+        let delete = query("DELETE FROM sources WHERE job = $1").bind(claim.job.to_string());
+        self.keep_if(update, Some(Write::Any(delete)), copies).await
     }
 }
 

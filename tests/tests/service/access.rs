@@ -199,3 +199,11 @@ async fn one_tenants_long_compiles_do_not_hold_up_anothers_small_job() {
     other.submit(small).await.unwrap();
     assert!(busy.status().await.unwrap().queued_jobs < 8);
 }
+
+#[tokio::test]
+async fn a_worker_that_dials_the_port_for_clients_says_so_and_exits() {
+    let service = Service::start(0).await;
+    let mut worker = service.cluster.worker_with(&["--coordinator", &service.coordinator.address]);
+    until("it exits", async || worker.status().is_some()).await;
+    assert!(worker.log().contains("not a coordinator's port for workers"));
+}

@@ -5,18 +5,23 @@
 
 mod access;
 mod backups;
+mod batch_engine;
+mod batch_keys;
 mod chaos;
 mod command;
 mod coordinators;
 mod emulated_gpu;
 mod examples;
 mod faults;
+mod grpc;
 mod hashing;
 mod limits;
+mod merkle;
 mod parsers;
 mod privileged;
 mod proxy;
 mod rogue_workers;
+mod rows;
 mod shared_stores;
 mod storage;
 mod support;

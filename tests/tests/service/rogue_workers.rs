@@ -30,6 +30,7 @@ impl Rogue {
             threads: 1,
             width: 1,
             gates_per_second: 300.0,
+            ..Default::default()
         }));
         let mut client = WorkerServiceClient::new(dial(&service.coordinator.worker_address).await);
         let orders =

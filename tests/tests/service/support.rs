@@ -21,7 +21,8 @@ pub use veilhash_tests::{Cluster, Coordinator, Process, toy};
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The secret key and the evaluation key of every [`Service`].
-static KEYS: LazyLock<(SecretKey, Vec<u8>)> = LazyLock::new(|| SecretKey::generate(&toy::NATIVE));
+pub static KEYS: LazyLock<(SecretKey, Vec<u8>)> =
+    LazyLock::new(|| SecretKey::generate(&toy::NATIVE));
 
 /// A coordinator with a key and some workers.
 pub struct Service {

@@ -1,11 +1,12 @@
-//! Published test vectors, through the clear evaluation.
+//! Published test vectors, through the clear evaluation and through the batch engine.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use proptest::prelude::*;
 use veilhash::{Layout, SolidityType};
 use veilhash_circuit::{Circuit, Content, Encoding, Request};
 
-use crate::support::{Algorithm, Plaintext, Value, keccak256, seeded};
+use crate::grpc::{api, each_row, secret_rows};
+use crate::support::{Algorithm, Plaintext, Service, Value, cluster, keccak256, seeded};
 
 fn rows(name: &str) -> Vec<Vec<String>> {
     let folder =
@@ -56,6 +57,34 @@ fn published_digests() {
                 "{algorithm} of {}",
                 row[0]
             );
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs VEILHASH_VECTORS"]
+async fn published_digests_on_the_batch_engine() {
+    let service = Service::with_batch_key(cluster().await, 2).await;
+    for algorithm in Algorithm::ALL.into_iter().filter(|algorithm| algorithm.sponge().is_some()) {
+        let vector = |row: Vec<String>| [0, 1].map(|column| hex::decode(&row[column]).unwrap());
+        let mut vectors: Vec<_> = rows(algorithm.name()).into_iter().map(vector).collect();
+        vectors.sort_by_key(|[message, digest]| (digest.len(), message.len()));
+        // A job's rows share one length. A shorter output of SHAKE is the start of a longer one.
+        for vectors in vectors.chunks(48) {
+            let spec = api::JobSpec {
+                algorithm: api::Algorithm::from_name(algorithm.name()).unwrap().into(),
+                length: vectors.last().map(|[_, digest]| digest.len() as u32),
+                ..each_row(api::Engine::Batch)
+            };
+            let messages: Vec<_> = vectors.iter().map(|[message, _]| message.clone()).collect();
+            let job = service.send_rows(spec, secret_rows(&messages)).await.unwrap();
+            let values = service.values(&job).await;
+            assert_eq!(values.len(), vectors.len());
+            for (value, [message, digest]) in values.iter().zip(vectors) {
+                let is_right =
+                    matches!(value, Plaintext::Bytes(bytes) if bytes.starts_with(digest));
+                assert!(is_right, "{algorithm} of {}", hex::encode(message));
+            }
         }
     }
 }

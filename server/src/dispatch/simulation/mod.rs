@@ -1,8 +1,10 @@
 //! The real event loop and scheduler on a paused clock, with simulated stores and workers.
 //!
-//! `schedules` throws seeded faults at a cluster, and `scenarios` stages one fault at a time.
+//! `schedules` throws seeded faults at a cluster, and `scenarios` and `rows` stage one at a time.
 
 mod engine;
+mod groups;
+mod rows;
 mod scenarios;
 mod schedules;
 mod store;

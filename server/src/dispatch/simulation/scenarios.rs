@@ -179,7 +179,7 @@ async fn a_job_that_cannot_load_says_why_and_holds_up_no_other() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_slow_load_holds_up_only_its_own_batch_and_that_only_briefly() {
+async fn a_slow_load_holds_up_only_its_own_bundle_and_that_only_briefly() {
     let (cluster, coordinator, _) = one_worker().await;
     let [slow, sibling, other] = ["x", "x", "y"].map(|tenant| cluster.submit(&coordinator, tenant));
     cluster.tables().row(slow).load_time = 100 * SECOND;
@@ -190,7 +190,7 @@ async fn a_slow_load_holds_up_only_its_own_batch_and_that_only_briefly() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn jobs_that_come_together_share_a_batch_and_a_failing_key_blames_no_worker() {
+async fn jobs_that_come_together_share_a_bundle_and_a_failing_key_blames_no_worker() {
     let mut cluster = Cluster::new(1);
     let coordinator = cluster.coordinator().await;
     cluster.worker(&coordinator, Traits { width: 1000, ..honest("wide") });

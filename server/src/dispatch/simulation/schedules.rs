@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::panic::catch_unwind;
 
+use veilhash_keys::EngineKind;
+
 use super::store::TIMEOUT;
 use super::worker::honest;
 use super::*;
@@ -22,6 +24,7 @@ struct Coverage {
     resumed: usize,
     fenced_writes: usize,
     set_aside: usize,
+    groups_on_batch: usize,
 }
 
 struct Schedule {
@@ -34,6 +37,8 @@ struct Schedule {
     has_bad_workers: bool,
     jobs: Vec<JobId>,
     cancelled: BTreeSet<JobId>,
+    /// The jobs whose callers named an arithmetic version.
+    pinned: BTreeSet<JobId>,
 }
 
 impl Schedule {
@@ -47,6 +52,7 @@ impl Schedule {
             has_bad_workers: seed % 2 == 1,
             jobs: Vec::new(),
             cancelled: BTreeSet::new(),
+            pinned: BTreeSet::new(),
         };
         schedule.cluster.tables().fault_rate = [0.02, 0.1, 0.3][seed as usize % 3];
         for _ in 0..STEPS {
@@ -83,6 +89,7 @@ impl Schedule {
                     }
                     1 => Traits { arithmetic: "two", ..honest(NAMES[side][slot]) },
                     2 => Traits { width: 1000, ..honest(NAMES[side][slot]) },
+                    3 => Traits { runs_batch: false, ..honest(NAMES[side][slot]) },
                     _ => honest(NAMES[side][slot]),
                 };
                 // Two liars could outvote an honest worker, which no scheduler can prevent.
@@ -99,12 +106,22 @@ impl Schedule {
         let id = self.cluster.submit(&self.coordinators[side], ["x", "y"][self.dice.usize(0..2)]);
         self.jobs.push(id);
         let mut tables = self.cluster.tables();
-        let record = &mut tables.row(id).record;
+        let row = tables.row(id);
+        let record = &mut row.record;
+        if self.dice.u8(0..4) == 0 {
+            record.group_count = self.dice.u64(1..5);
+            row.levels = (1..record.group_count).filter(|_| self.dice.bool()).collect();
+        }
         record.size_class = self.dice.u32(0..2);
         record.checked = self.dice.u8(0..4) == 0;
-        if self.dice.u8(0..8) == 0 {
-            record.arithmetic = Some("one".to_owned());
-            record.any_arithmetic = false;
+        match self.dice.u8(0..8) {
+            0 => {
+                record.arithmetic = Some("one".to_owned());
+                record.any_arithmetic = false;
+                self.pinned.insert(id);
+            }
+            1..3 => record.engine = EngineKind::Batch,
+            _ => {}
         }
     }
 
@@ -131,6 +148,11 @@ impl Schedule {
         for name in ["c1", "c2"] {
             self.cluster.worker(&self.coordinators[0], honest(name));
         }
+        // A job that has rows stays with the arithmetic version of its first group.
+        for name in ["d1", "d2"] {
+            self.cluster
+                .worker(&self.coordinators[1], Traits { arithmetic: "two", ..honest(name) });
+        }
         sleep(TIMEOUT + 2 * SECOND).await;
         let all_ended =
             |tables: &Tables| tables.jobs.values().all(|row| row.record.ended.is_some());
@@ -146,12 +168,14 @@ impl Schedule {
             let record = &row.record;
             match record.state {
                 _ if self.cancelled.contains(id) => assert_eq!(record.state, JobState::Cancelled),
+                JobState::Cancelled => assert!(self.cancelled.contains(&record.whole_job())),
                 JobState::Failed if self.has_bad_workers => {
                     assert!(["TASK_KEEPS_FAILING", "WORKERS_DISAGREE"].contains(&&*record.reason));
                 }
                 _ => row.assert_succeeded(),
             }
-            assert!(record.any_arithmetic || record.arithmetic.as_deref() == Some("one"));
+            assert!(!self.pinned.contains(id) || record.arithmetic.as_deref() == Some("one"));
+            assert_eq!(record.arithmetic, tables.jobs[&record.whole_job()].record.arithmetic);
         }
         assert!(tables.set_aside.iter().all(|name| self.has_bad_workers && name.ends_with('1')));
         Coverage {
@@ -160,6 +184,9 @@ impl Schedule {
             resumed: tables.jobs.values().filter(|row| row.loads.iter().any(|&at| at > 0)).count(),
             fenced_writes: tables.fenced_writes,
             set_aside: tables.set_aside.len(),
+            groups_on_batch: (tables.jobs.values())
+                .filter(|row| row.record.group.is_some() && row.record.engine == EngineKind::Batch)
+                .count(),
         }
     }
 }
@@ -177,11 +204,17 @@ fn every_acknowledged_job_ends_once_and_rightly() {
         total.resumed += met.resumed;
         total.fenced_writes += met.fenced_writes;
         total.set_aside += met.set_aside;
+        total.groups_on_batch += met.groups_on_batch;
     }
     println!("{count} schedules: {total:?}");
-    let Coverage { succeeded, cancelled, resumed, fenced_writes, set_aside } = total;
+    let Coverage { succeeded, cancelled, resumed, fenced_writes, set_aside, groups_on_batch } =
+        total;
     assert!(succeeded as u64 > 5 * count);
-    assert!([cancelled, resumed, fenced_writes, set_aside].iter().all(|&times| times > 0));
+    assert!(
+        [cancelled, resumed, fenced_writes, set_aside, groups_on_batch]
+            .iter()
+            .all(|&times| times > 0)
+    );
 }
 
 #[test]

@@ -8,12 +8,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::{Instant, sleep};
 use veilhash_circuit::Algorithm;
-use veilhash_keys::KeyId;
+use veilhash_keys::{EngineKind, KeyId};
 use veilhash_scheduler::{JobId, Task, Work};
 
 use super::SECOND;
 use super::engine::{STAGE, STAGES, State};
+use super::worker::BATCH;
 use crate::dispatch::{JobStore, Loaded, Outcome, Setback};
+use crate::engine_of;
 use crate::store::{
     Claim, JobFailure, JobRecord, JobState, Renewal, Report, Requeue, StoreError, Summary, Vacancy,
     WorkerRecord, within,
@@ -46,10 +48,11 @@ pub enum Fault {
     Silent(Option<Duration>),
 }
 
+#[derive(Clone)]
 pub struct Row {
     pub record: JobRecord,
     pub owner: Option<u32>,
-    not_before: Instant,
+    pub not_before: Instant,
     pub checkpoint: Option<State>,
     result: Bytes,
     /// The stage that it was loaded at, each time.
@@ -60,6 +63,8 @@ pub struct Row {
     pub part_setback: Option<Setback>,
     /// Whether every worker fails its tasks.
     pub defeats_workers: bool,
+    /// Of a job that has rows: the first group of each level but the first.
+    pub levels: Vec<u64>,
 }
 
 pub struct Tables {
@@ -89,8 +94,12 @@ impl Row {
     pub fn assert_succeeded(&self) {
         let record = &self.record;
         assert_eq!(record.state, JobState::Succeeded, "{}", record.detail);
-        let whole = Work::Stages(0..STAGES);
-        let expected = State::first(record.id).compute(&whole, record.arithmetic.as_ref().unwrap());
+        let arithmetic = record.arithmetic.as_ref().unwrap();
+        assert_eq!(arithmetic == BATCH, record.engine == EngineKind::Batch);
+        if record.group_count > 0 {
+            return;
+        }
+        let expected = State::first(record.id).compute(&Work::Stages(0..STAGES), arithmetic);
         assert_eq!(self.result, expected.result);
     }
 }
@@ -121,7 +130,8 @@ impl Tables {
     }
 
     pub fn add_job(&mut self, tenant: &str) -> JobId {
-        let id = JobId::from_u128(self.new_number().into());
+        // The last four bytes are left for the numbers of its groups.
+        let id = JobId::from_u128(u128::from(self.new_number()) << 80);
         let record = JobRecord {
             id,
             tenant: tenant.to_owned(),
@@ -133,7 +143,13 @@ impl Tables {
                 log2_failure: -128.0,
                 rerandomized: false,
                 result: None,
+                rows: 0,
             },
+            engine: EngineKind::Gates,
+            batch_key: None,
+            gates: STAGES as u64 * STAGE.gates,
+            group_count: 0,
+            group: None,
             size_class: 1,
             checked: false,
             arithmetic: None,
@@ -159,6 +175,7 @@ impl Tables {
             load_time: Duration::ZERO,
             part_setback: None,
             defeats_workers: false,
+            levels: Vec::new(),
         };
         self.jobs.insert(id, row);
         id
@@ -170,10 +187,9 @@ impl Tables {
 
     /// Tells whether the job had not ended yet.
     pub fn cancel(&mut self, id: JobId) -> bool {
-        let row = self.row(id);
-        let was_unfinished = row.record.ended.is_none();
+        let was_unfinished = self.row(id).record.ended.is_none();
         if was_unfinished {
-            row.end(JobState::Cancelled);
+            self.end_with_groups(id, JobState::Cancelled);
         }
         was_unfinished
     }
@@ -240,16 +256,21 @@ impl Tables {
     }
 
     fn claim(&mut self, owner: u32, vacancy: Vacancy<'_>) -> Option<JobRecord> {
-        let fits = |row: &&mut Row| {
+        let fits = |row: &&Row| {
             let job = &row.record;
             job.state == JobState::Queued
                 && job.tenant == vacancy.tenant
                 && job.size_class < vacancy.below_class
                 && (job.any_arithmetic || job.arithmetic.as_deref() == Some(vacancy.arithmetic))
                 && usize::from(job.checked) < vacancy.workers
+                && job.engine == engine_of(vacancy.arithmetic)
                 && row.not_before <= Instant::now()
+                && (job.group_count == 0 || self.may_start_group(row))
         };
-        let row = self.jobs.values_mut().filter(fits).min_by_key(|row| row.record.size_class)?;
+        let job = &self.jobs.values().filter(fits).min_by_key(|row| row.record.size_class)?.record;
+        let id =
+            if job.group_count > 0 { self.start_group(job.id, vacancy.arithmetic) } else { job.id };
+        let row = self.row(id);
         row.owner = Some(owner);
         row.record.state = JobState::Running;
         row.record.claims += 1;
@@ -273,7 +294,7 @@ impl Row {
         self.record.detail.clone_from(&requeue.detail);
     }
 
-    fn end(&mut self, state: JobState) {
+    pub fn end(&mut self, state: JobState) {
         assert_eq!(self.record.ended.replace(0), None, "a job ended twice");
         self.owner = None;
         self.record.state = state;
@@ -403,15 +424,19 @@ impl JobStore for StoreHandle {
         self.call(StoreCall::End, move |tables, owner| {
             let Some(row) = tables.held(owner, claim) else { return };
             match outcome {
-                Outcome::Succeeded { output, arithmetic } => {
+                Outcome::Succeeded { output, arithmetic, .. } => {
                     row.result = output.result;
                     row.record.arithmetic = Some(arithmetic);
                     row.end(JobState::Succeeded);
+                    if let Some(group) = row.record.group {
+                        tables.finish_group(group.job);
+                    }
                 }
                 Outcome::Failed(JobFailure { reason, detail }) => {
-                    row.record.reason = reason.to_owned();
-                    row.record.detail = detail;
-                    row.end(JobState::Failed);
+                    let job = row.record.whole_job();
+                    tables.row(job).record.reason = reason.to_owned();
+                    tables.row(job).record.detail = detail;
+                    tables.end_with_groups(job, JobState::Failed);
                 }
             }
         })

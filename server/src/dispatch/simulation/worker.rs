@@ -7,7 +7,7 @@ use futures::future::Fuse;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use veilhash_scheduler::{Task, WorkerId, WorkerSpec, WorkerState};
+use veilhash_scheduler::{EngineSpec, Task, WorkerId, WorkerSpec, WorkerState};
 
 use super::SECOND;
 use super::engine::{STAGE, STAGES, State};
@@ -18,10 +18,14 @@ use crate::store::WorkerRecord;
 /// A stage takes a second.
 const GATES_PER_SECOND: f64 = STAGE.gates as f64;
 
+pub const BATCH: &str = "ckks-1";
+
 #[derive(Clone, Copy, Debug)]
 pub struct Traits {
     pub name: &'static str,
     pub arithmetic: &'static str,
+    /// Whether it has the second engine too, whose arithmetic is [`BATCH`].
+    pub runs_batch: bool,
     /// Whether it gives wrong outputs for checked jobs. Nothing could catch it on others.
     pub lies: bool,
     /// Whether it does nothing once it has joined.
@@ -31,7 +35,7 @@ pub struct Traits {
 }
 
 pub fn honest(name: &'static str) -> Traits {
-    Traits { name, arithmetic: "one", lies: false, is_frozen: false, width: 1 }
+    Traits { name, arithmetic: "one", runs_batch: true, lies: false, is_frozen: false, width: 1 }
 }
 
 /// Works for a coordinator until it is sent away, the coordinator dies, or `gone` is cancelled.
@@ -42,16 +46,20 @@ pub async fn attend(
     gone: CancellationToken,
 ) {
     let id = WorkerId::from_u128(tables.lock().unwrap().new_number().into());
-    let spec = WorkerSpec {
-        name: traits.name.to_owned(),
-        arithmetic: traits.arithmetic.to_owned(),
+    let engine = |arithmetic: &str| EngineSpec {
+        arithmetic: arithmetic.to_owned(),
         gates_per_second: GATES_PER_SECOND,
         width: traits.width,
     };
+    let batch = traits.runs_batch.then_some(BATCH);
+    let engines = [traits.arithmetic].into_iter().chain(batch).map(engine).collect();
+    let spec = WorkerSpec { name: traits.name.to_owned(), engines };
     let record = WorkerRecord {
         name: spec.name.clone(),
         backend: String::new(),
-        arithmetic: spec.arithmetic.clone(),
+        arithmetic: traits.arithmetic.to_owned(),
+        batch_arithmetic: batch.unwrap_or_default().to_owned(),
+        batch_gates_per_second: 0.0,
         threads: 1,
         gates_per_second: 0.0,
         cache_bytes: 0,
@@ -70,17 +78,18 @@ pub async fn attend(
             () = gone.cancelled() => break,
             () = &mut assignment => {}
             order = orders.recv() => match order {
-                Some(Order::Assign(key, tasks)) if !traits.is_frozen => {
+                Some(Order::Assign { key, arithmetic, tasks }) if !traits.is_frozen => {
+                    assert!(arithmetic == traits.arithmetic || batch == Some(&arithmetic));
                     keys.push(key);
-                    assignment.set(worker.perform(tasks).fuse());
+                    assignment.set(worker.perform(arithmetic, tasks).fuse());
                 }
                 // It goes on with a revoked task, so that late outputs are tried too.
-                Some(Order::Assign(..) | Order::Revoke(_)) => {}
+                Some(Order::Assign { .. } | Order::Revoke(_)) => {}
                 Some(Order::Leave(_)) | None => break,
             },
             _ = heartbeats.tick(), if !traits.is_frozen => {
                 let gates_per_second = Some(GATES_PER_SECOND);
-                let heartbeat = Heartbeat { progress: 0.0, gates_per_second, keys: keys.clone(), cache_bytes: 7 };
+                let heartbeat = Heartbeat { progress: 0.0, gates_per_second, keys: keys.clone(), cache_bytes: 7, ..Heartbeat::default() };
                 worker.dispatcher.notify(Notice::Heartbeat(id, heartbeat));
             }
         }
@@ -97,7 +106,7 @@ struct Worker {
 }
 
 impl Worker {
-    async fn perform(&self, tasks: Vec<Task>) {
+    async fn perform(&self, arithmetic: String, tasks: Vec<Task>) {
         let ticket = |task: &Task| Ticket { worker: self.id, number: task.ticket };
         self.tables.lock().unwrap().assignments.push((self.traits.name, tasks.clone()));
         let key_setback = self.tables.lock().unwrap().read_key();
@@ -110,11 +119,11 @@ impl Worker {
             return;
         }
         for task in &tasks {
-            self.perform_one(ticket(task)).await;
+            self.perform_one(ticket(task), &arithmetic).await;
         }
     }
 
-    async fn perform_one(&self, ticket: Ticket) {
+    async fn perform_one(&self, ticket: Ticket, arithmetic: &str) {
         let Some((task, state)) = self.dispatcher.task(ticket).await else { return };
         let (part_setback, is_checked): (Option<Setback>, bool) = {
             let mut tables = self.tables.lock().unwrap();
@@ -129,7 +138,7 @@ impl Worker {
         }
         sleep(SECOND.mul_f64(task.work.gates(&[STAGE; STAGES]) as f64 / GATES_PER_SECOND)).await;
         let lies = self.traits.lies && is_checked;
-        let output = state.compute(&task.work, if lies { "wrong" } else { self.traits.arithmetic });
+        let output = state.compute(&task.work, if lies { "wrong" } else { arithmetic });
         let hash = blake3::hash(&[&output.wires[..], &output.result].concat());
         let counted = self.dispatcher.accept(ticket, output.clone(), hash.into()).await;
         self.tables.lock().unwrap().outputs_counted += usize::from(counted);

@@ -1,0 +1,294 @@
+//! Checks a submitted job against its key and the earlier jobs that it reads, and works out its cost.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use veilhash_circuit::{Part, Request};
+use veilhash_keys::{
+    CiphertextShape, EngineKind, GroupPlan, KeyInfo, Parameters, PlanError, ResultFormat,
+};
+use veilhash_proto::v1 as api;
+use veilhash_proto::v1::part::Value;
+use veilhash_scheduler::JobId;
+
+use super::parts::{self, in_part};
+use super::{Call, Refusal, convert};
+use crate::engine_of;
+use crate::plans::Cost;
+use crate::store::{JobFailure, JobState, NewJob, Source, StoredSpec, Summary};
+
+/// The most earlier jobs whose results one job takes.
+const MAX_SOURCES: usize = 10_000;
+
+/// A job that is being checked.
+pub(super) struct Submission<'a> {
+    pub call: &'a Call,
+    pub spec: &'a api::JobSpec,
+    pub id: JobId,
+    pub parameters: &'static Parameters,
+    format: ResultFormat,
+    key: Arc<KeyInfo>,
+    has_batch_key: bool,
+    earlier: HashMap<JobId, Earlier>,
+}
+
+/// What a job needs to know of an earlier one whose result it takes.
+#[derive(Clone, Copy)]
+struct Earlier {
+    shape: CiphertextShape,
+    /// How many rows' values the result holds. Zero for one value.
+    rows: u64,
+    /// About the size of one value as a part.
+    part_bytes: u64,
+}
+
+/// The encrypted parts of one message.
+#[derive(Default)]
+pub(super) struct Secrets {
+    /// The files that the caller sent, each with its part's place.
+    pub files: Vec<(usize, Bytes)>,
+    pub sources: Vec<Source>,
+    /// About what the files of `sources` will take.
+    pub source_bytes: u64,
+}
+
+impl Secrets {
+    pub fn bytes(&self) -> u64 {
+        self.source_bytes + self.files.iter().map(|(_, file)| file.len() as u64).sum::<u64>()
+    }
+}
+
+impl<'a> Submission<'a> {
+    pub async fn new(call: &'a Call, spec: &'a api::JobSpec) -> Result<Self, Refusal> {
+        let key = call.key(convert::key_id(&spec.key_id)?).await?;
+        let catalogue = call.services().catalogue;
+        Ok(Self {
+            call,
+            spec,
+            id: JobId::now_v7(),
+            parameters: catalogue.find(&key.info.parameters).map_err(Refusal::invalid)?,
+            format: convert::format(spec.format)?,
+            has_batch_key: key.batch_key.is_some(),
+            key: Arc::new(key.info),
+            earlier: HashMap::new(),
+        })
+    }
+
+    /// Checks the parts of one message.
+    pub async fn parts(&mut self, parts: &[api::Part]) -> Result<(Vec<Part>, Secrets), Refusal> {
+        let mut secrets = Secrets::default();
+        let mut shapes = Vec::new();
+        let leaves: Vec<(usize, &api::Part)> = parts::leaves(parts).collect();
+        for (place, (number, part)) in leaves.into_iter().enumerate() {
+            match &part.value {
+                Some(Value::Ciphertext(file)) => {
+                    let inspected = self.inspect(file.clone(), part.index).await;
+                    let (file, shape) =
+                        inspected.map_err(|error| Refusal::BadPart(number, error))?;
+                    secrets.files.push((place, file));
+                    shapes.push(shape);
+                }
+                Some(Value::JobId(id)) => {
+                    let job = convert::job_id(id)?;
+                    let earlier = self.earlier(job).await?;
+                    let row = earlier.row(job, part.index).map_err(|why| in_part(number, why))?;
+                    secrets.sources.push(Source { part: place, job, row });
+                    secrets.source_bytes += earlier.part_bytes;
+                    shapes.push(earlier.shape);
+                }
+                _ => {}
+            }
+        }
+        Ok((parts::typed(parts, shapes)?, secrets))
+    }
+
+    /// What the spec asks for, of these parts.
+    pub fn request(&self, parts: Vec<Part>) -> Result<Request, Refusal> {
+        let spec = self.spec;
+        let request = Request {
+            algorithm: convert::algorithm(spec.algorithm)?,
+            length: spec.length.map(|length| length as usize),
+            layout: convert::layout(spec.layout)?,
+            parts,
+            slice: spec.slice.map(|slice| slice.start as usize..slice.end as usize),
+            equals: spec.equals.as_ref().map(|value| value.to_vec()),
+            output: self.parameters.kind.output_encoding(),
+        };
+        if !spec.compare {
+            return Ok(request);
+        }
+        let comparison = Request::comparison(request.parts, request.equals, request.output);
+        let comparison = comparison.map_err(PlanError::from)?;
+        match (request.length, request.slice) {
+            (None, None) => Ok(comparison),
+            _ => {
+                Err(Refusal::invalid("a comparison hashes nothing, so it takes no length or slice"))
+            }
+        }
+    }
+
+    /// The engine for a job whose result comes from this request. It depends on nothing but the spec
+    /// and the uploaded keys, so that replicas agree.
+    pub fn engine(&self, request: &Request) -> Result<EngineKind, Refusal> {
+        request.check().map_err(PlanError::from)?;
+        self.key.check_format(self.parameters, request, self.format).map_err(Refusal::invalid)?;
+        let arithmetic = &self.spec.arithmetic;
+        let implied = (!arithmetic.is_empty()).then(|| engine_of(arithmetic));
+        let named = convert::engine(self.spec.engine)?;
+        if let Some((named, implied)) = named.zip(implied).filter(|(one, other)| one != other) {
+            return Err(Refusal::Invalid(format!(
+                "the arithmetic version {arithmetic} belongs to the engine {implied}, not to {named}"
+            )));
+        }
+        let fitness = GroupPlan::check(request, self.parameters);
+        let has_rows = convert::rows_mode(self.spec.rows)?.is_some();
+        match (named.or(implied), fitness) {
+            (Some(EngineKind::Batch), Err(unfit)) => Err(Refusal::invalid(unfit)),
+            (Some(EngineKind::Batch), _) if !self.has_batch_key => {
+                Err(Refusal::NoBatchKey(self.key.id))
+            }
+            (Some(engine), _) => Ok(engine),
+            (None, Ok(())) if self.has_batch_key && has_rows => Ok(EngineKind::Batch),
+            (None, Ok(())) if self.has_batch_key => {
+                Ok(EngineKind::faster_for(request, self.parameters))
+            }
+            (None, _) => Ok(EngineKind::Gates),
+        }
+    }
+
+    /// What one group costs, unless it is too noisy. On gates a group has one row.
+    pub async fn cost(&self, engine: EngineKind, rows: Vec<Request>) -> Result<Cost, Refusal> {
+        let plans = &self.call.services().plans;
+        let tenant = &self.call.tenant;
+        if engine == EngineKind::Batch {
+            return Ok(Cost::of_group(&plans.group(tenant, rows, self.parameters).await?));
+        }
+        let mut cost = plans.cost(tenant, &rows[0], self.parameters).await?;
+        if self.format == ResultFormat::List {
+            cost.result_bytes = self.parameters.list_bytes(&rows[0]);
+        }
+        // Each half of a result carries the key's tag, which may be of any length.
+        cost.result_bytes += 2 * self.key.tag.len() as u64;
+        Ok(cost)
+    }
+
+    /// About the size of a request's result as a later job's part.
+    pub fn part_bytes(&self, engine: EngineKind, request: &Request) -> Result<u64, Refusal> {
+        Ok(match engine {
+            EngineKind::Gates => self.parameters.full_digest_bytes(request),
+            EngineKind::Batch => {
+                // Only the result's size matters, so an empty message stands in for a long one.
+                let empty =
+                    Request { layout: Default::default(), parts: Vec::new(), ..request.clone() };
+                GroupPlan::new(&[empty], self.parameters)?.full_digest_bytes()
+            }
+        })
+    }
+
+    /// What is stored of the job's spec, if it has no rows.
+    pub fn stored_spec(&self, request: Request, sources: Vec<Source>) -> StoredSpec {
+        StoredSpec { request, format: self.format, sources, groups: None }
+    }
+
+    /// The job, without its files. It reserves the room for those that it will make.
+    pub fn new_job(
+        &self,
+        fingerprint: String,
+        spec: StoredSpec,
+        engine: EngineKind,
+        cost: Cost,
+    ) -> NewJob {
+        NewJob {
+            id: self.id,
+            request_id: self.spec.request_id.clone(),
+            fingerprint,
+            key: self.key.id,
+            summary: Summary {
+                algorithm: spec.request.algorithm,
+                bootstraps: cost.bootstraps,
+                log2_failure: cost.log2_failure,
+                rerandomized: self.key.rerandomizes,
+                result: Some(spec.result_shape()),
+                rows: 0,
+            },
+            engine,
+            gates: cost.gates,
+            checked: self.spec.checked,
+            arithmetic: self.spec.arithmetic.clone(),
+            reserved: cost.result_bytes + cost.full_digest_bytes,
+            spec,
+            parts: Vec::new(),
+            pages: 0,
+        }
+    }
+
+    /// Checks a ciphertext against the key. Gives the file of the value that is meant, and its shape.
+    async fn inspect(
+        &self,
+        file: Bytes,
+        index: Option<u64>,
+    ) -> Result<(Bytes, CiphertextShape), veilhash_keys::Error> {
+        let key = Arc::clone(&self.key);
+        let parameters = self.parameters;
+        let inspect = move || {
+            let file = match index {
+                Some(index) => key.select(parameters, &file, index)?.into(),
+                None => file,
+            };
+            key.inspect(parameters, &file).map(|shape| (file, shape))
+        };
+        let inspected = crate::blocking(move || crate::panics::contain(inspect));
+        inspected.await.unwrap_or(Err(veilhash_keys::Error::Damaged))
+    }
+
+    async fn earlier(&mut self, id: JobId) -> Result<Earlier, Refusal> {
+        if let Some(earlier) = self.earlier.get(&id) {
+            return Ok(*earlier);
+        }
+        if self.earlier.len() == MAX_SOURCES {
+            return Err(Refusal::Invalid(format!(
+                "a job takes the results of at most {MAX_SOURCES} jobs"
+            )));
+        }
+        let job = self.call.job(id).await?;
+        if job.key != self.key.id {
+            return Err(Refusal::BadSource(format!(
+                "job {id} is under key {}, not under this job's",
+                job.key
+            )));
+        }
+        if matches!(job.state, JobState::Failed | JobState::Cancelled) {
+            return Err(Refusal::BadSource(JobFailure::stranded(id, Some(&job)).detail));
+        }
+        let spec = self.call.store().spec(id).await?.ok_or(Refusal::NoJob(id))?;
+        if spec.groups.as_ref().is_some_and(|groups| !groups.keeps_digests) {
+            return Err(Refusal::BadSource(format!(
+                "job {id} has too many rows to keep them for later jobs; submit fewer at a time, or use the batch engine"
+            )));
+        }
+        let earlier = Earlier {
+            shape: CiphertextShape::of_result(&spec.request),
+            rows: spec.result_shape().rows,
+            part_bytes: self.part_bytes(job.engine, &spec.request)?,
+        };
+        self.earlier.insert(id, earlier);
+        Ok(earlier)
+    }
+}
+
+impl Earlier {
+    /// The row that a part's index picks.
+    fn row(self, job: JobId, index: Option<u64>) -> Result<u64, String> {
+        match (index, self.rows.max(1)) {
+            (None, 1) => Ok(0),
+            (Some(index), values) if index < values => Ok(index),
+            (None, rows) => {
+                Err(format!("job {job} has {rows} rows; give the index of one, from 0"))
+            }
+            (Some(index), values) => {
+                Err(format!("job {job} has no index {index}; its last is {}", values - 1))
+            }
+        }
+    }
+}
