@@ -50,6 +50,8 @@ services:
     volumes:
       - worker-secrets:/secrets/worker:ro
     tmpfs: ["/tmp:mode=1777"]
+    # Enough for the batch engine. With a lower limit, a worker runs gates alone.
+    mem_limit: ${VEILHASH_WORKER_MEMORY:-4g}
     # On SIGTERM a worker finishes the task in hand, which needs this time.
     stop_grace_period: 2m
 
@@ -57,6 +59,7 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
+    mem_limit: ${VEILHASH_GPU_WORKER_MEMORY:-8g}
     build: { <<: *build, target: gpu-worker }
     deploy:
       resources:

@@ -40,6 +40,7 @@ workers:
     replicas: 2
     backend: cpu
     env: {}
+    # Enough for the batch engine. With a lower limit on memory, a worker runs gates alone.
     resources:
       requests: { cpu: "4", memory: 4Gi }
       limits: { cpu: "4", memory: 4Gi }
@@ -50,7 +51,7 @@ workers:
     replicas: 0
     backend: cuda
     resources:
-      requests: { cpu: "2", memory: 4Gi }
+      requests: { cpu: "2", memory: 6Gi }
       limits: { memory: 8Gi, nvidia.com/gpu: 1 }
     tolerations: [{ key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }]
     autoscaling: { enabled: false, maxReplicas: 8, jobsPerWorker: 100 }
