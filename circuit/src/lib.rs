@@ -22,6 +22,7 @@ mod message;
 mod netlist;
 mod part;
 mod part_type;
+mod public_values;
 mod request;
 mod solidity;
 

@@ -1,9 +1,12 @@
 //! A connection that outlasts outages. Every call of the API is safe to repeat, so a call that fails
 //! for a transient reason is made again, on whichever coordinator answers.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
+use futures::channel::mpsc;
+use futures::{SinkExt, Stream, TryStreamExt};
 use http::header::CONTENT_TYPE;
 use tokio::sync::Mutex;
 use tonic::body::Body;
@@ -72,6 +75,32 @@ impl Connection {
         }
         let channel = self.coordinators.connect(self.dials.fetch_add(1, Ordering::Relaxed)).await?;
         Ok(stub.insert(Stub::new(MapResult::new(channel, only_grpc as ReplyFilter))).clone())
+    }
+}
+
+/// Makes a call that sends `messages`, and abandons it if one of them cannot be made.
+pub(crate) async fn call_with_stream<Message, Reply, Call>(
+    messages: impl Stream<Item = Result<Message, Error>>,
+    call: impl FnOnce(mpsc::Receiver<Message>) -> Call,
+) -> Result<Reply, Error>
+where
+    Call: Future<Output = Result<tonic::Response<Reply>, tonic::Status>>,
+{
+    // A call's stream cannot fail, so a channel lets a failure end the call from outside.
+    let (mut sender, receiver) = mpsc::channel(0);
+    let feed = async {
+        let mut messages = pin!(messages);
+        while let Some(message) = messages.try_next().await? {
+            if sender.send(message).await.is_err() {
+                break;
+            }
+        }
+        sender.close_channel();
+        Ok::<_, Error>(())
+    };
+    tokio::select! {
+        reply = call(receiver) => Ok(reply?.into_inner()),
+        Err(error) = feed => Err(error),
     }
 }
 

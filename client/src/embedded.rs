@@ -13,6 +13,7 @@ use crate::{Catalogue, Client, Coordinators, Error};
 pub struct Embedded {
     server: Server,
     worker: JoinHandle<()>,
+    options: Options,
     _folder: TempDir,
 }
 
@@ -23,6 +24,12 @@ impl Embedded {
         let service = Self::launch(catalogue).await.map_err(Error::Embedded)?;
         let client = Client::connect(&service.server.client_address.to_string()).await?;
         Ok((service, client))
+    }
+
+    /// Fails if this machine lacks the memory for the batch engine. A job on that engine would wait
+    /// for ever.
+    pub fn check_batch_memory(&self) -> Result<(), Error> {
+        self.options.check_batch_memory().map_err(|error| Error::BatchMemory(error.into()))
     }
 
     /// Stops the service, and deletes its folder.
@@ -38,12 +45,13 @@ impl Embedded {
         let server =
             Server::start(Config::embedded(&folder.path().join("data")), catalogue, None).await?;
         let coordinator = Coordinators::new(&server.worker_address.to_string(), None, None)?;
-        let worker = Worker::new(Options::new(coordinator, catalogue))?;
+        let options = Options::new(coordinator, catalogue);
+        let worker = Worker::new(options.clone())?;
         let worker = tokio::spawn(async move {
             if let Err(error) = worker.run().await {
                 tracing::error!("the embedded worker has stopped: {}", describe(&*error));
             }
         });
-        Ok(Self { server, worker, _folder: folder })
+        Ok(Self { server, worker, options, _folder: folder })
     }
 }

@@ -10,7 +10,7 @@ use veilhash_circuit::{PartType, RequestError, SolidityType, TypeError};
 use veilhash_runtime::{DialError, describe};
 
 use crate::replies::server_text;
-use crate::{FormatError, Job, JobId};
+use crate::{FormatError, Job, JobId, KeyId};
 
 /// Why a call of this library failed.
 #[derive(Debug, thiserror::Error)]
@@ -53,6 +53,39 @@ pub enum Error {
     /// A hash breaks a limit, or its options do not fit together. Nothing was sent.
     #[error(transparent)]
     Request(#[from] RequestError),
+    /// A row is not a valid message. No job was queued.
+    #[error("row {number}: {source}")]
+    Row {
+        /// The row's number, from 1.
+        number: u64,
+        /// What is wrong with it.
+        source: Box<Error>,
+    },
+    /// The iterator of [`Hash::try_rows`](crate::Hash::try_rows) failed. No job was queued.
+    #[error(transparent)]
+    RowSource(Box<dyn std::error::Error + Send + Sync>),
+    /// A job would have no row, or more than the limit. It was not queued.
+    #[error("a job takes from 1 to {} rows", veilhash_keys::MAX_ROWS)]
+    RowCount,
+    /// The rows of a job were asked for, but its result is one value.
+    #[error("the result of job {0} is one value, not rows")]
+    NoRows(JobId),
+    /// A batch key was made for another key than the one that it should go with.
+    #[error("the batch key was made for key {actual}, not for key {expected}")]
+    ForeignBatchKey {
+        /// The key that it should go with.
+        expected: KeyId,
+        /// The key that it was made for.
+        actual: KeyId,
+    },
+    /// The batch key in a [`Home`](crate::Home) folder cannot be used.
+    #[error("{}: {reason}; `veilhash keygen --batch` replaces it", path.display())]
+    UnfitBatchKey {
+        /// The batch key's file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// A key or a ciphertext is damaged or of the wrong kind. Nothing was sent.
     #[error(transparent)]
     Format(#[from] FormatError),
@@ -105,6 +138,10 @@ pub enum Error {
     #[cfg(feature = "embedded")]
     #[error("the embedded service cannot start: {0}")]
     Embedded(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The service inside the process lacks the memory for the batch engine.
+    #[cfg(feature = "embedded")]
+    #[error(transparent)]
+    BatchMemory(Box<dyn std::error::Error + Send + Sync>),
 }
 
 /// Why a call got no gRPC reply. `tonic` carries it as the source of a status.
@@ -122,8 +159,17 @@ impl Error {
         match self {
             Self::Refused { reason, .. } => Some(reason),
             Self::Request(_) | Self::Type(_) => Some("INVALID_REQUEST"),
+            Self::Row { source, .. } => source.reason(),
             _ => None,
         }
+    }
+
+    pub(crate) fn wrong_result(job_id: &str) -> impl FnOnce(String) -> Self {
+        move |reason| Self::WrongResult { job_id: JobId(job_id.to_owned()), reason }
+    }
+
+    pub(crate) fn temporary_file(source: std::io::Error) -> Self {
+        Self::File { path: std::env::temp_dir(), source }
     }
 
     pub(crate) fn file(path: &Path) -> impl FnOnce(std::io::Error) -> Self {

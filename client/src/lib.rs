@@ -46,6 +46,18 @@
 //! digests come from [`Hash::eip191`] and [`Hash::typed_data`], and [`Hash::compare`] compares
 //! earlier results without hashing again.
 //!
+//! # Many messages
+//!
+//! [`Hash::rows`] makes one job of up to a million messages, which are encrypted and sent as the
+//! iterator gives them. [`Client::merkle_root`] takes the same rows.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/rows.rs")]
+//! ```
+//!
+//! With a *batch key*, from [`SecretKey::generate_batch_key`], the server runs hundreds of rows at
+//! once on its batch engine. [`Hash::engine`] overrides its choice.
+//!
 //! # With a `tfhe-rs` key
 //!
 //! A backend whose values are integers of the `tfhe` crate needs no native key. It uploads its
@@ -112,8 +124,10 @@ mod expectation;
 mod hash;
 mod home;
 mod job_id;
+mod parallel;
 mod replies;
 mod retry;
+mod rows;
 mod submission;
 mod typed_data;
 mod upload;
@@ -130,6 +144,7 @@ pub use home::Home;
 pub use job_id::JobId;
 pub use prost_types::Timestamp;
 pub use replies::{Job, Key, ResultShape, Status, Worker};
+pub use rows::{Rows, RowsResult, decrypt_rows};
 pub use tonic::Code;
 pub use typed_data::{TypedData, TypedDataError};
 pub use value::Value;

@@ -143,6 +143,14 @@ impl Job {
         self.algorithm
     }
 
+    /// How much of its work is done, from 0 to 1. The figure can fall if a worker is lost.
+    pub fn progress(&self) -> f64 {
+        match self.state {
+            JobState::Succeeded => 1.0,
+            _ => (self.bootstraps_done as f64 / self.bootstraps.max(1) as f64).min(1.0),
+        }
+    }
+
     pub(crate) fn from_reply(job: impl Into<Option<api::Job>>) -> Result<Self, Error> {
         let job = job.into().ok_or(Error::BadReply("it has no job"))?;
         Ok(Self {

@@ -8,14 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
-use futures::channel::mpsc;
 use futures::stream::BoxStream;
-use futures::{SinkExt, StreamExt, TryStreamExt, stream};
-use veilhash_keys::{HEADER_LENGTH, KeyInfo};
+use futures::{StreamExt, TryStreamExt, stream};
+use veilhash_keys::{BatchKeyInfo, HEADER_LENGTH, KeyInfo};
 use veilhash_proto::v1 as api;
 use veilhash_runtime::{CHUNK_BYTES, chunks};
 
-use crate::connection::Stub;
+use crate::connection::{Stub, call_with_stream};
 use crate::{Error, KeyId};
 
 /// The bytes of an upload: those on disk, if any, and then those in memory. Their header has been
@@ -23,6 +22,15 @@ use crate::{Error, KeyId};
 pub(crate) struct KeyFile {
     on_disk: Option<Arc<OpenFile>>,
     in_memory: Bytes,
+    role: Role,
+}
+
+/// What a file is uploaded as.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    /// An evaluation key, or a `tfhe-rs` server key.
+    Key,
+    BatchKeyOf(KeyId),
 }
 
 struct OpenFile {
@@ -31,14 +39,27 @@ struct OpenFile {
     size: u64,
 }
 
+impl Role {
+    /// Refuses a file whose header shows that it cannot have this role.
+    pub fn check(self, header: &[u8]) -> Result<(), Error> {
+        match self {
+            Self::Key => Ok(KeyInfo::kind_of_upload(header).map(drop)?),
+            Self::BatchKeyOf(expected) => match BatchKeyInfo::of_header(header)?.key {
+                actual if actual == expected => Ok(()),
+                actual => Err(Error::ForeignBatchKey { expected, actual }),
+            },
+        }
+    }
+}
+
 impl KeyFile {
-    pub fn of_bytes(bytes: Bytes) -> Result<Self, Error> {
-        KeyInfo::kind_of_upload(&bytes)?;
-        Ok(Self { on_disk: None, in_memory: bytes })
+    pub fn of_bytes(bytes: Bytes, role: Role) -> Result<Self, Error> {
+        role.check(&bytes)?;
+        Ok(Self { on_disk: None, in_memory: bytes, role })
     }
 
     /// Reads no more of the file than its header.
-    pub fn open(path: &Path, public_key: Option<&[u8]>) -> Result<Self, Error> {
+    pub fn open(path: &Path, role: Role) -> Result<Self, Error> {
         let mut header = Vec::new();
         let mut open = || {
             let file = File::open(path)?;
@@ -50,10 +71,15 @@ impl KeyFile {
             Ok(OpenFile { file, path: path.to_owned(), size: metadata.len() })
         };
         let file = open().map_err(Error::file(path))?;
-        KeyInfo::kind_of_upload(&header)?;
+        role.check(&header)?;
+        Ok(Self { on_disk: Some(Arc::new(file)), in_memory: Bytes::new(), role })
+    }
+
+    /// Adds a `tfhe-rs` public key after a file on disk.
+    pub fn with_public_key(self, public_key: Option<&[u8]>) -> Result<Self, Error> {
         public_key.map(KeyInfo::check_public_key).transpose()?;
         let in_memory = Bytes::copy_from_slice(public_key.unwrap_or_default());
-        Ok(Self { on_disk: Some(Arc::new(file)), in_memory })
+        Ok(Self { in_memory, ..self })
     }
 
     pub fn size(&self) -> u64 {
@@ -89,26 +115,15 @@ impl KeyFile {
             offset,
             chunk: Bytes::new(),
             accepted_tags: tags.to_vec(),
-            ..Default::default()
+            batch_key_of: match self.role {
+                Role::Key => String::new(),
+                Role::BatchKeyOf(key) => key.to_string(),
+            },
         };
-
-        // A call's stream cannot fail, so a channel lets a failed read end the call from outside.
-        let (mut sender, rest) = mpsc::channel(0);
-        let feed = async {
-            let mut chunks = self.chunks_from(offset);
-            while let Some(chunk) = chunks.try_next().await? {
-                let message = api::UploadKeyRequest { chunk, ..Default::default() };
-                if sender.send(message).await.is_err() {
-                    break;
-                }
-            }
-            sender.close_channel();
-            Ok::<_, Error>(())
-        };
-        tokio::select! {
-            reply = stub.upload_key(stream::iter([first]).chain(rest)) => Ok(reply.map(drop)?),
-            Err(error) = feed => Err(error),
-        }
+        let rest = (self.chunks_from(offset))
+            .map_ok(|chunk| api::UploadKeyRequest { chunk, ..Default::default() });
+        let messages = stream::iter([Ok(first)]).chain(rest);
+        call_with_stream(messages, |messages| stub.upload_key(messages)).await.map(drop)
     }
 
     fn size_on_disk(&self) -> u64 {

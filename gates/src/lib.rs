@@ -13,7 +13,7 @@ mod run;
 #[cfg(test)]
 mod tests;
 
-pub use backend::{BackendChoice, Gpu, InstructionSet};
+pub use backend::{BackendChoice, Gpu, InstructionSet, measure_gates_per_second};
 pub use error::{Error, GpuError};
 pub use evaluator::Evaluator;
 pub use progress::Progress;

@@ -1,7 +1,7 @@
 //! Reads and writes the files that users name. `-` is standard input or output.
 
 use std::fs::{self, File, OpenOptions, Permissions};
-use std::io::{self, Cursor, Read, Write};
+use std::io::{self, BufWriter, Cursor, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -24,24 +24,37 @@ pub(super) fn read_checked(
     limit: u64,
     check: impl FnOnce(&[u8]) -> Result<(), FormatError>,
 ) -> Result<Vec<u8>> {
-    let name = || path.display().to_string();
+    read_rest(open_checked(path, check)?, limit).with_context(|| path.display().to_string())
+}
+
+/// Reads an open file of at most `limit` bytes.
+pub(super) fn read_rest(file: impl Read, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    open_checked(path, check)?.take(limit + 1).read_to_end(&mut bytes).with_context(name)?;
-    ensure!(
-        bytes.len() as u64 <= limit,
-        "{}: it is longer than the limit of {limit} bytes",
-        name()
-    );
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= limit, "it is longer than the limit of {limit} bytes");
     Ok(bytes)
+}
+
+/// Like [`open_checked`], and tells what the file says that it holds.
+pub(super) fn open(
+    path: &Path,
+    check: impl FnOnce(&[u8]) -> Result<(), FormatError>,
+) -> Result<(Option<FileKind>, Box<dyn Read + Send>)> {
+    let mut kind = None;
+    let file = open_checked(path, |header| {
+        kind = FileKind::of(header).ok();
+        check(header)
+    })?;
+    Ok((kind, file))
 }
 
 /// Opens a file if its header passes `check`. A secret key is thus refused before it is read.
 pub(super) fn open_checked(
     path: &Path,
     check: impl FnOnce(&[u8]) -> Result<(), FormatError>,
-) -> Result<Box<dyn Read>> {
-    let open = || -> Result<Box<dyn Read>> {
-        let mut source: Box<dyn Read> =
+) -> Result<Box<dyn Read + Send>> {
+    let open = || -> Result<Box<dyn Read + Send>> {
+        let mut source: Box<dyn Read + Send> =
             if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
         let header = read_header(&mut source)?;
         check(&header)?;
@@ -50,15 +63,33 @@ pub(super) fn open_checked(
     open().with_context(|| path.display().to_string())
 }
 
+/// Whether a path names a file that can be read more than once, unlike a pipe.
+pub(super) fn is_regular(path: &Path) -> bool {
+    path != "-" && path.is_file()
+}
+
 /// Writes a file, but never over a key. If that fails, an earlier file of the name stays as it was.
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with(path, |file| Ok(file.write_all(bytes)?))
+}
+
+/// Like [`write`], for a file that `fill` makes a piece at a time.
+pub(super) fn write_with(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let fill = |file: &mut dyn Write| {
+        let mut file = BufWriter::new(file);
+        fill(&mut file)?;
+        Ok(file.flush()?)
+    };
     if path == "-" {
-        return Ok(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())?);
+        return fill(&mut io::stdout());
     }
     check_writable(path)?;
     let written = match file_to_replace(path) {
-        Some(target) => replace(&target, bytes),
-        None => fs::write(path, bytes),
+        Some(target) => replace(&target, fill),
+        None => File::create(path).map_err(Into::into).and_then(|mut file| fill(&mut file)),
     };
     written.with_context(|| path.display().to_string())
 }
@@ -79,6 +110,7 @@ pub(super) fn check_writable(path: &Path) -> Result<()> {
     let header = file.and_then(read_header).with_context(|| name.to_string())?;
     match FileKind::of(&header) {
         Ok(FileKind::Message | FileKind::Digest | FileKind::FullDigest) => Ok(()),
+        Ok(FileKind::PackedDigests | FileKind::Rows | FileKind::RowsResult) => Ok(()),
         Ok(FileKind::TfheRs(type_name)) if !type_name.contains("Key") => Ok(()),
         Ok(_) => bail!("{name} holds a key, which is never overwritten"),
         Err(_) if is_ordinary_text(&header) => Ok(()),
@@ -111,7 +143,7 @@ fn file_to_replace(path: &Path) -> Option<PathBuf> {
 }
 
 /// Writes a new file beside `target`, and renames it once it is whole.
-fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace(target: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let mut new = tempfile::Builder::new()
         .prefix(".veilhash-")
         .permissions(Permissions::from_mode(0o666))
@@ -119,7 +151,7 @@ fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {
     if let Ok(earlier) = target.metadata() {
         new.as_file().set_permissions(earlier.permissions())?;
     }
-    new.as_file_mut().write_all(bytes)?;
+    fill(new.as_file_mut())?;
     new.as_file().sync_all()?;
     Ok(new.persist(target).map(drop)?)
 }

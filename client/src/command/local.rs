@@ -1,96 +1,79 @@
 //! The commands that need no server.
 
+use std::fs::File;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
-use serde_json::json;
-use veilhash_circuit::Shard;
-use veilhash_keys::Plan;
+use alloy_primitives::keccak256;
+use anyhow::{Context, Result};
+use veilhash_keys::RowsWriter;
 
 use super::arguments::DigestOptions;
-use super::message::ClearMessage;
+use super::progress::ProgressDisplay;
+use super::work::Work;
 use super::{Environment, files, output};
 use crate::client::MAX_CIPHERTEXT_BYTES;
-use crate::{Error, Parameters, SecretKey};
+use crate::rows::{inner_files, merkle_root};
+use crate::{FileKind, Parameters, Plaintext, decrypt_rows, parallel};
 
-pub(super) fn simulate(message: ClearMessage, digest: &DigestOptions) -> Result<()> {
-    output::line(message.simulate(digest)?)
-}
-
-pub(super) fn plan(
-    message: ClearMessage,
-    digest: &DigestOptions,
-    parameters: Option<&str>,
-    json: bool,
-    environment: &Environment,
-) -> Result<()> {
-    let parameters = environment.parameters(parameters, |_| true)?;
-    let request = message.request(digest, parameters);
-    let Plan { circuit, failure } = Plan::new(&request, parameters)?;
-    let depth = |shards: &[Shard]| shards.iter().map(Shard::depth).max().unwrap_or(0);
-    // A bound stays a bound only if it is rounded up.
-    let tenths = |log2: f64| (10.0 * log2).ceil() / 10.0;
-    let facts = json!({
-        "algorithm": request.algorithm.name(),
-        "parameters": parameters.name,
-        "message_bytes": request.message_length(),
-        "bootstraps": circuit.bootstraps(),
-        "layers": circuit.stages().iter().map(|stage| depth(stage.shards())).sum::<usize>(),
-        "log2_failure": tenths(failure.log2_total),
-        "log2_failure_per_bootstrap": tenths(failure.log2_per_gate),
-    });
-    output::facts(&facts, json)
-}
-
-pub(super) fn keygen(parameters: Option<&str>, environment: &Environment) -> Result<()> {
-    let parameters = environment.parameters(parameters, |parameters| parameters.is_native())?;
-    output::line(environment.home()?.generate(parameters)?.id())
-}
-
-pub(super) fn encrypt(
-    message: ClearMessage,
-    output: &Path,
-    environment: &Environment,
-) -> Result<()> {
-    files::write(output, &message.encrypt(&environment.home()?.secret_key()?)?)
-}
-
-pub(super) fn decrypt(path: &Path, environment: &Environment) -> Result<()> {
-    let file = files::read(path, MAX_CIPHERTEXT_BYTES)?;
-    let key = environment.home()?.secret_key()?;
-    output::line(key.decrypt(&file).with_context(|| path.display().to_string())?)
-}
-
-impl Environment {
-    /// The user's key, made now if there is none.
-    pub fn key_or_new(&self) -> Result<SecretKey> {
-        let home = self.home()?;
-        if !home.has_key() {
-            eprintln!("Making a key, on first use");
-            // If another process makes a key first, use that one.
-            if let Err(error) = home.generate(&self.catalogue.0[0])
-                && !matches!(error, Error::KeyExists(_))
-            {
-                return Err(error.into());
-            }
+/// Prints what `hash` would, for work that has been checked. One message goes through its circuit.
+/// Rows go through the ordinary hash functions, as each circuit takes milliseconds.
+pub(super) fn simulate(work: Work, digest: &DigestOptions, json: bool) -> Result<()> {
+    match work {
+        Work::One(message) => output::value(&message.simulate(digest)?, json),
+        Work::Each(rows) => output::values(rows.map(|message| message.result(digest)), json),
+        Work::Tree(rows) => {
+            let leaves = rows.map(|message| match message.result(&DigestOptions::default())? {
+                Plaintext::Bytes(digest) => Ok(keccak256(digest)),
+                Plaintext::Boolean(_) => unreachable!("nothing is compared"),
+            });
+            let root = merkle_root(leaves.collect::<Result<_>>()?).context("there are no rows")?;
+            output::value(&digest.result_of(root), json)
         }
-        Ok(home.secret_key()?)
     }
+}
 
-    /// Finds the parameter set of this name, or the first, among those that are `usable`.
-    fn parameters(
-        &self,
-        name: Option<&str>,
-        usable: fn(&&Parameters) -> bool,
-    ) -> Result<&'static Parameters> {
-        let sets = || self.catalogue.0.iter().filter(usable);
-        sets().find(|parameters| name.is_none_or(|name| name == parameters.name)).ok_or_else(|| {
-            let names: Vec<&str> = sets().map(|parameters| parameters.name).collect();
-            anyhow!(
-                "unknown parameters {:?}; choose one of {}",
-                name.unwrap_or_default(),
-                names.join(", ")
-            )
-        })
+pub(super) fn encrypt(work: Work, output: &Path, environment: &Environment) -> Result<()> {
+    let (count, _) = work.check(&DigestOptions::default(), &Parameters::FAST)?;
+    let key = environment.home()?.secret_key()?;
+    match work {
+        Work::One(message) => files::write(output, &message.encrypt(&key)?),
+        Work::Each(rows) | Work::Tree(rows) => files::write_with(output, |file| {
+            let progress = ProgressDisplay::new();
+            let mut writer = RowsWriter::new(FileKind::Rows);
+            for row in progress.while_encrypting(rows.map(|message| message.encrypt(&key)), count) {
+                file.write_all(&writer.piece(&row?))?;
+            }
+            Ok(file.write_all(&writer.finish())?)
+        }),
     }
+}
+
+pub(super) fn decrypt(path: &Path, json: bool, environment: &Environment) -> Result<()> {
+    let name = || path.display().to_string();
+    let (kind, file) = files::open(path, |_| Ok(()))?;
+    let key = environment.home()?.secret_key()?;
+    match kind {
+        Some(FileKind::RowsResult) => {
+            check_whole(FileKind::RowsResult, path).with_context(name)?;
+            output::values(decrypt_rows(file, &key).map(|row| row.with_context(name)), json)
+        }
+        Some(FileKind::Rows) => {
+            check_whole(FileKind::Rows, path).with_context(name)?;
+            let decrypt = |row: std::io::Result<Vec<u8>>| -> Result<_> { Ok(key.decrypt(&row?)?) };
+            let rows = parallel::map(inner_files(FileKind::Rows, file), decrypt);
+            output::values(rows.map(|row| row.with_context(name)), json)
+        }
+        _ => {
+            let file = files::read_rest(file, MAX_CIPHERTEXT_BYTES).with_context(name)?;
+            output::value(&key.decrypt(&file).with_context(name)?, json)
+        }
+    }
+}
+
+/// Refuses a damaged file of rows before any row is printed. A pipe cannot be read twice.
+fn check_whole(kind: FileKind, path: &Path) -> Result<()> {
+    if files::is_regular(path) {
+        inner_files(kind, File::open(path)?).try_for_each(|inner| inner.map(drop))?;
+    }
+    Ok(())
 }

@@ -2,21 +2,31 @@
 
 mod arguments;
 mod files;
+mod hashing;
+mod input;
+mod keys;
 mod local;
 mod message;
 mod output;
+mod plan;
 mod progress;
 mod remote;
+mod rows;
+mod service;
+mod work;
 
 use std::io;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, FromArgMatches};
 
-use arguments::{Cli, Command, KeyCommand};
+use arguments::{Cli, Command, KeyCommand, MerkleArguments};
+use remote::Submission;
+use rows::ClearRows;
+use work::Work;
 
-use crate::{Catalogue, Home};
+use crate::{Catalogue, Home, Layout};
 
 /// The parameter sets and the home folder, which every subcommand shares.
 #[derive(Clone)]
@@ -65,23 +75,20 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
 
 async fn run(command: Command, environment: Environment) -> Result<()> {
     match command {
-        Command::Hash { message, digest, simulate: true, .. } => {
-            local::simulate(message.read()?, &digest)
+        Command::Hash { messages, digest, options } => {
+            hashing::hash(messages.read()?, &digest, &options, &environment).await
         }
-        Command::Hash { message, digest, job, server, .. } => {
-            remote::hash(message.read()?, &digest, &job, &server, &environment).await
+        Command::Merkle(arguments) => merkle(arguments, &environment).await,
+        Command::Plan(arguments) => plan::plan(arguments, &environment),
+        Command::Keygen { parameters, batch } => {
+            keys::keygen(parameters.as_deref(), batch, &environment)
         }
-        Command::Plan { message, digest, parameters, json } => {
-            local::plan(message.read()?, &digest, parameters.as_deref(), json, &environment)
+        Command::Encrypt { messages, output } => {
+            local::encrypt(messages.read()?, &output, &environment)
         }
-        Command::Keygen { parameters } => local::keygen(parameters.as_deref(), &environment),
-        Command::Encrypt { message, output } => {
-            local::encrypt(message.read()?, &output, &environment)
-        }
-        Command::Decrypt { file } => local::decrypt(&file, &environment),
-        Command::Key(KeyCommand::Upload(arguments)) => {
-            remote::upload(arguments, &environment).await
-        }
+        Command::Decrypt { file, json } => local::decrypt(&file, json, &environment),
+        Command::Key(KeyCommand::Id) => output::line(environment.home()?.secret_key()?.id()),
+        Command::Key(KeyCommand::Upload(arguments)) => keys::upload(arguments, &environment).await,
         Command::Key(KeyCommand::List { server, json }) => {
             output::keys(&server.connect().await?.keys().await?, json)
         }
@@ -89,7 +96,14 @@ async fn run(command: Command, environment: Environment) -> Result<()> {
             Ok(server.connect().await?.delete_key(id).await?)
         }
         Command::Submit(arguments) => remote::submit(arguments, &environment).await,
-        Command::Fetch { job, output, server } => remote::fetch(&job, &output, &server).await,
+        Command::Compare(arguments) => remote::compare(arguments, &environment).await,
+        Command::Fetch { job, output, server } => {
+            files::check_writable(&output)?;
+            remote::fetch(&server.connect().await?, &job, &output).await
+        }
+        Command::Job { job, server, json } => {
+            output::job(&server.connect().await?.job(&job).await?, json)
+        }
         Command::Jobs { server, json } => {
             output::jobs(&server.connect().await?.jobs().await?, json)
         }
@@ -106,4 +120,21 @@ async fn run(command: Command, environment: Environment) -> Result<()> {
             files::write("-".as_ref(), &script)
         }
     }
+}
+
+/// Prints a tree's root as `hash` prints a digest, or with `-o` does `submit` and `fetch`.
+async fn merkle(arguments: MerkleArguments, environment: &Environment) -> Result<()> {
+    let MerkleArguments { rows, abi, output, queue, digest, options } = arguments;
+    work::check_tree(Layout::Abi, &digest)?;
+    let Some(output) = output else {
+        ensure!(queue.is_default(), "--key, --format and --request-id need -o FILE");
+        let work = Work::Tree(ClearRows::of_table(&rows, Layout::Abi, &abi)?);
+        return hashing::hash(work, &digest, &options, environment).await;
+    };
+    files::check_writable(&output)?;
+    let submission = Submission { digest: &digest, queue: &queue, job: &options.job, environment };
+    let rows = submission.table(&rows, Layout::Abi, &abi)?;
+    let client = options.server.connect().await?;
+    let job = client.submit_merkle_root(rows).await?;
+    remote::fetch(&client, &job.id, &output).await
 }

@@ -1,16 +1,45 @@
 //! What the commands print. Tables and JSON show the same facts.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use serde_json::{Value as Json, json};
 
 use super::message::text_or_hex;
-use crate::{Job, Key, Status, Timestamp, Worker};
+use crate::{Job, Key, Plaintext, Status, Timestamp, Worker};
 
 pub(super) fn line(text: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+/// Prints a digest, a message or the outcome of a comparison.
+pub(super) fn value(value: &Plaintext, json: bool) -> Result<()> {
+    if json { line(value_in_json(value)) } else { line(value) }
+}
+
+/// Prints a value a line as they come, in JSON as an array. There is at least one.
+pub(super) fn values(values: impl Iterator<Item = Result<Plaintext>>, json: bool) -> Result<()> {
+    let mut output = BufWriter::new(io::stdout().lock());
+    for (row, value) in values.enumerate() {
+        let value = value?;
+        if json {
+            write!(output, "{}\n  {}", if row == 0 { "[" } else { "," }, value_in_json(&value))?;
+        } else {
+            writeln!(output, "{value}")?;
+        }
+    }
+    if json {
+        writeln!(output, "\n]")?;
+    }
+    Ok(output.flush()?)
+}
+
+fn value_in_json(value: &Plaintext) -> Json {
+    match value {
+        Plaintext::Boolean(value) => json!(value),
+        Plaintext::Bytes(_) => json!(value.to_string()),
+    }
 }
 
 /// Prints a JSON object as it is, or as one line for each field that has a plain value.
@@ -33,7 +62,7 @@ pub(super) fn job(job: &Job, json: bool) -> Result<()> {
 pub(super) fn jobs(jobs: &[Job], json: bool) -> Result<()> {
     table(
         jobs.iter().map(job_facts).collect(),
-        &["id", "algorithm", "state", "bootstraps_done", "bootstraps", "create_time", "detail"],
+        &["id", "algorithm", "engine", "rows", "state", "percent_done", "create_time", "detail"],
         json,
     )
 }
@@ -44,6 +73,8 @@ pub(super) fn keys(keys: &[Key], json: bool) -> Result<()> {
             "id": key.id.to_string(),
             "parameters": key.parameters,
             "stored_bytes": key.stored_bytes,
+            "batch_key_id": key.batch_key_id.map(|id| id.to_string()),
+            "has_batch_key": key.batch_key_id.is_some(),
             "compresses": key.compresses,
             "rerandomizes": key.rerandomizes,
             "create_time": time(key.create_time),
@@ -52,7 +83,15 @@ pub(super) fn keys(keys: &[Key], json: bool) -> Result<()> {
     };
     table(
         keys.iter().map(facts).collect(),
-        &["id", "parameters", "stored_bytes", "rerandomizes", "create_time", "accepted_tags"],
+        &[
+            "id",
+            "parameters",
+            "stored_bytes",
+            "has_batch_key",
+            "rerandomizes",
+            "create_time",
+            "accepted_tags",
+        ],
         json,
     )
 }
@@ -64,6 +103,7 @@ pub(super) fn status(status: &Status, json: bool) -> Result<()> {
             "state": name(worker.state.as_str_name(), "WORKER_STATE_"),
             "backend": worker.backend,
             "arithmetic": worker.arithmetic,
+            "batch_arithmetic": worker.batch_arithmetic,
             "threads": worker.threads,
             "gates_per_second": worker.gates_per_second.round() as u64,
         })
@@ -82,7 +122,15 @@ pub(super) fn status(status: &Status, json: bool) -> Result<()> {
         (false, true) => line("\nNo worker is connected."),
         (false, false) => line("").and(table(
             workers,
-            &["name", "state", "backend", "arithmetic", "threads", "gates_per_second"],
+            &[
+                "name",
+                "state",
+                "backend",
+                "arithmetic",
+                "batch_arithmetic",
+                "threads",
+                "gates_per_second",
+            ],
             false,
         )),
     }
@@ -93,9 +141,14 @@ fn job_facts(job: &Job) -> Json {
         "id": job.id,
         "key_id": job.key_id.to_string(),
         "algorithm": job.algorithm.name(),
+        "engine": job.engine.to_string(),
+        "rows": job.rows.max(1),
         "state": name(job.state.as_str_name(), "JOB_STATE_"),
         "detail": job.detail,
         "failure_reason": job.failure_reason,
+        "jobs_ahead": job.jobs_ahead,
+        "percent_done": (100.0 * job.progress()) as u64,
+        "seconds_left": job.time_left.map(|left| left.as_secs_f64().ceil() as u64),
         "bootstraps": job.bootstraps,
         "bootstraps_done": job.bootstraps_done,
         "log2_failure": job.log2_failure,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::{Job, JobState};
+use crate::{Client, Error, Job, JobState};
 
 pub(super) struct ProgressDisplay {
     bar: ProgressBar,
@@ -17,14 +17,32 @@ pub(super) struct ProgressDisplay {
 
 impl ProgressDisplay {
     pub fn new() -> Self {
-        let style =
-            ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} bootstraps  {wide_msg}")
-                .expect("the template is valid");
+        let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {wide_msg}")
+            .expect("the template is valid");
         let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
         Self { bar, first_report: RefCell::default(), printed: RefCell::default() }
     }
 
-    pub fn show(&self, job: &Job) {
+    /// Shows how many of `total` rows have been taken from the iterator.
+    pub fn while_encrypting<Rows: Iterator>(
+        &self,
+        rows: Rows,
+        total: u64,
+    ) -> impl Iterator<Item = Rows::Item> + use<Rows> {
+        self.bar.set_length(total);
+        self.bar.set_message("encrypting");
+        let bar = self.bar.clone();
+        rows.inspect(move |_| bar.inc(1))
+    }
+
+    /// Shows a job until it ends, and then clears the bar.
+    pub async fn until_ended(self, client: &Client, id: &str) -> Result<Job, Error> {
+        let job = client.watch(id, |job| self.show(job)).await;
+        self.bar.finish_and_clear();
+        job
+    }
+
+    fn show(&self, job: &Job) {
         if job.end_time.is_some() {
             return;
         }
@@ -37,7 +55,7 @@ impl ProgressDisplay {
         let now =
             (job.bootstraps_done.saturating_mul(10) / job.bootstraps.max(1), job.detail.clone());
         if self.bar.is_hidden() && self.printed.replace(now.clone()) != now {
-            eprintln!("{}/{} bootstraps, {words}", job.bootstraps_done, job.bootstraps);
+            eprintln!("{:.0}% done, {words}", (100.0 * job.progress()).floor());
         }
         self.bar.set_length(job.bootstraps);
         self.bar.set_position(job.bootstraps_done);

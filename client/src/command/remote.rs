@@ -1,174 +1,159 @@
-//! The commands that talk to a server.
+//! The commands that queue a job, and that fetch its result.
 
 use std::io::{self, Read};
 use std::path::Path;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use bytes::Bytes;
-use tempfile::NamedTempFile;
-use veilhash_keys::KeyInfo;
-use veilhash_runtime::Signals;
+use anyhow::{Context, Result};
+use veilhash_keys::CiphertextShape;
 
 use super::arguments::{
-    DigestOptions, FormatName, JobOptions, ServerOptions, SubmitArguments, UploadArguments,
+    CompareArguments, DigestOptions, FormatName, JobOptions, QueueOptions, SubmitArguments,
 };
-use super::message::{ClearMessage, PartReader};
+use super::message::{PartReader, parse_hex};
 use super::progress::ProgressDisplay;
+use super::rows::{Column, TableRows};
+use super::work::{NO_PARTS, check_tree};
 use super::{Environment, files, output};
 use crate::client::MAX_CIPHERTEXT_BYTES;
-use crate::upload::KeyFile;
-use crate::{Client, Coordinators, Hash, Parameters, ResultFormat, SecretKey};
+use crate::rows::inner_files;
+use crate::{Client, FileKind, Hash, KeyId, Layout, Part, ResultFormat, Rows};
 
-const DEFAULT_SERVER: &str = "http://127.0.0.1:7810";
+/// The options of a job to be queued.
+pub(super) struct Submission<'a> {
+    pub digest: &'a DigestOptions,
+    pub queue: &'a QueueOptions,
+    pub job: &'a JobOptions,
+    pub environment: &'a Environment,
+}
 
-/// How much of a piped key is copied between two checks of its size.
-const SPOOL_STEP_BYTES: u64 = 64 << 20;
+/// What `submit` has read.
+enum Submitted {
+    One(Hash),
+    Rows(Rows),
+}
 
-impl ServerOptions {
-    pub async fn connect(&self) -> Result<Client> {
-        let url = self.url().unwrap_or(DEFAULT_SERVER);
-        Ok(Client::connect_to(Coordinators::new(url, self.ca.as_deref(), self.token.as_deref())?)
-            .await?)
+pub(super) async fn submit(arguments: SubmitArguments, environment: &Environment) -> Result<()> {
+    let SubmitArguments { input, rows, merkle, digest, queue, job, server } = arguments;
+    let submission = Submission { digest: &digest, queue: &queue, job: &job, environment };
+    let submitted = if let Some(path) = rows {
+        let (layout, parts) = input.parts().context(NO_PARTS)?;
+        merkle.then(|| check_tree(layout, &digest)).transpose()?;
+        Submitted::Rows(submission.table(&path, layout, parts)?)
+    } else if let Some(path) = input.file() {
+        let check = |header: &[u8]| {
+            FileKind::Rows.expect(header).or_else(|_| CiphertextShape::check_header(header))
+        };
+        let (kind, file) = files::open(path, check)?;
+        submission.file(kind, file).with_context(|| path.display().to_string())?
+    } else {
+        let reader = submission.reader();
+        let (layout, parts) = input.read(&reader)?;
+        Submitted::One(submission.hash(reader.key()?, layout, parts))
+    };
+    let client = server.connect().await?;
+    let job = match submitted {
+        Submitted::One(hash) => client.submit(hash).await?,
+        Submitted::Rows(rows) if merkle => client.submit_merkle_root(rows).await?,
+        Submitted::Rows(rows) => client.submit_rows(rows).await?,
+    };
+    output::line(job.id)
+}
+
+pub(super) async fn compare(arguments: CompareArguments, environment: &Environment) -> Result<()> {
+    let CompareArguments { job, other, queue, options, server } = arguments;
+    let client = server.connect().await?;
+    let key = match queue.key {
+        Some(key) => key,
+        None => {
+            client
+                .job(job.trim_start_matches("job:").split(['#', ':']).next().unwrap_or_default())
+                .await?
+                .key_id
+        }
+    };
+    let reader = PartReader::new(Some(key), environment);
+    let earlier_result =
+        |job: &str| reader.part(&format!("job:{}", job.trim_start_matches("job:")));
+    let hash = match other.as_str() {
+        _ if other.to_lowercase().starts_with("0x") => {
+            let value = parse_hex(&other).map_err(anyhow::Error::msg).context("the value")?;
+            Hash::compare(key, [earlier_result(&job)?]).equals(value)
+        }
+        other => Hash::compare(key, [earlier_result(&job)?, earlier_result(other)?]),
+    };
+    output::line(client.submit(queue.apply(options.apply(hash))).await?.id)
+}
+
+pub(super) async fn fetch(client: &Client, id: &str, output: &Path) -> Result<()> {
+    if ProgressDisplay::new().until_ended(client, id).await?.result_rows == 0 {
+        return files::write(output, &client.result(id).await?);
+    }
+    let mut result = client.result_rows(id).await?;
+    files::write_with(output, |file| Ok(io::copy(&mut result, file).map(drop)?))
+}
+
+impl Submission<'_> {
+    /// The rows of a table, whose secret cells hold values to encrypt or name ciphertexts.
+    pub fn table(&self, path: &Path, layout: Layout, parts: &[String]) -> Result<Rows> {
+        let reader = self.reader();
+        let table = TableRows::open(path, layout, parts, |text| reader.part(text))?;
+        let cell_reader = reader.clone();
+        let part = move |column: &Column, cell: &str| {
+            if cell.contains('@') && !column.is_public {
+                cell_reader.part(&format!("{}:{}", column.kind, column.as_typed(cell)?))
+            } else {
+                cell_reader.clear(column.part(cell)?)
+            }
+        };
+        // The first row shows the key.
+        let mut rows = table.map_cells(part);
+        let first = rows.next().expect("a file of no rows gives an error")?;
+        Ok(self
+            .hash(reader.key()?, layout, Vec::new())
+            .try_rows([Ok(first)].into_iter().chain(rows)))
     }
 
-    fn url(&self) -> Option<&str> {
-        self.server.as_deref().filter(|url| !url.is_empty())
+    /// A file that `encrypt` or the `tfhe` crate wrote.
+    fn file(&self, kind: Option<FileKind>, file: Box<dyn Read + Send>) -> Result<Submitted> {
+        let reader = self.reader();
+        if kind != Some(FileKind::Rows) {
+            let part = reader.ciphertext(files::read_rest(file, MAX_CIPHERTEXT_BYTES)?)?;
+            return Ok(Submitted::One(self.hash(reader.key()?, Layout::Packed, vec![part])));
+        }
+        let mut files = inner_files(FileKind::Rows, file);
+        let first = reader.ciphertext(files.next().context("it has no rows")??)?;
+        let rows = [Ok(first)].into_iter().chain(files.map(|file| file.map(Part::encrypted)));
+        let template = self.hash(reader.key()?, Layout::Packed, Vec::new());
+        Ok(Submitted::Rows(template.try_rows(rows.map(|part| part.map(|part| [part])))))
+    }
+
+    fn reader(&self) -> PartReader {
+        PartReader::new(self.queue.key, self.environment)
+    }
+
+    fn hash(&self, key: KeyId, layout: Layout, parts: Vec<Part>) -> Hash {
+        self.queue.apply(self.job.apply(self.digest.hash(key, layout, parts)))
     }
 }
 
 impl JobOptions {
+    pub fn apply(&self, hash: Hash) -> Hash {
+        let arithmetic = self.arithmetic.clone().unwrap_or_default();
+        hash.engine(self.engine.engine).checked(self.checked).arithmetic(arithmetic)
+    }
+}
+
+impl QueueOptions {
+    pub fn is_default(&self) -> bool {
+        self.key.is_none() && self.request_id.is_none() && matches!(self.format, FormatName::Uint)
+    }
+
     fn apply(&self, hash: Hash) -> Hash {
-        hash.checked(self.checked).arithmetic(self.arithmetic.clone().unwrap_or_default())
+        let format = match self.format {
+            FormatName::Uint => ResultFormat::Uint,
+            FormatName::List => ResultFormat::List,
+            FormatName::Halves => ResultFormat::Halves,
+        };
+        hash.format(format).request_id(self.request_id.clone().unwrap_or_default())
     }
-}
-
-pub(super) async fn hash(
-    message: ClearMessage,
-    digest: &DigestOptions,
-    job: &JobOptions,
-    server: &ServerOptions,
-    environment: &Environment,
-) -> Result<()> {
-    // Making a key takes seconds, so the quick checks come first.
-    message.request(digest, &Parameters::FAST).check()?;
-    let remote = match server.url() {
-        Some(_) => Some(server.connect().await?),
-        None => None,
-    };
-    ensure!(
-        remote.is_some() || !(job.checked || job.arithmetic.is_some()),
-        "--checked and --arithmetic choose among a server's workers; give --server"
-    );
-    let key = environment.key_or_new()?;
-    let hash = digest.hash(key.id(), message.layout, message.into_parts(&key));
-    let hash = job.apply(hash).verify_with(&key);
-    let result = match remote {
-        Some(client) => run(&client, hash, &key, environment).await?,
-        None => run_embedded(hash, &key, environment).await?,
-    };
-    output::line(key.decrypt(&result)?)
-}
-
-#[cfg(feature = "embedded")]
-async fn run_embedded(hash: Hash, key: &SecretKey, environment: &Environment) -> Result<Vec<u8>> {
-    let (service, client) = crate::Embedded::start(environment.catalogue).await?;
-    let result = run(&client, hash, key, environment).await;
-    service.stop().await;
-    result
-}
-
-#[cfg(not(feature = "embedded"))]
-async fn run_embedded(_: Hash, _: &SecretKey, _: &Environment) -> Result<Vec<u8>> {
-    bail!("this build has no server of its own; give --server")
-}
-
-/// Uploads the key if it is missing, submits the job and waits for its result. An interrupt cancels the job.
-async fn run(
-    client: &Client,
-    hash: Hash,
-    key: &SecretKey,
-    environment: &Environment,
-) -> Result<Vec<u8>> {
-    let mut signals = Signals::listen()?;
-    let mut submitted = None;
-    let work = async {
-        if client.key(key.id()).await?.is_none() {
-            let path = environment.home()?.evaluation_key()?;
-            let file = KeyFile::open(&path, None).with_context(|| path.display().to_string())?;
-            ensure!(
-                file.id().await? == key.id(),
-                "{} is damaged, or belongs to another secret key",
-                path.display()
-            );
-            client.upload(&file, &[]).await?;
-        }
-        wait(client, submitted.insert(client.submit(hash).await?.id)).await
-    };
-    tokio::select! {
-        result = work => return result,
-        () = signals.next() => {}
-    }
-    if let Some(id) = submitted {
-        client.clone().with_retry_timeout(Duration::ZERO).cancel(&id).await?;
-    }
-    bail!("interrupted")
-}
-
-async fn wait(client: &Client, id: &str) -> Result<Vec<u8>> {
-    let progress = ProgressDisplay::new();
-    client.watch(id, |job| progress.show(job)).await?;
-    Ok(client.result(id).await?)
-}
-
-pub(super) async fn upload(arguments: UploadArguments, environment: &Environment) -> Result<()> {
-    let UploadArguments { file, public_key, accept_tag, server } = arguments;
-    let path = match file {
-        Some(path) => path,
-        None => environment.home()?.evaluation_key()?,
-    };
-    let source = files::open_checked(&path, |header| KeyInfo::kind_of_upload(header).map(drop))?;
-    let public_key = public_key
-        .map(|path| files::read_checked(&path, MAX_CIPHERTEXT_BYTES, KeyInfo::check_public_key))
-        .transpose()?;
-    let client = server.connect().await?;
-    let file = if path.as_os_str() != "-" && path.is_file() {
-        KeyFile::open(&path, public_key.as_deref())?
-    } else {
-        KeyFile::open(spool(source, &client).await?.path(), public_key.as_deref())?
-    };
-    let tags: Vec<Bytes> = accept_tag.into_iter().map(Bytes::from).collect();
-    output::line(client.upload(&file, &tags).await?)
-}
-
-/// Copies a piped key to a temporary file, as an upload reads its file more than once.
-async fn spool(mut pipe: impl Read, client: &Client) -> Result<NamedTempFile> {
-    let failed = "the key cannot be copied to a temporary file";
-    let mut copy = NamedTempFile::new().context(failed)?;
-    while io::copy(&mut pipe.by_ref().take(SPOOL_STEP_BYTES), &mut copy).context(failed)? > 0 {
-        client.check_key_size(copy.as_file().metadata()?.len()).await?;
-    }
-    Ok(copy)
-}
-
-pub(super) async fn submit(arguments: SubmitArguments, environment: &Environment) -> Result<()> {
-    let SubmitArguments { input, key, digest, format, request_id, job, server } = arguments;
-    let reader = PartReader::new(key, environment);
-    let (layout, parts) = input.read(&reader)?;
-    let key = reader.key()?;
-    let format = match format {
-        FormatName::Uint => ResultFormat::Uint,
-        FormatName::List => ResultFormat::List,
-        FormatName::Halves => ResultFormat::Halves,
-    };
-    let hash = job
-        .apply(digest.hash(key, layout, parts))
-        .format(format)
-        .request_id(request_id.unwrap_or_default());
-    output::line(server.connect().await?.submit(hash).await?.id)
-}
-
-pub(super) async fn fetch(id: &str, output: &Path, server: &ServerOptions) -> Result<()> {
-    files::check_writable(output)?;
-    files::write(output, &wait(&server.connect().await?, id).await?)
 }

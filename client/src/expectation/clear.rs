@@ -47,8 +47,10 @@ impl Hash {
                 Some(_) => ResultShape::Boolean,
                 None => ResultShape::Bytes(request.result_length()),
             }),
-            plaintext: clear_result(&request),
+            // An empty stand-in leaves no trace in the message, so the leaves must be asked.
+            plaintext: clear_result(&request).filter(|_| request.leaves().all(is_known)),
             secret_key: self.secret_key.clone(),
+            rows: None,
         })
     }
 

@@ -6,9 +6,11 @@ use std::fmt;
 
 #[cfg(feature = "command")]
 pub(crate) use clear::clear_result;
+pub(crate) use clear::result_of;
 use lru::LruCache;
 use veilhash_keys::{ResultEncoding, ResultFile};
 
+use crate::rows::RowsExpectation;
 use crate::{Error, Job, KeyId, Plaintext, ResultShape, SecretKey};
 
 /// How many jobs a client remembers: as many as a server lets a tenant leave unfinished, by
@@ -24,6 +26,8 @@ pub(crate) struct Expectation {
     /// The result computed in the clear, which takes every part's value.
     pub plaintext: Option<Plaintext>,
     pub secret_key: Option<SecretKey>,
+    /// Set if the result has a value for each row. `shape` is then each row's.
+    pub rows: Option<RowsExpectation>,
 }
 
 impl Expectation {
@@ -38,13 +42,16 @@ impl Expectation {
             shape: job.result,
             plaintext: None,
             secret_key: None,
+            rows: (job.result_rows > 0).then(|| RowsExpectation::of_count(job.result_rows)),
         }
     }
 
     /// Says what is wrong with a result. It never tells what the result decrypts to, or whether it
     /// decrypts at all: a dishonest server can make either depend on the message or on the key.
     pub fn check(&self, file: &[u8]) -> Result<(), String> {
-        self.check_form(file)?;
+        if self.check_form(file)?.rows() != 1 {
+            return Err("it holds rows, not one value".to_owned());
+        }
         match (&self.secret_key, &self.plaintext) {
             (Some(key), Some(expected)) if key.decrypt(file).as_ref() != Ok(expected) => {
                 Err("it differs from the result computed in the clear".to_owned())
@@ -78,6 +85,12 @@ impl Expectation {
         let plaintexts = self.plaintext.as_ref().zip(other.plaintext.as_ref());
         self.key_id != other.key_id
             || self.shape != other.shape
+            || self.rows.is_some() != other.rows.is_some()
+            || self
+                .rows
+                .as_ref()
+                .zip(other.rows.as_ref())
+                .is_some_and(|(one, other)| one.contradicts(other))
             || plaintexts.is_some_and(|(one, other)| one != other)
     }
 }
@@ -104,6 +117,7 @@ impl Expectations {
                 return Err(Error::BadReply("it gives two different jobs the same id"));
             }
             expectation.plaintext = expectation.plaintext.or(earlier.plaintext);
+            expectation.rows = earlier.rows.filter(RowsExpectation::is_known).or(expectation.rows);
             expectation.secret_key = expectation.secret_key.or(earlier.secret_key);
         }
         expectation.secret_key = expectation.secret_key.map(|key| self.shared_copy(key));

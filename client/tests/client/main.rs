@@ -5,6 +5,8 @@ mod messages;
 mod mock;
 mod offline;
 mod results;
+mod row_jobs;
+mod rows;
 mod support;
 mod typed_data;
 mod values;

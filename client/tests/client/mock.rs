@@ -41,6 +41,9 @@ pub struct Script {
     pub upload: blake3::Hasher,
     pub cut_upload_after: Option<u64>,
     pub specs: Vec<JobSpec>,
+    /// The messages of each submission of rows, and how many arrive before one is cut off once.
+    pub submissions: Vec<Vec<submit_job_request::Content>>,
+    pub cut_submission_after: Option<usize>,
 }
 
 pub struct Mock {
@@ -184,9 +187,23 @@ impl VeilhashService for SharedScript {
 
     async fn submit_job(
         &self,
-        _: Request<Streaming<SubmitJobRequest>>,
+        request: Request<Streaming<SubmitJobRequest>>,
     ) -> Reply<SubmitJobResponse> {
-        Err(Status::unimplemented("the library submits batches"))
+        let mut messages = request.into_inner();
+        let mut received = Vec::new();
+        while let Some(message) = messages.message().await? {
+            received.extend(message.content);
+            let mut script = self.lock();
+            if script.cut_submission_after.take_if(|&mut cut| received.len() == cut).is_some() {
+                script.submissions.push(received);
+                return Err(Status::unavailable("the submission is cut off"));
+            }
+        }
+        if !matches!(received.last(), Some(submit_job_request::Content::End(_))) {
+            return Err(refusal(Code::InvalidArgument, "INVALID_REQUEST", "the rows have no end"));
+        }
+        self.lock().submissions.push(received);
+        Ok(Response::new(SubmitJobResponse { job: Some(self.ended_job()) }))
     }
 
     async fn batch_submit_jobs(

@@ -3,28 +3,11 @@
 use sha3::{Digest, Keccak256};
 use tfhe::prelude::*;
 use tfhe::{FheBool, FheUint8, FheUint16, FheUint128};
-use veilhash::{
-    Algorithm, Error, Hash, KeyId, Layout, Parameters, Part, Plaintext, ResultFormat, Value,
-};
+use veilhash::{Algorithm, Error, Hash, KeyId, Layout, Part, Plaintext, ResultFormat, Value};
 use veilhash_proto::v1 as api;
 
 use crate::mock::{JOB, Mock};
 use crate::support::*;
-
-/// A result that decrypts to `bytes`. With masks of zeros, forging one takes no key.
-fn forged(key: KeyId, is_boolean: bool, bytes: &[u8]) -> Vec<u8> {
-    let mask = vec![0u16; Parameters::COMPACT.lwe_dimension.0];
-    let bits = bytes.iter().flat_map(|byte| (0..8).map(move |bit| u16::from(byte >> bit & 1)));
-    let words: Vec<u16> = bits.flat_map(|bit| mask.iter().copied().chain([bit << 15])).collect();
-    let mut file = b"VEILHASHdigest\x01\x00".to_vec();
-    file.extend(bincode::serialize(&(key, is_boolean, words)).unwrap());
-    file.extend(*blake3::hash(&file).as_bytes());
-    file
-}
-
-fn digest(bytes: &[u8]) -> Vec<u8> {
-    forged(KEY.0.id(), false, bytes)
-}
 
 fn boolean(value: bool) -> Vec<u8> {
     forged(KEY.0.id(), true, &[value.into()])

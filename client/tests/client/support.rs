@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use tempfile::TempDir;
-use veilhash::{Parameters, SecretKey};
+use veilhash::{KeyId, Parameters, SecretKey};
 
 /// A native key and its evaluation key's file.
 pub static KEY: LazyLock<(SecretKey, Vec<u8>)> =
@@ -77,4 +77,19 @@ pub fn serialized(
     let mut file = Vec::new();
     tfhe::safe_serialization::safe_serialize(value, &mut file, u64::MAX).unwrap();
     file
+}
+
+/// A result that decrypts to `bytes`. With masks of zeros, forging one takes no key.
+pub fn forged(key: KeyId, is_boolean: bool, bytes: &[u8]) -> Vec<u8> {
+    let mask = vec![0u16; Parameters::COMPACT.lwe_dimension.0];
+    let bits = bytes.iter().flat_map(|byte| (0..8).map(move |bit| u16::from(byte >> bit & 1)));
+    let words: Vec<u16> = bits.flat_map(|bit| mask.iter().copied().chain([bit << 15])).collect();
+    let mut file = b"VEILHASHdigest\x01\x00".to_vec();
+    file.extend(bincode::serialize(&(key, is_boolean, words)).unwrap());
+    file.extend(*blake3::hash(&file).as_bytes());
+    file
+}
+
+pub fn digest(bytes: &[u8]) -> Vec<u8> {
+    forged(KEY.0.id(), false, bytes)
 }

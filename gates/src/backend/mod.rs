@@ -7,11 +7,13 @@ mod cuda;
 mod host;
 mod packs;
 mod reference;
+mod speed;
 
 pub use choice::BackendChoice;
 pub use cpu::InstructionSet;
 pub use cuda::Gpu;
 pub(crate) use host::HostGates;
+pub use speed::measure_gates_per_second;
 use veilhash_keys::Wire;
 use veilhash_keys::evaluation::RotationKey;
 

@@ -22,6 +22,7 @@ mod privileged;
 mod proxy;
 mod rogue_workers;
 mod rows;
+mod rows_command;
 mod shared_stores;
 mod storage;
 mod support;

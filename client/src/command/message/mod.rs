@@ -15,7 +15,8 @@ use veilhash_circuit::Request;
 
 use super::arguments::DigestOptions;
 use super::files;
-use crate::{Hash, KeyId, Layout, Part, PartType, TypedData};
+use crate::expectation::result_of;
+use crate::{Hash, KeyId, Layout, Part, PartType, Plaintext, TypedData};
 
 /// The limit on a text that describes one message: ample for the longest message, in hex or JSON.
 const MAX_TEXT_BYTES: u64 = 4 << 20;
@@ -26,6 +27,12 @@ impl DigestOptions {
         let hash = self.length.into_iter().fold(hash, Hash::length);
         let hash = self.slice.clone().into_iter().fold(hash, Hash::slice);
         self.equals.iter().fold(hash, Hash::equals)
+    }
+
+    /// What these options make of a whole digest.
+    pub fn result_of(&self, digest: impl AsRef<[u8]>) -> Plaintext {
+        let options = Request::secret_bytes(self.algorithm, 0);
+        result_of(&self.apply(options), digest)
     }
 
     fn apply(&self, request: Request) -> Request {

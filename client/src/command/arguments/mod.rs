@@ -1,13 +1,18 @@
 //! The command line's grammar. The doc comments here are the text of `--help`.
 
-use std::ops::Range;
+mod options;
+
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
+pub(super) use options::{
+    DigestOptions, EngineOption, FormatName, HashOptions, JobOptions, Messages, QueueOptions,
+    ServerOptions,
+};
 use veilhash_runtime::LogOptions;
 
-use super::message::{MessageArguments, SubmittedInput, parse_hex, parse_text_or_hex};
-use crate::{Algorithm, KeyId};
+use super::message::{SubmittedInput, parse_text_or_hex};
+use crate::KeyId;
 
 /// Keccak-256, SHA-3, SHA-256 and SM3 on encrypted data
 #[derive(Parser)]
@@ -32,54 +37,48 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Encrypt a message, hash it, and print the decrypted digest
+    /// Encrypt a message or many, hash them, and print the decrypted digests
     ///
     /// Without --server, a server and a worker run inside this process. A key is made on first use.
     Hash {
         #[command(flatten)]
-        message: MessageArguments,
+        messages: Messages,
         #[command(flatten)]
         digest: DigestOptions,
-        /// Run the same circuit on unencrypted values, in milliseconds
-        #[arg(long)]
-        simulate: bool,
         #[command(flatten)]
-        job: JobOptions,
-        #[command(flatten)]
-        server: ServerOptions,
+        options: HashOptions,
     },
+    /// Encrypt rows, build their Merkle tree, and print the decrypted root
+    ///
+    /// The tree is OpenZeppelin's StandardMerkleTree, with sortLeaves: false.
+    Merkle(MerkleArguments),
     /// Print what a hash costs, and how likely noise is to spoil it
-    Plan {
-        #[command(flatten)]
-        message: MessageArguments,
-        #[command(flatten)]
-        digest: DigestOptions,
-        /// The key's parameter set: fast, compact, shared or tfhe-rs [default: fast]
-        #[arg(long, value_name = "NAME")]
-        parameters: Option<String>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Plan(PlanArguments),
     /// Make a key, and print its id. A key is never overwritten
     Keygen {
         /// The parameter set: fast (112 MB to upload), compact (16 MB, half the speed) or shared [default: fast]
         #[arg(long, value_name = "NAME")]
         parameters: Option<String>,
+        /// Add a batch key to the key at hand, which is made if need be
+        #[arg(long)]
+        batch: bool,
     },
     /// Upload, list and delete evaluation keys
     #[command(subcommand)]
     Key(KeyCommand),
-    /// Encrypt a whole message into a file
+    /// Encrypt a whole message, or many, into a file
     Encrypt {
         #[command(flatten)]
-        message: MessageArguments,
+        messages: Messages,
         /// The file to write, or - for standard output
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
     /// Queue a job, and print its id
     Submit(SubmitArguments),
+    /// Queue a job that tells whether an earlier result equals a value or another result, and print
+    /// its id
+    Compare(CompareArguments),
     /// Wait for a job, and download its encrypted result
     Fetch {
         /// The job's id
@@ -90,10 +89,23 @@ pub(super) enum Command {
         #[command(flatten)]
         server: ServerOptions,
     },
-    /// Print the digest or the message in an encrypted file
+    /// Print the digest or the message in an encrypted file, or a line for each row
     Decrypt {
         /// The file, or - for standard input
         file: PathBuf,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show a job, with its place in the queue and the time left
+    Job {
+        /// The job's id
+        job: String,
+        #[command(flatten)]
+        server: ServerOptions,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// List jobs, newest first
     Jobs {
@@ -137,7 +149,9 @@ pub(super) enum Command {
 
 #[derive(Subcommand)]
 pub(super) enum KeyCommand {
-    /// Upload an evaluation key, and print its id
+    /// Print the id of the key that keygen made
+    Id,
+    /// Upload an evaluation key with any batch key, and print its id
     Upload(UploadArguments),
     /// List the keys on the server
     List {
@@ -163,6 +177,9 @@ pub(super) struct UploadArguments {
     /// The tfhe-rs key's CompactPublicKey, so that inputs are re-randomised
     #[arg(long, value_name = "FILE", requires = "file")]
     pub public_key: Option<PathBuf>,
+    /// The key's batch key [default: the one that keygen --batch made for it, if any]
+    #[arg(long, value_name = "FILE")]
+    pub batch_key: Option<PathBuf>,
     /// A tfhe-rs tag that values may carry besides the key's own, as text or 0x and hex. Repeat it
     /// for several; together they replace the tags of an earlier upload
     #[arg(long, value_name = "TAG", value_parser = parse_text_or_hex)]
@@ -172,80 +189,74 @@ pub(super) struct UploadArguments {
 }
 
 #[derive(Args)]
+pub(super) struct MerkleArguments {
+    /// A CSV file in which each row is a leaf, or - for standard input
+    #[arg(long, value_name = "FILE")]
+    pub rows: PathBuf,
+    /// A leaf's values: TYPE=COLUMN, public:TYPE=COLUMN, or any part that every leaf has
+    #[arg(long, num_args = 1.., value_name = "PART", required = true)]
+    pub abi: Vec<String>,
+    /// Write the encrypted root to this file instead. A cell may then be @FILE, as for submit
+    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["simulate", "json"])]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub queue: QueueOptions,
+    #[command(flatten)]
+    pub digest: DigestOptions,
+    #[command(flatten)]
+    pub options: HashOptions,
+}
+
+#[derive(Args)]
+pub(super) struct PlanArguments {
+    #[command(flatten)]
+    pub messages: Messages,
+    /// Plan the Merkle tree of the rows
+    #[arg(long, requires = "rows")]
+    pub merkle: bool,
+    #[command(flatten)]
+    pub digest: DigestOptions,
+    #[command(flatten)]
+    pub engine: EngineOption,
+    /// The key's parameter set: fast, compact, shared or tfhe-rs [default: fast]
+    #[arg(long, value_name = "NAME")]
+    pub parameters: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
 pub(super) struct SubmitArguments {
     #[command(flatten)]
     pub input: SubmittedInput,
-    /// The key's id [default: that of a native ciphertext, or of the key that keygen made]
-    #[arg(long, value_name = "ID")]
-    pub key: Option<KeyId>,
+    /// A CSV file in which each row is a message. A PART may then be TYPE=COLUMN or
+    /// public:TYPE=COLUMN, and a cell may be @FILE or @FILE#INDEX
+    #[arg(long, value_name = "FILE")]
+    pub rows: Option<PathBuf>,
+    /// Compute the root of the rows' Merkle tree
+    #[arg(long, requires = "rows")]
+    pub merkle: bool,
     #[command(flatten)]
     pub digest: DigestOptions,
-    /// The result's form under a tfhe-rs key
-    #[arg(long, default_value = "uint")]
-    pub format: FormatName,
-    /// Make this safe to repeat: the same id and values give the same job
-    #[arg(long, value_name = "ID")]
-    pub request_id: Option<String>,
+    #[command(flatten)]
+    pub queue: QueueOptions,
     #[command(flatten)]
     pub job: JobOptions,
     #[command(flatten)]
     pub server: ServerOptions,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum FormatName {
-    /// A FheUint, or for --equals a FheBool
-    Uint,
-    /// A CompressedCiphertextList of that one value
-    List,
-    /// Two FheUint128, the high half first
-    Halves,
-}
-
 #[derive(Args)]
-pub(super) struct DigestOptions {
-    /// keccak256, sha3-224, sha3-256, sha3-384, sha3-512, shake128, shake256, sha256 or sm3
-    #[arg(short, long, default_value = "keccak256", value_name = "NAME")]
-    pub algorithm: Algorithm,
-    /// A SHAKE digest's length [default: 32 for shake128, 64 for shake256]
-    #[arg(long, value_name = "BYTES")]
-    pub length: Option<u32>,
-    /// Keep only these bytes of the digest, such as 12..32 for an address
-    #[arg(long, value_name = "START..END", value_parser = parse_slice)]
-    pub slice: Option<Range<u32>>,
-    /// Give only whether the digest, or its slice, equals these bytes
-    #[arg(long, value_name = "0x…", value_parser = parse_hex)]
-    pub equals: Option<::std::vec::Vec<u8>>,
-}
-
-#[derive(Args)]
-pub(super) struct JobOptions {
-    /// Run every task on two workers, and have a third decide if they differ
-    #[arg(long)]
-    pub checked: bool,
-    /// Use only workers of this arithmetic version, such as kernel-1
-    #[arg(long, value_name = "VERSION")]
-    pub arithmetic: Option<String>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Server")]
-pub(super) struct ServerOptions {
-    /// The server, or several coordinators separated by commas. Without one, `hash` runs its own and
-    /// the other commands use http://127.0.0.1:7810
-    #[arg(long, env = "VEILHASH_SERVER", value_name = "URL")]
-    pub server: Option<String>,
-    /// The tenant's token. Other users can see a flag, so prefer the variable
-    #[arg(long, env = "VEILHASH_TOKEN", hide_env_values = true)]
-    pub token: Option<String>,
-    /// The certificate of the cluster's authority [default: the system's roots]
-    #[arg(long, env = "VEILHASH_CA", value_name = "FILE")]
-    pub ca: Option<PathBuf>,
-}
-
-fn parse_slice(text: &str) -> Result<Range<u32>, &'static str> {
-    let bounds = text
-        .split_once("..")
-        .and_then(|(start, end)| Some(start.trim().parse().ok()?..end.trim().parse().ok()?));
-    bounds.ok_or("give two byte offsets, as in 12..32")
+pub(super) struct CompareArguments {
+    /// The earlier job's id, or ID#ROW for one of its rows, from 0
+    pub job: String,
+    /// 0x and the bytes of a public value, or another job
+    pub other: String,
+    #[command(flatten)]
+    pub queue: QueueOptions,
+    #[command(flatten)]
+    pub options: JobOptions,
+    #[command(flatten)]
+    pub server: ServerOptions,
 }

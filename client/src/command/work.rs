@@ -1,0 +1,77 @@
+//! What a command is asked to hash: one message, each of many, or their Merkle tree.
+
+use anyhow::{Context, Result, ensure};
+use veilhash_circuit::Request;
+use veilhash_keys::{EngineKind, GroupPlan};
+
+use super::arguments::{DigestOptions, Messages};
+use super::message::ClearMessage;
+use super::rows::ClearRows;
+use crate::{Algorithm, Layout, Parameters};
+
+/// Messages whose values are all known.
+pub(super) enum Work {
+    One(ClearMessage),
+    Each(ClearRows),
+    Tree(ClearRows),
+}
+
+impl Messages {
+    pub fn read(self) -> Result<Work> {
+        Ok(match (&self.lines, &self.rows) {
+            (Some(path), _) => Work::Each(ClearRows::of_lines(path)?),
+            (_, Some(path)) => {
+                let (layout, parts) = self.message.parts().context(NO_PARTS)?;
+                Work::Each(ClearRows::of_table(path, layout, parts)?)
+            }
+            (None, None) => Work::One(self.message.read()?),
+        })
+    }
+}
+
+pub(super) const NO_PARTS: &str = "--rows needs --abi or --packed, as in --abi address=owner";
+
+impl Work {
+    /// The same rows, as the leaves of a tree.
+    pub fn into_tree(self, digest: &DigestOptions) -> Result<Self> {
+        let Self::Each(rows) = self else { anyhow::bail!(NO_TREE) };
+        check_tree(rows.layout(), digest)?;
+        Ok(Self::Tree(rows))
+    }
+
+    /// The engine that a server chooses by itself, if the key has a batch key. `first` is the request
+    /// of the first row.
+    pub fn faster_engine(&self, first: &Request, parameters: &Parameters) -> EngineKind {
+        match self {
+            Self::One(_) => EngineKind::faster_for(first, parameters),
+            _ if GroupPlan::check(first, parameters).is_ok() => EngineKind::Batch,
+            _ => EngineKind::Gates,
+        }
+    }
+
+    /// Checks every message. Gives the number of rows, and the request of the first.
+    pub fn check(&self, digest: &DigestOptions, parameters: &Parameters) -> Result<(u64, Request)> {
+        let request = |message: &ClearMessage| {
+            let request = message.request(digest, parameters);
+            request.check()?;
+            Ok(request)
+        };
+        let rows = match self {
+            Self::One(message) => return Ok((1, request(message)?)),
+            Self::Each(rows) | Self::Tree(rows) => rows,
+        };
+        // A fault of the options is no line's.
+        request(&ClearMessage::typed("")?)?;
+        let mut requests = rows.map(|message| request(&message));
+        let first = requests.next().expect("a file of no rows gives an error")?;
+        Ok((requests.try_fold(1, |count, request| request.map(|_| count + 1))?, first))
+    }
+}
+
+const NO_TREE: &str = "a Merkle tree takes --rows and --abi, and its hash is keccak256";
+
+/// Refuses options that OpenZeppelin's tree does not have.
+pub(super) fn check_tree(layout: Layout, digest: &DigestOptions) -> Result<()> {
+    ensure!(layout == Layout::Abi && digest.algorithm == Algorithm::Keccak256, NO_TREE);
+    Ok(())
+}
