@@ -8,6 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use libm::{exp2, log2};
 use veilhash_ring::{Basis, InstructionSet, PRIME_BITS, Prime, log_modulus, ntt_primes, without};
 
+use super::noise::BatchNoise;
 use super::{BatchParameters, Encoder};
 
 /// NTT primes are scarce below this.
@@ -22,6 +23,7 @@ pub struct Chain {
     levels: Vec<Level>,
     wire_prime: &'static Prime,
     encoder: OnceLock<Encoder>,
+    pub(super) noise: OnceLock<BatchNoise>,
 }
 
 struct Level {
@@ -87,7 +89,7 @@ impl Chain {
         }
         let wire_prime = Prime::new(full[0].value, WIRE_DEGREE, instruction_set);
         let parameters = parameters.clone();
-        Box::leak(Box::new(Self { parameters, levels, wire_prime, encoder: OnceLock::new() }))
+        Box::leak(Box::new(Self { parameters, levels, wire_prime, encoder: OnceLock::new(), noise: OnceLock::new() }))
     }
 
     /// The set that it follows from.

@@ -8,7 +8,7 @@ use crate::batch::BridgeNoise;
 use crate::batch::noise::{BatchNoise, ErrorBound, TooNoisy};
 
 struct Accounting {
-    engine: BatchNoise,
+    engine: &'static BatchNoise,
     wires: NoiseModel,
     packing: ErrorBound,
     /// What a wire gains on its way to level 0.
@@ -25,7 +25,7 @@ pub(super) fn account(
     parameters: &Parameters,
 ) -> Result<(), TooNoisy> {
     let accounting = Accounting::new(parameters);
-    let Accounting { ref engine, packing, entry, exit, .. } = accounting;
+    let Accounting { engine, packing, entry, exit, .. } = accounting;
     let mut kept = ErrorBound::ZERO;
     let mut state = ErrorBound::ZERO;
     for permutation in &mut schedule.permutations {

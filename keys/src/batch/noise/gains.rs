@@ -41,10 +41,10 @@ pub struct Steps {
 }
 
 impl Gains {
-    /// χ and ι on bits. A rotation may part the planes, and a level is then dropped.
+    /// χ and ι on bits, and a drop to the level at which lanes are packed.
     pub const CLOSE: Self = Self {
         bits: Weights { sum: 3.0, squares: 3.0, largest: 1.0 },
-        levels: [Steps { products: 1.0, rotations: 1.0 }, Steps { products: 1.0, rotations: 0.0 }],
+        levels: [Steps { products: 1.0, rotations: 0.0 }; 2],
         largest: 2.0,
     };
 

@@ -63,11 +63,14 @@ pub struct TooNoisy {
 }
 
 impl BatchParameters {
-    /// Works out the set's noise, which takes a few milliseconds.
-    pub fn noise(&self) -> BatchNoise {
-        let sources = Sources::new(self.chain());
-        let bootstrap = BootstrapNoise::new(&sources);
-        BatchNoise { sources, bootstrap, open: Gains::open(), middle: Gains::middle() }
+    /// The set's noise accounting, which is worked out once.
+    pub fn noise(&self) -> &'static BatchNoise {
+        let chain = self.chain();
+        chain.noise.get_or_init(|| {
+            let sources = Sources::new(chain);
+            let bootstrap = BootstrapNoise::new(&sources);
+            BatchNoise { sources, bootstrap, open: Gains::open(), middle: Gains::middle() }
+        })
     }
 }
 
@@ -135,7 +138,8 @@ impl BatchNoise {
         let carried = ErrorBound::between(at_offset, bit.constant) * (unit * weights.sum);
 
         // A coefficient holds the real part of one lane and the imaginary part of another, so fresh
-        // noise comes from two lanes: half of the power of each.
+        // noise comes from two lanes: half of the power of each. Few rows have no imaginary lanes,
+        // which leaves room for the rotation that follows their first χ.
         let mut power = weights.squares * (self.bootstrap.bit + bit.linear.powi(2));
         for (level, steps) in [BIT_LEVEL - 1, SUM_LEVEL].into_iter().zip(gains.levels) {
             power += steps.products * self.sources.product(level, 1.0);

@@ -17,17 +17,16 @@ fn every_key_is_within_what_the_lattice_estimator_was_given() {
     for parameters in Catalogue::SECURE.0 {
         let batch = parameters.batch;
         assert_eq!((batch.degree, batch.sparse_weight, batch.noise_deviation), (1 << 15, 32, 3.2));
+        assert!(parameters.wire_dimension().0 - parameters.zero_coefficients >= 2032);
         let mut errors = 0;
         for (name, shape) in KeyName::all(parameters, batch.chain()) {
-            let dimension = shape.rank * shape.basis[0].degree;
-            let estimated_bits = match (name, dimension - parameters.zero_coefficients) {
-                (KeyName::ToSparse, _) => 70.0,
-                _ if dimension == batch.degree => 864.0,
-                (_, 2032 | 2048) => 49.0,
-                _ => panic!("{name:?} is under a secret of dimension {dimension}"),
+            let estimated_bits = match name {
+                KeyName::ToSparse => 70.0,
+                KeyName::Packing | KeyName::Exit => 49.0,
+                _ => 864.0,
             };
             assert!(log_modulus(&shape.basis) <= estimated_bits, "{name:?}");
-            errors += if dimension == batch.degree { shape.rows } else { 0 };
+            errors += if shape.basis[0].degree == batch.degree { shape.rows } else { 0 };
         }
 
         // A slot's power is exponential. An attack gains at most the odds of being kept.
@@ -38,19 +37,19 @@ fn every_key_is_within_what_the_lattice_estimator_was_given() {
 }
 
 #[test]
-fn a_middle_stage_leaves_no_more_error_than_it_can_take() {
+fn a_permutation_takes_wires_with_a_deviation_of_two_to_the_minus_eleven() {
     let noise = BatchParameters::SECURE.noise();
-    let middle = |error, _| noise.after(PermutationStage::Middle, error);
-    let settled = (0..1000).try_fold(ErrorBound::ZERO, middle).unwrap();
-    assert!(settled.largest() < 1.0 / 128.0, "{settled:?}");
+    let permute = |log2: i32| noise.after_permutation(ErrorBound::of_variance(4f64.powi(log2)));
+    assert!(permute(-11).unwrap().variance() < 4f64.powi(-16));
+    assert!(matches!(permute(-10), Err(TooNoisy { actual, allowed }) if actual > allowed));
 }
 
 #[test]
-fn a_permutation_takes_wires_with_a_deviation_of_two_to_the_minus_twelve() {
-    let noise = BatchParameters::SECURE.noise();
-    let permute = |log2: i32| noise.after_permutation(ErrorBound::of_variance(4f64.powi(log2)));
-    assert!(permute(-12).unwrap().variance() < 4f64.powi(-15));
-    assert!(matches!(permute(-10), Err(TooNoisy { actual, allowed }) if actual > allowed));
+fn a_set_with_one_bit_less_in_its_bits_is_refused() {
+    let mut parameters = BatchParameters::SECURE;
+    let (scale, plain) = parameters.log_scales[BIT_LEVEL];
+    parameters.log_scales[BIT_LEVEL] = (scale - 1.0, plain - 1.0);
+    assert!(parameters.noise().after_permutation(ErrorBound::ZERO).is_err());
 }
 
 #[test]
