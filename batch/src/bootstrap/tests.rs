@@ -1,16 +1,14 @@
 //! Tests the bootstrap and the permutation on ciphertexts that are made with the CKKS secret.
 
 use sha3::{Digest, Keccak256};
-use veilhash_keys::batch::{BIT_LEVEL, BatchKey, BatchSecrets, Cell, Chain, LANES, Layout};
+use veilhash_keys::Parameters;
+use veilhash_keys::batch::{BIT_LEVEL, Cell, Chain, LANES, Layout};
 use veilhash_keys::batch::{BatchParameters, MatrixShape, SUM_LEVEL};
-use veilhash_keys::{Catalogue, KeyId, Parameters};
-use veilhash_ring::{InstructionSet, Poly};
+use veilhash_ring::InstructionSet;
 
-use super::Bootstrapper;
 use crate::ckks::Ciphertext;
 use crate::keccak;
-
-static TOY: Parameters = Parameters { batch: &BatchParameters::INSECURE_TOY, ..Parameters::FAST };
+use crate::tests::{Fixture, TOY};
 
 /// The least degree at which one row's whole state fits a part.
 static WIDER: Parameters = Parameters {
@@ -27,50 +25,11 @@ static WIDER: Parameters = Parameters {
     ..Parameters::FAST
 };
 
-struct Fixture {
-    secret: Poly,
-    bootstrapper: Bootstrapper,
-}
-
 impl Fixture {
-    fn new(parameters: &'static Parameters, chain: &'static Chain) -> Self {
-        let wire_key = vec![0; parameters.wire_dimension().0];
-        let secrets = BatchSecrets::from_entropy(parameters, &wire_key, &[1; 32]);
-        let file = secrets.file(KeyId([0; 32]));
-        let catalogue = Catalogue(std::slice::from_ref(parameters));
-        let key = BatchKey::open_on(&file, catalogue, |_| chain).unwrap();
-        Self { secret: secrets.dense, bootstrapper: Bootstrapper::new(&key).unwrap() }
-    }
-
-    /// Lanes with an integer in each cell, under masks that are seeded.
-    fn encrypt(
-        &self,
-        layout: Layout,
-        level: usize,
-        value: impl Fn(Cell) -> f64,
-    ) -> Vec<Ciphertext> {
-        let chain = self.bootstrapper.chain();
-        let mut rng = fastrand::Rng::with_seed(1);
-        let encrypt = |lane| {
-            let slot = |slot| {
-                let (z, row) = (slot / layout.rows_per_group, slot % layout.rows_per_group);
-                if row < layout.rows { value(Cell { lane, z, row }) } else { 0.0 }
-            };
-            let plain = chain.encoder().encode_real(slot, chain.scale(level), chain.basis(level));
-            let mask = Poly::uniform(chain.basis(level), |bytes| rng.fill(bytes));
-            Ciphertext { chain, body: plain.plus(&mask.times(&self.secret)), mask }
-        };
-        (0..layout.lanes).map(encrypt).collect()
-    }
-
     /// Checks that each cell is close to an integer of the expected parity.
     fn check_parities(&self, lanes: &[Ciphertext], layout: Layout, bit: impl Fn(Cell) -> bool) {
         assert_eq!(lanes.len(), layout.lanes);
-        let decrypt = |lane: &Ciphertext| {
-            let phase = lane.body.minus(&lane.mask.times(&self.secret));
-            lane.chain.encoder().decode(&phase.coefficients(), lane.chain.scale(lane.level()))
-        };
-        let slots: Vec<_> = lanes.iter().map(decrypt).collect();
+        let slots: Vec<_> = lanes.iter().map(|lane| self.slots(lane)).collect();
         for cell in layout.cells() {
             let value = slots[cell.lane][layout.slot(cell)];
             assert!((value - value.re.round()).norm() < 1e-4, "{cell:?} holds {value}");

@@ -1,10 +1,13 @@
 //! Tests of the whole engine.
 
+mod fixture;
 mod groups;
+mod noise;
 
+pub use fixture::Fixture;
 use veilhash_keys::{BatchParameters, Catalogue, Parameters};
 
 /// Wires of the real shape, on a small ring with no security.
-static TOY: Parameters =
+pub static TOY: Parameters =
     Parameters { batch: &BatchParameters::INSECURE_TOY, ..Parameters::COMPACT };
 static CATALOGUE: Catalogue = Catalogue(std::slice::from_ref(&TOY));

@@ -89,7 +89,13 @@ impl Chain {
         }
         let wire_prime = Prime::new(full[0].value, WIRE_DEGREE, instruction_set);
         let parameters = parameters.clone();
-        Box::leak(Box::new(Self { parameters, levels, wire_prime, encoder: OnceLock::new(), noise: OnceLock::new() }))
+        Box::leak(Box::new(Self {
+            parameters,
+            levels,
+            wire_prime,
+            encoder: OnceLock::new(),
+            noise: OnceLock::new(),
+        }))
     }
 
     /// The set that it follows from.
