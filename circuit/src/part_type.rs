@@ -7,6 +7,10 @@ use alloy_sol_type_parser::{TypeSpecifier, TypeStem};
 
 use crate::{MAX_DEPTH, SolidityType, UnknownType};
 
+/// The longest name of a type. Each element of an array gets a copy of its type, so this bounds the
+/// work of reading a message.
+const MAX_NAME_BYTES: usize = 4096;
+
 /// Any Solidity type, such as `uint16[]` or `(address,string)[2]`.
 ///
 /// ```
@@ -34,6 +38,8 @@ pub enum PartType {
 pub enum TypeError {
     #[error(transparent)]
     Unknown(#[from] UnknownType),
+    #[error("the type's name has {actual} bytes; the limit is {MAX_NAME_BYTES}")]
+    TooLong { actual: usize },
     #[error("the type nests arrays and tuples more than {MAX_DEPTH} deep")]
     TooDeep,
     #[error("an element has type {actual}, where {expected} belongs")]
@@ -125,6 +131,9 @@ impl FromStr for PartType {
     type Err = TypeError;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
+        if name.len() > MAX_NAME_BYTES {
+            return Err(TypeError::TooLong { actual: name.len() });
+        }
         match TypeSpecifier::parse(name) {
             // The parser takes any dotted name for a library's enum, and makes it a `uint8`.
             Ok(specifier) if !name.contains('.') => Self::from_specifier(&specifier, 0),

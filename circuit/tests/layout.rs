@@ -159,12 +159,13 @@ fn arrays_may_be_long_and_deep_within_the_limits() {
     assert!(encode(Layout::Abi, &nested(MAX_DEPTH)).is_ok());
     assert_eq!(encode(Layout::Abi, &nested(MAX_DEPTH + 1)), Err(RequestError::TooDeep { part: 1 }));
     let name = |depth| format!("bool{}", "[]".repeat(depth)).parse::<PartType>().map(drop);
-    assert_eq!((name(MAX_DEPTH), name(100_000)), (Ok(()), Err(TypeError::TooDeep)));
+    assert_eq!((name(MAX_DEPTH), name(MAX_DEPTH + 1)), (Ok(()), Err(TypeError::TooDeep)));
+    assert_eq!(name(100_000), Err(TypeError::TooLong { actual: 200_004 }));
 }
 
 #[test]
 fn types_that_solidity_lacks_are_refused() {
-    let brackets = "(".repeat(100_000);
+    let brackets = "(".repeat(4096);
     for name in ["", "()", "uint7", "uint08", "bytes33", "bool[0]", "bool[", "a.b", &brackets] {
         assert!(matches!(name.parse::<PartType>(), Err(TypeError::Unknown(_))), "{name:.9}");
     }

@@ -66,6 +66,12 @@ async fn a_secret_leaf_is_proved_and_its_root_compared_later() {
     let signed = alloy::eip191_hash_message("hi");
     assert_eq!(service.decrypted_result(&other).await, Plaintext::Bytes(signed.to_vec()));
 
+    let in_one_job = [above, below].iter().rfold(Part::secret(leaf, key), |node, &sibling| {
+        Part::hash(Layout::Sorted, [node, Part::public(sibling)])
+    });
+    let is_member = service.decrypted(Hash::compare(key.id(), [in_one_job]).equals(root)).await;
+    assert_eq!(is_member, Plaintext::Boolean(true));
+
     let compare = |jobs: &[&String]| Hash::compare(key.id(), jobs.iter().map(|&id| Part::result_of(id)));
     for (comparison, expected) in [
         (compare(&[&proof]).equals(root), true),
