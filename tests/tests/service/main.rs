@@ -24,6 +24,7 @@ mod rogue_workers;
 mod rows;
 mod rows_command;
 mod shared_stores;
+mod solidity;
 mod storage;
 mod support;
 mod tfhe_rs;
