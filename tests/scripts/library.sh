@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 crates=$(cargo tree --locked --package veilhash --no-default-features --edges normal --prefix none |
     cut --delimiter=' ' --fields=1,2 | LC_ALL=C sort --unique)
 ours=$(grep --only-matching '^veilhash[a-z-]*' <<<"$crates" | xargs)
-if [[ $ours != "veilhash veilhash-circuit veilhash-keys veilhash-proto veilhash-runtime" ]]; then
+if [[ $ours != "veilhash veilhash-circuit veilhash-keys veilhash-proto veilhash-ring veilhash-runtime" ]]; then
     echo "FAILED: the library builds $ours" >&2
     exit 1
 fi

@@ -1,6 +1,7 @@
 //! Veilhash's benchmarks, each beside its baseline. It prints Markdown tables.
 
 mod baselines;
+mod batch;
 mod case;
 mod gates;
 mod gpu;
@@ -18,7 +19,7 @@ use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use veilhash_keys::Catalogue;
 
-/// Runs the benchmarks. All of them take about 35 minutes on two cores
+/// Runs the benchmarks. All of them take about 70 minutes on two cores
 #[derive(Parser)]
 struct Cli {
     /// The tables to print [default: all but `gpu`]
@@ -27,6 +28,12 @@ struct Cli {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Benchmark {
+    /// One message and 256 on the batch engine, beside gates
+    Batch,
+    /// 2,560 rows, on one worker and on two
+    Rows,
+    /// A Merkle root of 256 leaves, beside gates
+    Merkle,
     /// One gate, beside the tfhe crate's
     Gates,
     /// One Keccak block, beside FheUint64 and the paper's schedules
@@ -72,6 +79,9 @@ fn main() -> ExitCode {
 fn print(table: Benchmark) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     match table {
+        Benchmark::Batch => runtime.block_on(batch::table()),
+        Benchmark::Rows => runtime.block_on(batch::workers_table()),
+        Benchmark::Merkle => runtime.block_on(batch::merkle_table()),
         Benchmark::Gates => gates::table(),
         Benchmark::Keccak => keccak::table(),
         Benchmark::Threads => keccak::threads_table(),
