@@ -29,6 +29,8 @@ pub enum GpuError {
     NoGpu,
     #[error("NVRTC is missing: neither libnvrtc.so.12 nor .13 is in LD_LIBRARY_PATH")]
     NoCompiler,
+    #[error("the driver is for CUDA {driver}, and cannot load what NVRTC {compiler} compiles")]
+    CompilerTooNew { compiler: i32, driver: i32 },
     #[error("it has compute capability {0}.{1}, and 8.0 is the least that is supported")]
     TooOld(i32, i32),
     #[error("NVRTC cannot compile the kernels: {0}")]

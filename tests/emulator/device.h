@@ -30,6 +30,7 @@ struct dim3 {
 extern dim3 threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
+void __syncwarp();
 void multiply_bytes(int (&sums)[4], uint4 digits, uint2 limbs);
 double2 *dynamic_shared_memory();
 

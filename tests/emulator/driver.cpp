@@ -2,13 +2,18 @@
 // the kernels' own source, and says nothing about their speed. The environment sets the scene:
 //
 //   EMULATED_GPUS     their compute capabilities, such as "90,75" (default "90")
-//   EMULATED_FAULT    a file. While it says "memory", allocations fail; "arithmetic", the
-//                     rotations do nothing; "crash", a launch breaks the GPU for good
+//   EMULATED_CUDA     the latest major version of CUDA that the driver supports (default 13)
+//   EMULATED_FAULT    a file. While it says "memory", allocations fail; "crash", a launch breaks
+//                     the GPU for good; a kernel's name, that kernel does nothing
+//
+// It aborts the process on two mistakes that a real driver might let pass: a call without the right
+// context bound, and a copy or a wait in the middle of a layer.
 
 #include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <atomic>
+#include <cstdio>
 #include <cstring>
 #include <fstream>
 #include <map>
@@ -28,7 +33,6 @@ enum Result {
   OUT_OF_MEMORY = 2,
   NO_DEVICE = 100,
   INVALID_IMAGE = 200,
-  INVALID_CONTEXT = 201,
   NOT_FOUND = 500,
   LAUNCH_FAILED = 719,
 };
@@ -59,6 +63,7 @@ struct Module {
 struct Allocation {
   char *pages;
   size_t length;
+  Gpu *gpu;
 };
 
 std::string setting(const char *name, const char *otherwise) {
@@ -72,18 +77,52 @@ std::vector<Gpu> gpus = [] {
   return gpus;
 }();
 
+const int cuda_version = std::stoi(setting("EMULATED_CUDA", "13"));
+
 thread_local Gpu *current;
+// The last call that could wait for the GPU since this thread began a layer, if there was one.
+thread_local const char *stalling_call;
 std::mutex mutex;
 std::map<char *, Allocation> allocations;
 std::atomic<Result> lasting_error;
 
-bool has_fault(const char *kind) {
+bool has_fault(const std::string &kind) {
   std::string fault;
   std::ifstream(setting("EMULATED_FAULT", "")) >> fault;
   return fault == kind;
 }
 
-Result state() { return current ? lasting_error.load() : INVALID_CONTEXT; }
+[[noreturn]] void misuse(const char *call, const char *mistake) {
+  std::fprintf(stderr, "emulator: %s %s\n", call, mistake);
+  std::abort();
+}
+
+void require_context(const char *call, const Gpu *owner = current) {
+  if (!current) misuse(call, "was called with no context bound");
+  if (current != owner) misuse(call, "was called with another GPU's context bound");
+}
+
+// The GPU whose memory holds an address. The caller holds the mutex.
+const Gpu *owner_of(const char *call, void *address) {
+  const auto next = allocations.upper_bound(static_cast<char *>(address));
+  if (next != allocations.begin()) {
+    const Allocation &allocation = std::prev(next)->second;
+    if (address < allocation.pages + allocation.length) return allocation.gpu;
+  }
+  misuse(call, "was given memory that no GPU has");
+}
+
+void require_context_of(const char *call, void *address) {
+  const std::scoped_lock lock(mutex);
+  require_context(call, owner_of(call, address));
+}
+
+// A layer runs from `sum` to `extract`. The GPU idles if the host waits for it in between, and a
+// copy to or from pageable memory may wait.
+void follow_layer(const std::string &kernel) {
+  if (kernel == "sum") stalling_call = nullptr;
+  if (kernel == "extract" && stalling_call) misuse(stalling_call, "stalled a layer");
+}
 
 template <class T>
 Result give(T *place, T value) {
@@ -99,7 +138,7 @@ char *allocate(size_t bytes) {
   mprotect(pages + usable, PAGE, PROT_NONE);
   char *memory = pages + usable - aligned;
   std::memset(memory, 0xa5, aligned);
-  allocations[memory] = {pages, usable + PAGE};
+  allocations[memory] = {pages, usable + PAGE, current};
   return memory;
 }
 
@@ -110,9 +149,10 @@ Result release(char *memory) {
   return SUCCESS;
 }
 
-Result copy(void *to, const void *from, size_t bytes) {
+Result copy(const char *call, void *to, const void *from, size_t bytes) {
+  stalling_call = call;
   std::memcpy(to, from, bytes);
-  return state();
+  return lasting_error;
 }
 
 }  // namespace
@@ -120,6 +160,7 @@ Result copy(void *to, const void *from, size_t bytes) {
 extern "C" {
 
 Result cuInit(unsigned) { return gpus.empty() ? NO_DEVICE : SUCCESS; }
+Result cuDriverGetVersion(int *version) { return give(version, 1000 * cuda_version); }
 Result cuDeviceGetCount(int *count) { return give(count, int(gpus.size())); }
 Result cuDeviceGet(int *device, int ordinal) { return give(device, ordinal); }
 Result cuDevicePrimaryCtxRetain(Gpu **gpu, int device) { return give(gpu, &gpus.at(device)); }
@@ -128,12 +169,21 @@ Result cuCtxGetCurrent(Gpu **gpu) { return give(gpu, current); }
 Result cuCtxSetCurrent(Gpu *gpu) { return give(&current, gpu); }
 Result cuDeviceGetMemPool(void **pool, int) { return give<void *>(pool, &allocations); }
 Result cuMemPoolSetAttribute(void *, int, void *) { return SUCCESS; }
-Result cuStreamSynchronize(void *) { return state(); }
-Result cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes, void *) {
-  return copy(to, from, bytes);
+
+Result cuStreamSynchronize(void *) {
+  require_context(__func__);
+  stalling_call = __func__;
+  return lasting_error;
 }
+
+Result cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes, void *) {
+  require_context_of(__func__, to);
+  return copy(__func__, to, from, bytes);
+}
+
 Result cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes, void *) {
-  return copy(to, from, bytes);
+  require_context_of(__func__, from);
+  return copy(__func__, to, from, bytes);
 }
 
 Result cuGetErrorString(Result error, const char **text) {
@@ -156,39 +206,48 @@ Result cuDeviceGetAttribute(int *value, int attribute, int device) {
 }
 
 Result cuMemGetInfo_v2(size_t *free, size_t *total) {
+  require_context(__func__);
   *free = *total = size_t(4) << 30;
-  return state();
+  return lasting_error;
 }
 
 Result cuMemAllocAsync(char **memory, size_t bytes, void *) {
   const std::scoped_lock lock(mutex);
-  if (state() != SUCCESS) return state();
+  require_context(__func__);
+  if (lasting_error) return lasting_error;
   if (bytes == 0) return INVALID_VALUE;
   return has_fault("memory") ? OUT_OF_MEMORY : give(memory, allocate(bytes));
 }
 
 Result cuMemFreeAsync(char *memory, void *) {
+  require_context_of(__func__, memory);
   const std::scoped_lock lock(mutex);
   return release(memory);
 }
 
 Result cuMemsetD8Async(void *memory, unsigned char value, size_t bytes, void *) {
+  require_context_of(__func__, memory);
   std::memset(memory, value, bytes);
-  return state();
+  return lasting_error;
 }
 
-Result cuModuleLoadData(Module **module, const char *path) {
+Result cuModuleLoadData(Module **module, const char *machine_code) {
+  require_context(__func__);
+  char *path;
+  if (std::strtol(machine_code, &path, 10) > cuda_version) return INVALID_IMAGE;
   void *library = dlopen(path, RTLD_NOW);
   return library ? give(module, new Module{library, current, {}}) : INVALID_IMAGE;
 }
 
 Result cuModuleUnload(Module *module) {
+  require_context(__func__, module->gpu);
   delete module;
   return SUCCESS;
 }
 
 Result cuModuleGetFunction(Function **function, Module *module, const char *name) {
   const std::scoped_lock lock(mutex);
+  require_context(__func__, module->gpu);
   const auto entry = Entry(dlsym(module->library, (std::string("entry_") + name).c_str()));
   if (!entry) return NOT_FOUND;
   return give(function,
@@ -196,6 +255,7 @@ Result cuModuleGetFunction(Function **function, Module *module, const char *name
 }
 
 Result cuFuncSetAttribute(Function *function, int attribute, int bytes) {
+  require_context(__func__, function->gpu);
   if (attribute != MAX_DYNAMIC_SHARED_BYTES || size_t(bytes) > MAX_SHARED_BYTES)
     return INVALID_VALUE;
   return give<size_t>(&function->shared_bytes, bytes);
@@ -205,14 +265,13 @@ Result cuLaunchKernel(Function *function, unsigned x, unsigned y, unsigned z, un
                       unsigned, unsigned, unsigned shared_bytes, void *, void **arguments,
                       void **) {
   const std::scoped_lock lock(mutex);
-  if (function->gpu != current) return INVALID_CONTEXT;
+  require_context(__func__, function->gpu);
+  follow_layer(function->name);
   if (x * y * z == 0 || y > 65535 || z > 65535 || shared_bytes > function->shared_bytes) {
     return INVALID_VALUE;
   }
   if (has_fault("crash")) lasting_error = LAUNCH_FAILED;
-  if (lasting_error || (has_fault("arithmetic") && function->name.starts_with("rotate"))) {
-    return lasting_error;
-  }
+  if (lasting_error || has_fault(function->name)) return lasting_error;
   char *shared = allocate(shared_bytes);
   if (!run_grid(function->entry, arguments, {x, y, z}, threads, reinterpret_cast<double2 *>(shared),
                 shared_bytes)) {

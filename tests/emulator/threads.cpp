@@ -1,12 +1,13 @@
-// A block's threads, as fibres. Each runs until it waits, and blocks take them forwards and
-// backwards in turn. So a missing barrier gives wrong bytes, where a GPU might be lucky.
+// A block's threads, as fibres. A thread runs until it waits, and a warp until it needs the rest of
+// the block. Blocks take both forwards and backwards in turn. So a barrier that is missing, or is
+// only a warp's where it should be the block's, gives wrong bytes where a GPU might be lucky.
 
-#include <setjmp.h>
 #include <ucontext.h>
 
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <deque>
 #include <vector>
 
 #include "device.h"
@@ -17,14 +18,12 @@ namespace {
 
 constexpr unsigned MAX_THREADS = 1024, WARP = 32, STACK_BYTES = 1 << 16;
 
-struct Fibre {
-  jmp_buf place;
-  std::vector<char> stack;
-  bool is_done;
-};
+// Where to resume, for `__builtin_longjmp`.
+using Place = void *[5];
 
-struct Barrier {
-  unsigned arrived, passes;
+struct Fibre {
+  Place place;
+  std::vector<char> stack;
 };
 
 struct Lane {
@@ -33,65 +32,103 @@ struct Lane {
   uint2 limbs;
 };
 
-std::array<Fibre, MAX_THREADS> fibres;
-std::array<Lane, MAX_THREADS> lanes;
-std::array<Barrier, MAX_THREADS / WARP> warp_barriers;
-Barrier block_barrier;
-jmp_buf scheduler;
-bool has_progressed;
+struct Warp {
+  // A bit for each thread that can run.
+  uint32_t ready;
+  unsigned arrived;
+  std::array<Lane, WARP> lanes;
+};
+
+// A thread holds a fibre only from its start to its end, so threads that never wait share one.
+std::deque<Fibre> fibres;
+std::vector<Fibre *> idle;
+std::array<Fibre *, MAX_THREADS> suspended;
+Fibre launcher, *running = &launcher;
+
+// The block that is running.
+std::vector<Warp> warps;
+unsigned arrived, unfinished;
+bool is_backwards;
 
 Entry current_entry;
 void **current_arguments;
-unsigned block_threads;
 double2 *shared_memory;
 
+// The compiler forbids a jump from the function that marks a place.
+[[gnu::noipa, noreturn]] void resume(Place place) { __builtin_longjmp(place, 1); }
+
 // Switches fibres with a jump, as `swapcontext` would make a system call each time.
-[[gnu::noinline]] void switch_to(jmp_buf from, jmp_buf to) {
-  if (!_setjmp(from)) _longjmp(to, 1);
+[[gnu::noipa]] void switch_to(Fibre *next) {
+  if (!__builtin_setjmp(std::exchange(running, next)->place)) resume(next->place);
 }
 
-void yield() { switch_to(fibres[threadIdx.x].place, scheduler); }
+// Moves `threadIdx` to the next thread that can run, in the same warp if there is one.
+bool choose_thread() {
+  for (unsigned turn = 0, warp = threadIdx.x / WARP; turn < warps.size(); turn++) {
+    if (uint32_t &ready = warps[warp].ready) {
+      const unsigned lane = is_backwards ? std::bit_width(ready) - 1 : std::countr_zero(ready);
+      ready ^= 1u << lane;
+      threadIdx.x = warp * WARP + lane;
+      return true;
+    }
+    warp = (warp + (is_backwards ? warps.size() - 1 : 1)) % warps.size();
+  }
+  return false;
+}
+
+// Gives way to the next thread, or to the launcher if none can run.
+void yield() {
+  Fibre *next = choose_thread() ? std::exchange(suspended[threadIdx.x], nullptr) : &launcher;
+  if (!next) {
+    next = idle.back();
+    idle.pop_back();
+  }
+  if (next != running) switch_to(next);
+}
 
 void fibre_main() {
+  idle.push_back(running);
+  switch_to(&launcher);
   for (;;) {
-    yield();
     current_entry(current_arguments);
-    fibres[threadIdx.x].is_done = has_progressed = true;
+    unfinished--;
+    idle.push_back(running);
+    yield();
   }
 }
 
-[[gnu::noinline]] void create_fibre(Fibre &fibre) {
-  fibre.stack.resize(STACK_BYTES);
+[[gnu::noipa]] void create_fibre() {
+  running = &fibres.emplace_back();
+  running->stack.resize(STACK_BYTES);
   ucontext_t context;
   getcontext(&context);
-  context.uc_stack = {.ss_sp = fibre.stack.data(), .ss_flags = 0, .ss_size = STACK_BYTES};
+  context.uc_stack = {.ss_sp = running->stack.data(), .ss_flags = 0, .ss_size = STACK_BYTES};
   makecontext(&context, fibre_main, 0);
-  if (!_setjmp(scheduler)) setcontext(&context);
+  if (!__builtin_setjmp(launcher.place)) setcontext(&context);
 }
 
-// The last thread to arrive does `then` for all.
-template <class Then>
-void wait(Barrier &barrier, unsigned threads, Then then) {
-  const unsigned passes = barrier.passes;
-  has_progressed = true;
-  if (++barrier.arrived == threads) {
-    then();
-    barrier = {0, passes + 1};
+// The last thread to arrive does `release`. It too gives way, so that a warp's threads keep their
+// order.
+template <class Release>
+void wait(unsigned &arrived, unsigned threads, Release release) {
+  if (++arrived == threads) {
+    arrived = 0;
+    release();
   }
-  while (barrier.passes == passes) yield();
+  suspended[threadIdx.x] = running;
+  yield();
 }
 
-bool run_block(bool is_backwards) {
-  for (unsigned thread = 0; thread < block_threads; thread++) fibres[thread].is_done = false;
-  do {
-    has_progressed = false;
-    for (unsigned turn = 0; turn < block_threads; turn++) {
-      threadIdx.x = is_backwards ? block_threads - 1 - turn : turn;
-      if (!fibres[threadIdx.x].is_done) switch_to(scheduler, fibres[threadIdx.x].place);
-    }
-  } while (has_progressed);
-  return std::all_of(&fibres[0], &fibres[block_threads],
-                     [](Fibre &fibre) { return fibre.is_done; });
+void release_all_warps() {
+  for (Warp &warp : warps) warp.ready = ~0u;
+}
+
+bool run_block() {
+  release_all_warps();
+  unfinished = warps.size() * WARP;
+  threadIdx.x = is_backwards ? unfinished - 1 : 0;
+  yield();
+  return unfinished == 0;
 }
 
 // mma.m16n8k32 on bytes, with the fragments that NVIDIA's PTX manual gives each lane.
@@ -119,14 +156,20 @@ void multiply_fragments(const Lane *warp) {
 
 }  // namespace
 
-void __syncthreads() {
-  wait(block_barrier, block_threads, [] {});
+void __syncthreads() { wait(arrived, warps.size() * WARP, release_all_warps); }
+
+void __syncwarp() {
+  Warp &warp = warps[threadIdx.x / WARP];
+  wait(warp.arrived, WARP, [&] { warp.ready = ~0u; });
 }
 
 void multiply_bytes(int (&sums)[4], uint4 digits, uint2 limbs) {
-  const unsigned warp = threadIdx.x / WARP;
-  lanes[threadIdx.x] = {sums, digits, limbs};
-  wait(warp_barriers[warp], WARP, [&] { multiply_fragments(&lanes[warp * WARP]); });
+  Warp &warp = warps[threadIdx.x / WARP];
+  warp.lanes[threadIdx.x % WARP] = {sums, digits, limbs};
+  wait(warp.arrived, WARP, [&] {
+    multiply_fragments(warp.lanes.data());
+    warp.ready = ~0u;
+  });
 }
 
 double2 *dynamic_shared_memory() { return shared_memory; }
@@ -134,15 +177,15 @@ double2 *dynamic_shared_memory() { return shared_memory; }
 bool run_grid(Entry entry, void **arguments, dim3 grid, unsigned threads, double2 *shared,
               std::size_t shared_bytes) {
   current_entry = entry, current_arguments = arguments;
-  gridDim = grid, block_threads = threads, shared_memory = shared;
-  for (threadIdx = {}; threadIdx.x < threads; threadIdx.x++) {
-    if (fibres[threadIdx.x].stack.empty()) create_fibre(fibres[threadIdx.x]);
-  }
+  gridDim = grid, shared_memory = shared;
+  warps.resize(threads / WARP);
+  while (fibres.size() < threads) create_fibre();
   for (unsigned block = 0; block < grid.x * grid.y * grid.z; block++) {
     blockIdx = {block % grid.x, block / grid.x % grid.y, block / grid.x / grid.y};
     // These bytes make every double a NaN, so a read before a write shows.
     std::memset(shared, 0xff, shared_bytes);
-    if (!run_block(block % 2)) return false;
+    is_backwards = block % 2;
+    if (!run_block()) return false;
   }
   return true;
 }

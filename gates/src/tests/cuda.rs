@@ -16,6 +16,15 @@ fn chi_is_right_on_all_32_rows() {
     chi_on_every_row(&FAST, &on_the_gpu(&FAST));
 }
 
+/// A worker's cache drops a key on whichever thread used it last.
+#[test]
+#[ignore = "needs a GPU or its emulator"]
+fn a_key_can_be_dropped_on_a_thread_that_has_never_used_the_gpu() {
+    let key = on_the_gpu(&SHARED);
+    std::thread::spawn(|| drop(key)).join().unwrap();
+    GPU.check_alive().unwrap();
+}
+
 #[test]
 #[ignore = "needs a GPU or its emulator"]
 fn a_stage_that_stays_on_the_gpu_gives_the_cpus_bytes() {

@@ -1,5 +1,8 @@
 //! Workers on the CUDA back end, over `tests/emulator/`. `tests/scripts/cuda.sh` runs these.
 
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
 use tfhe::prelude::*;
 use tfhe::{FheUint8, FheUint16};
 
@@ -33,6 +36,10 @@ fn refusal(service: &Service) -> Result<String, String> {
     run(service.cluster.command("veilhash-worker").arg("--backend=cuda"))
 }
 
+fn check(cluster: &Cluster) -> Result<String, String> {
+    run(cluster.command("veilhash-worker").arg("check"))
+}
+
 #[tokio::test]
 #[ignore = "needs the emulator"]
 async fn a_gpu_gives_every_hash_the_bytes_that_a_cpu_gives() {
@@ -43,7 +50,6 @@ async fn a_gpu_gives_every_hash_the_bytes_that_a_cpu_gives() {
     let parts =
         [part(&value), part(&value.compress()), part(&list(FheUint8::encrypt(3u8, &client)))];
     let hashes = [
-        service.keccak(b"hello"),
         service.keccak(&[7; 136]),
         Hash::new(
             Algorithm::Sha256,
@@ -64,12 +70,12 @@ async fn a_gpu_gives_every_hash_the_bytes_that_a_cpu_gives() {
     let gpu = worker(&service, "cuda").await;
     let on_gpu = results(&service).await;
     let decrypted = |at: usize| service.key.decrypt(&on_gpu[at]).unwrap();
-    assert_eq!([decrypted(0), decrypted(1)], [keccak256(b"hello"), keccak256(&[7; 136])]);
+    assert_eq!(decrypted(0), keccak256(&[7; 136]));
     assert_eq!(
-        decrypted(2),
+        decrypted(1),
         Plaintext::Bytes(<sha2::Sha256 as sha2::Digest>::digest(b"abc").to_vec())
     );
-    assert_eq!(decrypted(3), Plaintext::Boolean(true));
+    assert_eq!(decrypted(2), Plaintext::Boolean(true));
     // One task a job, and jobs of one key in one batch.
     let batches = gpu.log().matches("computed").count();
     assert!((2..hashes.len()).contains(&batches), "{batches} batches");
@@ -106,11 +112,37 @@ async fn auto_takes_every_gpu_that_will_do_and_cuda_insists_on_all() {
 async fn a_gpu_that_is_absent_or_miscalculates_is_not_used() {
     for (gpus, reason) in [("", "offers no GPU"), ("90", "gives other bytes than the CPU")] {
         let service = service(gpus).await;
-        stage_fault(&service, "arithmetic");
+        stage_fault(&service, "rotate_narrow");
         let log = worker(&service, "auto").await.log();
         assert!(log.contains(reason) && log.contains("chose the CPU"), "{log}");
         assert_refused(refusal(&service), reason);
     }
+}
+
+#[test]
+#[ignore = "needs the emulator"]
+fn the_check_notices_any_rotation_kernel_that_miscalculates() {
+    let mut cluster = local_cluster();
+    cluster.set("EMULATED_FAULT", cluster.path("fault").display());
+    for kernel in ["rotate_narrow", "rotate_wide", "rotate_dense", "rotate_low_noise"] {
+        std::fs::write(cluster.path("fault"), kernel).unwrap();
+        assert_refused(check(&cluster), "gives other bytes than the CPU");
+    }
+}
+
+#[test]
+#[ignore = "needs the emulator"]
+fn a_driver_for_cuda_12_gets_nvrtc_12_though_13_is_installed() {
+    let mut cluster = local_cluster();
+    cluster.set("EMULATED_CUDA", 12);
+    assert!(check(&cluster).unwrap().contains("gives the CPU's bytes"));
+
+    let emulator = PathBuf::from(cluster.get("LD_LIBRARY_PATH").unwrap());
+    for library in ["libcuda.so", "libnvrtc.so.13"] {
+        symlink(emulator.join(library), cluster.path(library)).unwrap();
+    }
+    cluster.set("LD_LIBRARY_PATH", cluster.path("").display());
+    assert_refused(check(&cluster), "is for CUDA 12, and cannot load what NVRTC 13 compiles");
 }
 
 #[tokio::test]

@@ -4,6 +4,8 @@ use veilhash_circuit::{Algorithm, Circuit, Encoding, Request, Shard, run_shards}
 use veilhash_keys::evaluation::{GateKeys, RotationKey};
 use veilhash_keys::{Parameters, Wire};
 
+use super::compile::KernelShape;
+use super::rotation_kernel::RotationKernel;
 use super::{Gpu, GpuKey};
 use crate::backend::arbitrary::Arbitrary;
 use crate::backend::cpu::Cpu;
@@ -39,17 +41,38 @@ pub(super) fn check(gpu: &Gpu, parameters: &Parameters) -> Result<(), Error> {
     let actual = run_shards(&mut gpu_gates, work)?.concat();
     let mut agrees = gpu_gates.download(actual)? == expected;
 
-    if keys.steps(RotationKey::Unpacking) > 0 {
-        let size = shape.ring().polynomial_size.0;
-        let rotation = [Rotation {
-            mask: (0..STEPS).map(|step| step * 997 % (2 * size)).collect(),
-            accumulator: Arbitrary::words("accumulator", 2 * size),
-        }];
-        let unpack =
-            |backend: &dyn Backend| backend.rotate(RotationKey::Unpacking, true, &rotation);
-        agrees &= unpack(&on_gpu)? == unpack(&cpu)?;
+    // The circuit's layers choose their own kernels, so each kernel also gets a batch that suits it.
+    for key in [RotationKey::Bootstrap, RotationKey::Unpacking] {
+        if keys.steps(key) == 0 {
+            continue;
+        }
+        let ring = key.shape(shape);
+        let beyond = |kernel: RotationKernel| {
+            gpu.multiprocessors() * kernel.packs_a_block(KernelShape::of(&ring)) + 1
+        };
+        let batches = [
+            (true, 1),
+            (false, 1),
+            (false, beyond(RotationKernel::Narrow)),
+            (false, beyond(RotationKernel::Wide)),
+        ];
+        for (is_low_noise, count) in batches {
+            let rotations: Vec<_> = (0..count).map(|index| rotation(&ring, index)).collect();
+            let rotate = |backend: &dyn Backend| backend.rotate(key, is_low_noise, &rotations);
+            agrees &= rotate(&on_gpu)? == rotate(&cpu)?;
+        }
     }
     if agrees { Ok(()) } else { Err(GpuError::Miscalculates(parameters.name).into()) }
+}
+
+/// A rotation that depends only on `index`.
+fn rotation(ring: &Parameters, index: usize) -> Rotation {
+    let size = ring.polynomial_size.0;
+    let words = Arbitrary::words::<u32>(("mask", index), STEPS);
+    Rotation {
+        mask: words.into_iter().map(|word| word as usize % (2 * size)).collect(),
+        accumulator: Arbitrary::words(("accumulator", index), ring.polynomials() * size),
+    }
 }
 
 /// Pairs each shard with inputs that depend only on their places, as an interpreter's values.

@@ -15,6 +15,8 @@ use veilhash_keys::evaluation::RotationKey;
 
 use super::check::check;
 use super::compile::KernelShape;
+use super::nvrtc::Nvrtc;
+use super::rotation_kernel::RotationKernel;
 use crate::{Error, GpuError};
 
 /// A GPU that has passed its check. Clones are handles to the same one.
@@ -44,7 +46,9 @@ impl Gpu {
             Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Err(GpuError::NoGpu)?,
             count => count? as usize,
         };
-        Ok((0..count).into_par_iter().map(|ordinal| Self::open(ordinal, catalogue)).collect())
+        let nvrtc = Nvrtc::for_driver(driver_version()?)?;
+        let open = |ordinal| Self::open(ordinal, nvrtc, catalogue);
+        Ok((0..count).into_par_iter().map(open).collect())
     }
 
     /// The bytes of its memory that were free when it was opened.
@@ -65,11 +69,19 @@ impl Gpu {
         &self.0.stream
     }
 
+    /// Makes this GPU the current thread's. A failure is reported by the GPU's next call.
+    #[expect(unsafe_code)]
+    pub(super) fn bind_to_thread(&self) {
+        let context = self.stream().context();
+        // SAFETY: the context is alive. Its own method binds nothing while an error is pending.
+        context.record_err(unsafe { result::ctx::set_current(context.cu_ctx()) });
+    }
+
     pub(super) fn module(&self, shape: KernelShape) -> &Arc<CudaModule> {
         self.0.modules.get(&shape).expect("keys come from the GPU's catalogue")
     }
 
-    fn open(ordinal: usize, catalogue: Catalogue) -> Result<Self, Error> {
+    fn open(ordinal: usize, nvrtc: Nvrtc, catalogue: Catalogue) -> Result<Self, Error> {
         let context = CudaContext::new(ordinal)?;
         let capability = context.compute_capability()?;
         if capability < (8, 0) {
@@ -77,11 +89,14 @@ impl Gpu {
         }
         make_allocating_cheap(&context)?;
         let load = |shape: KernelShape| {
-            let module = context.load_module(Ptx::from_binary(shape.compile(capability)?))?;
-            module.load_function("rotate_wide")?.set_attribute(
-                CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                shape.shared_bytes(shape.wide()) as i32,
-            )?;
+            let code = shape.compile(nvrtc, capability)?.machine_code;
+            let module = context.load_module(Ptx::from_binary(code))?;
+            for kernel in RotationKernel::ALL {
+                module.load_function(kernel.name())?.set_attribute(
+                    CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                    kernel.shared_bytes(shape) as i32,
+                )?;
+            }
             Ok((shape, module))
         };
         let gpu = Self(Arc::new(OpenGpu {
@@ -110,6 +125,15 @@ pub(super) fn shapes(catalogue: Catalogue) -> BTreeSet<KernelShape> {
         .filter(|parameters| parameters.is_folded)
         .map(|parameters| KernelShape::of(&RotationKey::Unpacking.shape(parameters)));
     catalogue.0.iter().map(KernelShape::of).chain(rings).collect()
+}
+
+/// The latest major version of CUDA that the driver supports.
+#[expect(unsafe_code)]
+fn driver_version() -> Result<i32, DriverError> {
+    let mut version = 0;
+    // SAFETY: it writes one integer.
+    unsafe { sys::cuDriverGetVersion(&raw mut version) }.result()?;
+    Ok(version / 1000)
 }
 
 /// Turns off two defaults that are costly when every layer of gates allocates: two events for each

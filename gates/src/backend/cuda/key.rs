@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use cudarc::driver::{CudaSlice, CudaStream, DeviceRepr};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr};
 use rayon::prelude::*;
 use veilhash_keys::evaluation::{GateKeys, KEYSWITCH_BAND, RotationKey};
 use veilhash_keys::{Parameters, Wire};
@@ -11,6 +11,7 @@ use veilhash_keys::{Parameters, Wire};
 use super::Gpu;
 use super::compile::{KernelShape, THREADS};
 use super::resident::GpuGates;
+use super::rotation_kernel::RotationKernel;
 use super::steps::{SLAB, Sizes};
 use crate::backend::cpu::{Number, Twiddles, transform};
 use crate::backend::{Backend, Glwe, Rotation};
@@ -19,6 +20,9 @@ use crate::{Error, InstructionSet, Progress, Run};
 
 /// How many pieces of a key are prepared side by side before they go to the GPU.
 const PIECES_AT_A_TIME: usize = 32;
+
+/// The blocks of the transform's outer two levels, as in `kernels/accumulator.cuh`.
+const OUTER_BLOCKS: usize = 1 + 4;
 
 pub(crate) struct GpuKey {
     pub(super) gpu: Gpu,
@@ -36,10 +40,24 @@ pub(super) struct GpuSpectra {
     pub steps: usize,
     /// The spectra, as `[step][row][column][tail][thread]`.
     pub points: CudaSlice<Number>,
-    pub roots: CudaSlice<Number>,
-    pub blocks: CudaSlice<[Number; 3]>,
-    pub frequencies: CudaSlice<u32>,
+    outer_blocks: [[Number; 3]; OUTER_BLOCKS],
+    roots: CudaSlice<Number>,
+    blocks: CudaSlice<[Number; 3]>,
+    frequencies: CudaSlice<u32>,
 }
+
+/// A transform's tables, as a kernel takes them. It mirrors `Twiddles` in `kernels/accumulator.cuh`.
+#[repr(C, align(16))]
+pub(super) struct TwiddleArgument {
+    outer_blocks: [[Number; 3]; OUTER_BLOCKS],
+    roots: u64,
+    blocks: u64,
+    frequencies: u64,
+}
+
+#[expect(unsafe_code)]
+// SAFETY: it is plain numbers, laid out as in C.
+unsafe impl DeviceRepr for TwiddleArgument {}
 
 impl GpuKey {
     pub(crate) fn new(
@@ -72,7 +90,24 @@ impl GpuKey {
     }
 }
 
+/// A key may be dropped on any thread, and `cudarc` frees its memory without binding a context.
+impl Drop for GpuKey {
+    fn drop(&mut self) {
+        self.gpu.bind_to_thread();
+    }
+}
+
 impl GpuSpectra {
+    pub fn twiddles(&self) -> TwiddleArgument {
+        let stream = self.points.stream();
+        TwiddleArgument {
+            outer_blocks: self.outer_blocks,
+            roots: self.roots.device_ptr(stream).0,
+            blocks: self.blocks.device_ptr(stream).0,
+            frequencies: self.frequencies.device_ptr(stream).0,
+        }
+    }
+
     /// Transforms a key on the CPU and uploads it, so that both have the same key to the last bit.
     fn new(
         stream: &Arc<CudaStream>,
@@ -107,6 +142,7 @@ impl GpuSpectra {
             shape,
             steps,
             points,
+            outer_blocks: std::array::from_fn(|block| twiddles.blocks[block]),
             roots: stream.clone_htod(&twiddles.roots)?,
             blocks: stream.clone_htod(&twiddles.blocks)?,
             frequencies: stream.clone_htod(&frequencies)?,
@@ -117,7 +153,7 @@ impl GpuSpectra {
 /// `keyswitch` and `rotate` copy from the host and back, and `advance` keeps the wires on the GPU.
 impl Backend for GpuKey {
     fn lanes(&self) -> usize {
-        self.gpu.multiprocessors() * KernelShape::of(&self.parameters).wide()
+        self.gpu.multiprocessors() * RotationKernel::Wide.packs_a_block(self.shape())
     }
 
     fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
@@ -138,12 +174,11 @@ impl Backend for GpuKey {
         is_low_noise: bool,
         rotations: &[Rotation],
     ) -> Result<Vec<Vec<Glwe>>, Error> {
-        let mut masks = Vec::new();
-        let mut words = Vec::new();
-        for Rotation { mask, accumulator } in rotations {
-            masks.extend(mask.iter().map(|&exponent| exponent as u32));
-            words.extend_from_slice(accumulator);
-        }
+        let masks: Vec<u32> = (0..self.spectra(key).steps)
+            .flat_map(|step| rotations.iter().map(move |rotation| rotation.mask[step] as u32))
+            .collect();
+        let words: Vec<u32> =
+            rotations.iter().flat_map(|rotation| &rotation.accumulator).copied().collect();
         let stream = self.gpu.stream();
         let masks = stream.clone_htod(&masks)?;
         let words = stream.clone_htod(&words)?;

@@ -6,7 +6,11 @@ mod check;
 mod compile;
 mod gpu;
 mod key;
+mod nvrtc;
+#[cfg(test)]
+mod report;
 mod resident;
+mod rotation_kernel;
 mod steps;
 
 use cudarc::driver::DriverError;

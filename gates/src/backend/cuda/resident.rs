@@ -3,6 +3,7 @@
 //! A sum is only written down. It is worked out when a gate reads it, straight from the taps that
 //! it comes from, so a whole layer's inputs take one launch.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use cudarc::driver::DevicePtr;
@@ -51,6 +52,32 @@ impl GpuWire {
     }
 }
 
+/// What the `sum` kernel needs to work some wires out. It borrows them, so their memory is alive.
+struct Sums<'a> {
+    sums: Vec<[u32; 3]>,
+    terms: Vec<[u64; 2]>,
+    wires: PhantomData<&'a GpuWire>,
+}
+
+impl<'a> Sums<'a> {
+    fn of(values: impl Iterator<Item = &'a GpuWire>) -> Self {
+        let mut sums = Vec::new();
+        let mut terms = Vec::new();
+        for value in values {
+            let first = terms.len() as u32;
+            sums.push([value.flatten(1, &mut terms).0, first, terms.len() as u32]);
+        }
+        Self { sums, terms, wires: PhantomData }
+    }
+
+    /// Works the wires out, one after another in new memory.
+    #[expect(unsafe_code)]
+    fn evaluate(self, key: &GpuKey) -> Result<Words, Error> {
+        // SAFETY: the wires keep their memory alive, and the stream frees only after earlier work.
+        unsafe { key.sum(&self.sums, &self.terms) }
+    }
+}
+
 impl GpuKey {
     pub(super) fn gates<'a>(&'a self, progress: &'a Progress) -> GpuGates<'a> {
         GpuGates { key: self, progress }
@@ -69,26 +96,16 @@ impl GpuGates<'_> {
         if values.is_empty() {
             return Ok(Vec::new());
         }
-        let words = self.key.download(&self.evaluate(values.iter())?)?;
+        let sums = Sums::of(values.iter());
+        self.wait_for_last_layer()?;
+        let words = self.key.download(&sums.evaluate(self.key)?)?;
         Ok(words.chunks(self.key.wire_length()).map(<[u32]>::to_vec).collect())
     }
 
-    /// Works values out, one after another in new memory.
-    fn evaluate<'a>(&self, values: impl Iterator<Item = &'a GpuWire>) -> Result<Words, Error> {
-        let mut sums = Vec::new();
-        let mut terms = Vec::new();
-        for value in values {
-            let first = terms.len() as u32;
-            sums.push([value.flatten(1, &mut terms).0, first, terms.len() as u32]);
-        }
-        // Waiting here keeps the host at most one layer ahead of the GPU, so cancelling is prompt.
+    /// Keeps the host at most one layer ahead of the GPU, so that cancelling is prompt.
+    fn wait_for_last_layer(&self) -> Result<(), Error> {
         self.key.gpu.stream().synchronize()?;
-        self.progress.check()?;
-        #[expect(unsafe_code)]
-        // SAFETY: the values keep their memory alive, and the stream frees only after earlier work.
-        unsafe {
-            self.key.sum(&sums, &terms)
-        }
+        self.progress.check()
     }
 
     /// The wires that lie one after another in `memory`.
@@ -123,10 +140,18 @@ impl GpuGates<'_> {
         }
 
         let inputs = slots.iter().map(|slot| slot.map_or(&GpuWire::Zero, |(_, input)| input));
-        let [masks, accumulators] = key.open_gates(&self.evaluate(inputs)?, &tables)?;
+        let sums = Sums::of(inputs);
+
+        // Every copy comes before the first launch, as a later one would stall the layer.
+        self.wait_for_last_layer()?;
+        let tables = key.gpu.stream().clone_htod(&tables)?;
+        let taps = key.gpu.stream().clone_htod(&taps)?;
+        let [masks, accumulators] = key.open_gates(&sums.evaluate(key)?, &tables)?;
         let glwes =
             key.rotate_and_merge(RotationKey::Bootstrap, is_low_noise, &masks, accumulators)?;
-        let mut wires = self.stored(key.extract(&glwes, &taps)?);
+        #[expect(unsafe_code)]
+        // SAFETY: there is a GLWE ciphertext for each slot, and the taps were counted within those.
+        let mut wires = self.stored(unsafe { key.extract(&glwes, &taps) }?);
 
         let mut next_if =
             |is_used: bool| is_used.then(|| wires.next()).flatten().unwrap_or_default();

@@ -1,16 +1,19 @@
 //! The steps of a gate, on buffers in the GPU's memory. Each launches kernels from `kernels/`, and
 //! returns before they have run.
+//!
+//! A copy from the host may wait for every kernel before it. So only `sum`, a layer's first step,
+//! copies anything, and the later steps take what is already on the GPU.
 
 #![expect(unsafe_code, reason = "a launch cannot be checked against its kernel")]
 
 use bytemuck::{Pod, Zeroable, cast};
-use cudarc::driver::{CudaSlice, DevicePtr, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaSlice, LaunchConfig, PushKernelArg};
 use veilhash_keys::Parameters;
 use veilhash_keys::evaluation::{KEYSWITCH_BAND, RotationKey};
 
 use super::GpuKey;
 use super::compile::{KernelShape, THREADS};
-use super::key::GpuSpectra;
+use super::rotation_kernel::RotationKernel;
 use crate::Error;
 
 // The keyswitch's tiling, as in `kernels/keyswitch.cu`.
@@ -87,11 +90,11 @@ impl GpuKey {
     pub(super) unsafe fn sum(&self, sums: &[[u32; 3]], terms: &[[u64; 2]]) -> Result<Words, Error> {
         let stream = self.gpu.stream();
         let grid = self.grid_of_wires(sums.len());
-        let mut wires = stream.alloc_zeros(sums.len() * self.wire_length())?;
         // The driver refuses to allocate nothing.
         let terms = stream.clone_htod(if terms.is_empty() { &[[0; 2]][..] } else { terms })?;
         let sizes = self.sizes.argument();
         let sums = stream.clone_htod(sums)?;
+        let mut wires = stream.alloc_zeros(sums.len() * self.wire_length())?;
         // SAFETY: there is a sum and room for a wire for each block, and the caller vouches for the rest.
         unsafe { launch!(self, self.shape(), "sum", grid, 0; &sizes, &sums, &terms, &mut wires) };
         Ok(wires)
@@ -126,26 +129,26 @@ impl GpuKey {
     pub(super) fn open_gates(
         &self,
         wires: &Words,
-        tables: &[[u32; 4]],
+        tables: &CudaSlice<[u32; 4]>,
     ) -> Result<[Words; 2], Error> {
         let stream = self.gpu.stream();
         let packs = self.packs_of(wires);
         let shape = self.shape();
         assert_eq!(tables.len(), packs * self.parameters.slots);
         let products = self.multiply_digits(wires)?;
-        let tables = stream.clone_htod(tables)?;
         let mut masks = stream.alloc_zeros(packs * self.parameters.lwe_dimension.0)?;
         let mut words = stream.alloc_zeros(packs * shape.rows * 2 * shape.points)?;
         let sizes = self.sizes.argument();
         // SAFETY: every buffer has a share for each pack, and there is a block for each.
         unsafe {
             launch!(self, shape, "switch_modulus", [packs, 1, 1], 0;
-                &sizes, wires, &products, &tables, &mut masks, &mut words);
+                &sizes, wires, &products, tables, &mut masks, &mut words);
         }
         Ok([masks, words])
     }
 
-    /// For each accumulator and slot, a GLWE ciphertext under the first slot's key.
+    /// For each accumulator and slot, a GLWE ciphertext under the first slot's key. The exponents
+    /// are `[step][pack]`.
     pub(super) fn rotate_and_merge(
         &self,
         key: RotationKey,
@@ -156,21 +159,22 @@ impl GpuKey {
         let stream = self.gpu.stream();
         let key = self.spectra(key);
         let shape = key.shape;
-        let twiddles = self.twiddles(key);
+        let twiddles = key.twiddles();
         let packs = words.len() / (shape.rows * 2 * shape.points);
         assert_eq!(masks.len(), packs * key.steps);
-        let (kernel, packs_a_block) = match is_low_noise {
-            true => ("rotate_low_noise", 1),
-            false if packs <= self.gpu.multiprocessors() => ("rotate_narrow", 1),
-            false => ("rotate_wide", shape.wide()),
+        assert!(u32::try_from(masks.len() + THREADS).is_ok(), "exponents have 32-bit indices");
+        let kernel = match is_low_noise {
+            true => RotationKernel::LowNoise,
+            false => RotationKernel::for_packs(packs, shape, self.gpu.multiprocessors()),
         };
-        let grid = [packs.div_ceil(packs_a_block), 1, 1];
-        let shared = shape.shared_bytes(packs_a_block);
+        let grid = [packs.div_ceil(kernel.packs_a_block(shape)), 1, 1];
+        let shared = kernel.shared_bytes(shape);
         let steps = key.steps as u32;
         let count = packs as u32;
         // SAFETY: each pack has an accumulator and an exponent for each of the key's steps.
         unsafe {
-            launch!(self, shape, kernel, grid, shared; &twiddles, &key.points, &steps, masks, &count, &mut words);
+            launch!(self, shape, kernel.name(), grid, shared;
+                &twiddles, &key.points, &steps, masks, &count, &mut words);
         }
 
         let slots = self.parameters.slots;
@@ -189,23 +193,24 @@ impl GpuKey {
     }
 
     /// A wire for each pair of a GLWE ciphertext's place and one of its coefficients.
-    pub(super) fn extract(&self, glwes: &Words, taps: &[[u32; 2]]) -> Result<Words, Error> {
+    ///
+    /// # Safety
+    /// Each place lies within `glwes`, and each coefficient within a polynomial.
+    pub(super) unsafe fn extract(
+        &self,
+        glwes: &Words,
+        taps: &CudaSlice<[u32; 2]>,
+    ) -> Result<Words, Error> {
         let stream = self.gpu.stream();
-        let size = self.parameters.polynomial_size.0;
-        let count = glwes.len() / (self.parameters.wire_dimension().0 + size);
-        assert!(taps.iter().all(|&[glwe, at]| (glwe as usize) < count && (at as usize) < size));
         let mut wires = stream.alloc_zeros(taps.len() * self.wire_length())?;
         let sizes = self.sizes.argument();
         let grid = self.grid_of_wires(taps.len());
-        let taps = stream.clone_htod(taps)?;
         // SAFETY: the taps are in range, and there is one, and room for a wire, for each block.
-        unsafe {
-            launch!(self, self.shape(), "extract", grid, 0; &sizes, glwes, &taps, &mut wires)
-        };
+        unsafe { launch!(self, self.shape(), "extract", grid, 0; &sizes, glwes, taps, &mut wires) };
         Ok(wires)
     }
 
-    fn shape(&self) -> KernelShape {
+    pub(super) fn shape(&self) -> KernelShape {
         KernelShape::of(&self.parameters)
     }
 
@@ -215,11 +220,5 @@ impl GpuKey {
 
     fn grid_of_wires(&self, wires: usize) -> [usize; 3] {
         [wires, self.wire_length().div_ceil(THREADS), 1]
-    }
-
-    /// The addresses of a key's tables. It mirrors `Twiddles` in `kernels/accumulator.cuh`.
-    fn twiddles(&self, GpuSpectra { roots, blocks, frequencies, .. }: &GpuSpectra) -> [u64; 3] {
-        let stream = self.gpu.stream();
-        [roots.device_ptr(stream).0, blocks.device_ptr(stream).0, frequencies.device_ptr(stream).0]
     }
 }

@@ -13,8 +13,13 @@ constexpr u32 PITCH = LENGTH + 1;
 // The entries of one step of a key, which is [step][row][column][tail][thread].
 constexpr u32 STEP_LENGTH = ROWS * ROWS * POINTS;
 
-// It mirrors `Twiddles` in cpu/fft.rs.
+// The blocks of the outer two levels, which are the same in every thread.
+constexpr u32 OUTER_BLOCKS = 1 + 4;
+
+// The tables of `Twiddles` in cpu/fft.rs. It mirrors `TwiddleArgument` in key.rs.
 struct Twiddles {
+  // A kernel's arguments are in constant memory, which arithmetic reads without a load.
+  double2 outer_blocks[3 * OUTER_BLOCKS];
   const double2 *roots, *blocks;
   const u32 *frequencies;
 };
@@ -24,7 +29,7 @@ class Accumulators {
   static_assert(PACKS * ROWS * LENGTH <= THREADS, "a thread takes one column at most");
 
   // The blocks of the first four levels, and where a block's twiddles are in shared memory.
-  static constexpr u32 BLOCKS = 1 + 4 + 16 + 64;
+  static constexpr u32 BLOCKS = OUTER_BLOCKS + 16 + 64;
   static constexpr u32 TWIDDLES_ROOM = 3 * BLOCKS + BLOCKS / 4;
   static DEVICE u32 place(u32 block) { return 3 * block + block / 4; }
 
@@ -64,7 +69,7 @@ class Accumulators {
   DEVICE void round() {
     if (!has_column) return;
     double2 x[16];
-    load_joined<PITCH>(x, own_column(), 0);
+    load_joined<PITCH>(x, own_column(), 0, outer_twiddles());
     split_digits(x);
   }
 
@@ -73,7 +78,7 @@ class Accumulators {
   DEVICE void finish(Take take) {
     if (!has_column) return;
     double2 x[16];
-    load_joined<PITCH>(x, own_column(), 0);
+    load_joined<PITCH>(x, own_column(), 0, outer_twiddles());
 #pragma unroll
     for (u32 run = 0; run < 16; run++) {
       take(polynomial, run * LENGTH + column, to_word(x[run].x));
@@ -85,39 +90,55 @@ class Accumulators {
   // d.
   DEVICE void multiply(const double2 *key, const u32 *exponents) {
     double2 *const part = points + (polynomial * 16 + segment) * PITCH + column / 16;
-    const u32 block = 5 + segment;
-    __syncthreads();
+    const u32 block = OUTER_BLOCKS + segment;
+    sync_polynomial();
     if (has_column) {
       double2 x[16];
 #pragma unroll
       for (u32 at = 0; at < 16; at++) x[at] = part[at * TAIL];
-      store_split<TAIL>(x, part, block);
+      store_split<TAIL>(x, part, block, inner_twiddles());
     }
     __syncthreads();
     product(key, exponents);
     __syncthreads();
     if (has_column) {
       double2 x[16];
-      load_joined<TAIL>(x, part, block);
+      load_joined<TAIL>(x, part, block, inner_twiddles());
 #pragma unroll
       for (u32 at = 0; at < 16; at++) part[at * TAIL] = x[at];
     }
-    __syncthreads();
+    sync_polynomial();
   }
 
  private:
+  // Waits for the threads that share this thread's polynomial.
+  static DEVICE void sync_polynomial() {
+    if constexpr (LENGTH <= WARP) {
+      __syncwarp();
+    } else {
+      __syncthreads();
+    }
+  }
+
   DEVICE double2 *own_column() const { return points + polynomial * 16 * PITCH + column; }
-  DEVICE const double2 *of(u32 block) const { return shared_twiddles + place(block); }
+
+  // Each of these gives a function from a block to its twiddles.
+  DEVICE auto outer_twiddles() const {
+    return [this](u32 block) { return twiddles.outer_blocks + 3 * block; };
+  }
+  DEVICE auto inner_twiddles() const {
+    return [this](u32 block) { return shared_twiddles + place(block); };
+  }
 
   DEVICE void split_digits(double2 (&x)[16]) {
 #pragma unroll
     for (u32 at = 0; at < 16; at++) x[at] = {to_digit(x[at].x), to_digit(x[at].y)};
-    store_split<PITCH>(x, own_column(), 0);
+    store_split<PITCH>(x, own_column(), 0, outer_twiddles());
   }
 
   // Splits a block, then its quarters.
-  template <u32 STRIDE>
-  DEVICE void store_split(double2 (&x)[16], double2 *first, u32 block) {
+  template <u32 STRIDE, class Of>
+  static DEVICE void store_split(double2 (&x)[16], double2 *first, u32 block, Of of) {
 #pragma unroll
     for (u32 run = 0; run < 4; run++) split<4>(x + run, of(block));
 #pragma unroll
@@ -128,8 +149,8 @@ class Accumulators {
     for (u32 at = 0; at < 16; at++) first[at * STRIDE] = x[at];
   }
 
-  template <u32 STRIDE>
-  DEVICE void load_joined(double2 (&x)[16], const double2 *first, u32 block) {
+  template <u32 STRIDE, class Of>
+  static DEVICE void load_joined(double2 (&x)[16], const double2 *first, u32 block, Of of) {
 #pragma unroll
     for (u32 at = 0; at < 16; at++) x[at] = first[at * STRIDE];
 #pragma unroll

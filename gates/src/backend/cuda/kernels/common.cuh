@@ -1,5 +1,5 @@
 // What all kernels share. The files of this folder are compiled as one, this one first, once for
-// each shape of accumulator: the host defines POINTS, ROWS and WIDE.
+// each shape of accumulator: the host defines POINTS, ROWS, WIDE and DENSE.
 
 using u32 = unsigned int;
 using u64 = unsigned long long;
@@ -7,8 +7,8 @@ using u64 = unsigned long long;
 #define KERNEL extern "C" __global__ void
 #define DEVICE __device__ __forceinline__
 
-// The threads of a block.
-constexpr u32 THREADS = 256;
+// The threads of a block, and of a warp.
+constexpr u32 THREADS = 256, WARP = 32;
 
 // N, the coefficients of a polynomial.
 constexpr u32 SIZE = 2 * POINTS;

@@ -40,8 +40,8 @@ KERNEL decompose(Sizes sizes, const u32 *wires, u32 padded_packs, signed char *d
 KERNEL __launch_bounds__(THREADS)
     keyswitch(Sizes sizes, const uint4 *__restrict__ digits, const uint4 *__restrict__ key,
               u32 packs, u32 padded_packs, u32 *products) {
-  const u32 lane = threadIdx.x % 32;
-  const u32 first_column = (blockIdx.x * THREADS + threadIdx.x) / 32 * 8;
+  const u32 lane = threadIdx.x % WARP;
+  const u32 first_column = (blockIdx.x * THREADS + threadIdx.x) / WARP * 8;
   const u32 first_pack = blockIdx.y * TILES * 16;
   if (first_column >= sizes.columns) return;
 

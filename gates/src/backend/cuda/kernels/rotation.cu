@@ -1,18 +1,18 @@
-// Blind rotations, in place on `words`, which is [pack][polynomial][coefficient]. They mirror
-// cpu/rotation.rs.
+// Blind rotations, in place on `words`, which is [pack][polynomial][coefficient]. Their exponents,
+// `masks`, are [step][pack], so one index finds a block's. They mirror cpu/rotation.rs.
 
 // All blocks read the same step at about the same time. Between them they fetch the next one early.
-DEVICE void prefetch_step(const double2 *key) {
+// A thread's line changes with the step, so that the compiler sets no register aside for it.
+DEVICE void prefetch_step(const double2 *key, u32 step) {
   constexpr u32 LINE = 128 / sizeof(double2);
-  prefetch(key + (blockIdx.x * THREADS + threadIdx.x) * LINE % STEP_LENGTH);
+  prefetch(key + (blockIdx.x * THREADS + threadIdx.x + step) * LINE % STEP_LENGTH);
 }
 
 template <u32 PACKS>
 DEVICE void rotate(Twiddles twiddles, const double2 *key, u32 steps, const u32 *masks, u32 packs,
                    u32 *words) {
-  // A last block that is not full repeats its last pack, and drops the copies.
+  // A last block that is not full fills up with copies of its last pack, and drops them.
   const u32 first = blockIdx.x * PACKS, count = min(PACKS, packs - first);
-  masks += u64(first) * steps;
   words += u64(first) * ROWS * SIZE;
 
   Accumulators<PACKS> accumulators(twiddles);
@@ -23,11 +23,11 @@ DEVICE void rotate(Twiddles twiddles, const double2 *key, u32 steps, const u32 *
     u32 exponents[PACKS];
 #pragma unroll
     for (u32 pack = 0; pack < PACKS; pack++) {
-      exponents[pack] = masks[min(pack, count - 1) * steps + step];
+      exponents[pack] = masks[min(step * packs + first + pack, steps * packs - 1)];
     }
     accumulators.multiply(key, exponents);
     if (++step == steps) break;
-    prefetch_step(key + STEP_LENGTH);
+    prefetch_step(key + STEP_LENGTH, step);
     accumulators.round();
   }
   accumulators.finish([&](u32 polynomial, u32 at, u32 word) {
@@ -41,23 +41,29 @@ KERNEL __launch_bounds__(THREADS, 1) rotate_narrow(Twiddles twiddles, const doub
   rotate<1>(twiddles, key, steps, masks, packs, words);
 }
 
-// As many packs as a block has threads for. Two blocks share a multiprocessor, so that one can
-// compute while the other waits for the key.
-KERNEL __launch_bounds__(THREADS, 2) rotate_wide(Twiddles twiddles, const double2 *key, u32 steps,
+// As many packs as a block has threads for, while there is a multiprocessor for every block. Alone
+// there, a block has the registers to keep its twiddles and to load the key early.
+KERNEL __launch_bounds__(THREADS, 1) rotate_wide(Twiddles twiddles, const double2 *key, u32 steps,
                                                  const u32 *masks, u32 packs, u32 *words) {
   rotate<WIDE>(twiddles, key, steps, masks, packs, words);
 }
 
+// For more packs than that. Two blocks share a multiprocessor, so that one can compute while the
+// other waits for the key.
+KERNEL __launch_bounds__(THREADS, 2) rotate_dense(Twiddles twiddles, const double2 *key, u32 steps,
+                                                  const u32 *masks, u32 packs, u32 *words) {
+  rotate<DENSE>(twiddles, key, steps, masks, packs, words);
+}
+
 // The textbook step, x ← x + key ⊡ round(X^a·x − x). A pack a block.
 KERNEL __launch_bounds__(THREADS, 1)
-    rotate_low_noise(Twiddles twiddles, const double2 *key, u32 steps, const u32 *masks, u32,
+    rotate_low_noise(Twiddles twiddles, const double2 *key, u32 steps, const u32 *masks, u32 packs,
                      u32 *words) {
-  masks += u64(blockIdx.x) * steps;
   words += u64(blockIdx.x) * ROWS * SIZE;
   Accumulators<1> accumulator(twiddles);
   for (u32 step = 0; step < steps; step++, key += STEP_LENGTH) {
-    prefetch_step(key);
-    accumulator.start([&, a = masks[step]](u32 polynomial, u32 at) {
+    prefetch_step(key, step);
+    accumulator.start([&, a = masks[step * packs + blockIdx.x]](u32 polynomial, u32 at) {
       const u32 *x = words + polynomial * SIZE;
       const u32 moved = x[(at - a) % SIZE];
       return ((at - a) % (2 * SIZE) < SIZE ? moved : -moved) - x[at];

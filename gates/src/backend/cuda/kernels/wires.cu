@@ -40,7 +40,7 @@ KERNEL switch_modulus(Sizes sizes, const u32 *wires, const u32 *products, const 
     const u32 word = products[at] + (at < sizes.first_switched ? wires[at] : 0);
     const u32 exponent = (word + UNIT / 2) / UNIT;
     const int error = int(exponent * UNIT - word);
-    masks[pack * sizes.lwe_dimension + at] = exponent;
+    masks[at * gridDim.x + pack] = exponent;
     atomicAdd(&halves, error / 2);
     atomicAdd(&remainders, error % 2);
   }
