@@ -17,22 +17,27 @@ const BATCH: usize = 8;
 /// How many jobs are submitted at once through gRPC.
 const QUEUE: usize = 48;
 
+/// Prints the engine's times before the service's, so that a run which is cut short has those.
 pub async fn table() -> Result<()> {
     let backend = BackendChoice::Cuda(Gpu::all(Catalogue::SECURE)?.remove(0)?);
-    heading(
-        &format!("One Keccak-256 block on {backend}"),
-        &["Key", "Engine", "Through gRPC", "A full queue, engine", "A full queue, gRPC"],
-    );
-    for case in [Case::native(&FAST)?, Case::native(&COMPACT)?, Case::uint256()?] {
+    let columns = ["Key", "One job", "A full queue"];
+    let cases = [Case::native(&FAST)?, Case::uint256()?, Case::native(&COMPACT)?];
+    let print = |case: &Case, seconds: f64, rate: f64| {
+        println!("| {} | {seconds:.3} s | {rate:.2} a second |", case.name);
+    };
+
+    heading(&format!("One Keccak-256 block on {backend}, in the engine"), &columns);
+    for case in &cases {
         let key = case.load(&backend)?;
-        compare_two_rounds(&case, &key)?;
-        let engine = median((0..RUNS).map(|_| case.whole_seconds(&key)).collect::<Result<_>>()?);
-        let batched = batch_rate(&case, &key)?;
-        let (remote, queued) = through_grpc(&case).await?;
-        println!(
-            "| {} | {engine:.3} s | {remote:.3} s | {batched:.2} a second | {queued:.2} a second |",
-            case.name
-        );
+        compare_two_rounds(case, &key)?;
+        let seconds = (0..RUNS).map(|_| case.whole_seconds(&key)).collect::<Result<_>>()?;
+        print(case, median(seconds), batch_rate(case, &key)?);
+    }
+
+    heading(&format!("One Keccak-256 block on {backend}, through gRPC"), &columns);
+    for case in &cases {
+        let (seconds, rate) = through_grpc(case).await?;
+        print(case, seconds, rate);
     }
     Ok(())
 }
