@@ -14,9 +14,10 @@ cargo build --release --locked --workspace --bin veilhash-bench
 strip -o "$work/veilhash-bench" "$bin/veilhash-bench"
 for name in veilhash veilhash-worker; do ln "$work/veilhash-bench" "$work/$name"; done
 
-mkdir -p "$card"
-cp tests/scripts/{card,common}.sh "$card"
+rm -rf "$card" && mkdir "$card"
 tar --create --directory "$work" . | xz -2 --threads=0 >"$card/programs.tar.xz"
+# Last, so that a folder that has the script is whole.
+cp tests/scripts/{common,card}.sh "$card"
 bytes=$(du --summarize --bytes "$card" | cut -f 1)
 ((bytes <= limit)) || { echo "$card takes $bytes bytes, and the limit is $limit" >&2 && exit 1; }
 echo "$card takes $bytes bytes. Copy it to the machine with the GPU, and run its card.sh."
