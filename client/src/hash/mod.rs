@@ -75,9 +75,11 @@ impl Hash {
         Self::keccak256(key, parts).layout(Layout::Compared)
     }
 
-    /// Joins the parts as `abi.encode` or `abi.encodePacked` does, or sorts a pair of them.
+    /// Joins the parts as `abi.encode` or `abi.encodePacked` does, or sorts a pair of them. A
+    /// [comparison](Hash::compare) joins nothing, and stays as it is.
     pub fn layout(self, layout: Layout) -> Self {
-        Self { layout: Some(layout), ..self }
+        let compared = self.layout.filter(|&layout| layout == Layout::Compared);
+        Self { layout: compared.or(Some(layout)), ..self }
     }
 
     /// Sets a SHAKE digest's length in bytes.

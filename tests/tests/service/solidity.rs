@@ -40,8 +40,10 @@ async fn arrays_tuples_and_widened_numbers() {
     let widened = [
         Part::secret(I8::MINUS_ONE, key).of_type(SolidityType::Int(2)),
         Part::secret(U64::MAX, key).of_type(SolidityType::Uint(9)),
-        Part::encrypted(key.encrypt_as(SolidityType::Int(1), &[0x80])).of_type(SolidityType::Int(2)),
-        Part::encrypted(key.encrypt_as(SolidityType::Uint(1), &[0x80])).of_type(SolidityType::Int(2)),
+        Part::encrypted(key.encrypt_as(SolidityType::Int(1), &[0x80]))
+            .of_type(SolidityType::Int(2)),
+        Part::encrypted(key.encrypt_as(SolidityType::Uint(1), &[0x80]))
+            .of_type(SolidityType::Int(2)),
     ];
     let message = [&[0xff, 0xff, 0][..], &[0xff; 8], &[0xff, 0x80, 0, 0x80]].concat();
     assert_eq!(service.decrypted(Hash::keccak256(key.id(), widened)).await, keccak256(&message));
@@ -72,7 +74,8 @@ async fn a_secret_leaf_is_proved_and_its_root_compared_later() {
     let is_member = service.decrypted(Hash::compare(key.id(), [in_one_job]).equals(root)).await;
     assert_eq!(is_member, Plaintext::Boolean(true));
 
-    let compare = |jobs: &[&String]| Hash::compare(key.id(), jobs.iter().map(|&id| Part::result_of(id)));
+    let compare =
+        |jobs: &[&String]| Hash::compare(key.id(), jobs.iter().map(|&id| Part::result_of(id)));
     for (comparison, expected) in [
         (compare(&[&proof]).equals(root), true),
         (compare(&[&proof]).equals(leaf), false),
@@ -99,7 +102,10 @@ async fn files_keep_their_types_through_the_command() {
         veilhash(line).unwrap();
     }
     veilhash("encrypt --packed uint64:5 -o amount.ct").unwrap();
-    assert_refused(veilhash("submit --abi uint64:@text.ct"), "it is a string, which cannot be a uint64");
+    assert_refused(
+        veilhash("submit --abi uint64:@text.ct"),
+        "it is a string, which cannot be a uint64",
+    );
     assert_refused(veilhash("submit --abi string:@amount.ct"), "it is a uint64");
     assert_refused(veilhash("submit --abi uint64:@amount.ct#0"), "CompressedCiphertextList");
 
@@ -119,7 +125,8 @@ async fn tfhe_rs_values_are_widened_picked_from_lists_and_signed() {
     let key = service.client.upload_key(file(&server)).await.unwrap();
     let holds = async |hash: Hash| {
         let result = service.result(&service.submit(&hash).await).await.unwrap();
-        let result: FheBool = tfhe::safe_serialization::safe_deserialize(&result[..], 1 << 20).unwrap();
+        let result: FheBool =
+            tfhe::safe_serialization::safe_deserialize(&result[..], 1 << 20).unwrap();
         result.decrypt(&client)
     };
 
