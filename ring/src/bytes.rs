@@ -3,8 +3,10 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::scalar::centre;
-use crate::{Limb, Poly, Prime};
+use crate::{DEGREES, Limb, Poly, Prime, vectorize};
+
+/// The residues that are read together.
+const RUN: usize = *DEGREES.start();
 
 /// The bytes are not those of a polynomial: there are too few or too many, or a residue is not below
 /// its prime.
@@ -54,7 +56,7 @@ impl Poly {
     /// a time, and those that are not below the prime are passed over.
     pub fn uniform(basis: &[&'static Prime], mut random: impl FnMut(&mut [u8])) -> Self {
         let limbs = basis.iter().map(|&prime| {
-            let mut bytes = vec![0; 512 * bits(prime) / 8];
+            let mut bytes = vec![0; RUN * bits(prime) / 8];
             let mut limb = prime.stale_limb();
             let mut filled = 0;
             while filled < prime.degree {
@@ -72,18 +74,29 @@ fn bits(prime: &Prime) -> usize {
 }
 
 /// Appends the packed residues that are below the prime to a limb's first `filled` values, until
-/// either runs out. Returns how many values the limb has then.
+/// either runs out. Returns how many values the limb has then, which are centred once it is full.
 fn fill(limb: &mut Limb, mut filled: usize, prime: &Prime, bytes: &[u8]) -> usize {
-    let (p, bits) = (prime.value, bits(prime));
+    let bits = bits(prime);
     let values = cast_slice_mut::<_, f64>(limb);
-    let last_word = bytes.len() - 8;
-    for first_bit in (0..8 * bytes.len()).step_by(bits) {
-        let Some(value) = values.get_mut(filled) else { break };
-        let start = last_word.min(first_bit / 8);
-        let word = u64::from_le_bytes(bytes[start..start + 8].try_into().expect("eight bytes"));
-        let residue = word >> (first_bit - 8 * start) & ((1 << bits) - 1);
-        *value = centre(residue, p);
-        filled += usize::from(residue < p);
+    // With room for a whole word to be read at the last residue.
+    let mut padded = [0; RUN * size_of::<u64>()];
+    for run in bytes.chunks_exact(RUN * bits / 8) {
+        padded[..run.len()].copy_from_slice(run);
+        for first_bit in (0..RUN).map(|index| index * bits) {
+            let Some(value) = values.get_mut(filled) else { break };
+            let word = u64::from_le_bytes(*padded[first_bit / 8..].first_chunk().expect("room"));
+            let residue = word >> (first_bit % 8) & ((1 << bits) - 1);
+            *value = residue as i64 as f64;
+            filled += usize::from(residue < prime.value);
+        }
+    }
+    if filled == prime.degree {
+        vectorize!(prime.instruction_set, |simd| {
+            let modulus = prime.modulus(simd);
+            for line in limb.iter_mut() {
+                *line = modulus.reduce(modulus.load(line)).line();
+            }
+        });
     }
     filled
 }

@@ -7,11 +7,12 @@
 //!
 //! 1. `instruction_set`, `lanes` and `memory`: all that depends on the machine.
 //! 2. `scalar` and `modular`: arithmetic on one residue, and on a line of them.
-//! 3. `ntt` and `prime`: the transform of one limb.
+//! 3. `butterflies`, `ntt` and `prime`: the transform of one limb.
 //! 4. `poly`, `pointwise`, `convert`, `automorphism`, `table` and `bytes`: whole polynomials. Their
 //!    limbs are shared out among the threads of the current `rayon` pool.
 
 mod automorphism;
+mod butterflies;
 mod bytes;
 mod convert;
 mod instruction_set;

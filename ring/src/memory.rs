@@ -96,18 +96,18 @@ pub(crate) fn map_lines(lines: usize) -> MmapMut {
     memory
 }
 
-/// Asks the cache for the line at `index`, which may lie past the end.
+/// Asks the cache for the value at `index`, which may lie past the end.
 #[inline(always)]
 #[cfg_attr(
     not(target_arch = "x86_64"),
     expect(unused_variables, reason = "stable Rust has no prefetch there")
 )]
-pub fn prefetch(lines: &[Line], index: usize) {
+pub fn prefetch<T>(values: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]
     #[expect(unsafe_code)]
     // SAFETY: every x86-64 has SSE, and a prefetch of any address neither faults nor reads.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(lines.as_ptr().wrapping_add(index).cast());
+        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(index).cast());
     }
 }

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use crate::memory::map_lines;
 use crate::{Basis, Line, Poly, Prime, prefetch};
 
-/// How many lines ahead to prefetch a stream.
-const AHEAD: usize = 64;
+/// How many lines beyond the next row to prefetch a stream.
+const AHEAD: usize = 48;
 
 /// Polynomials as columns. Row `i` holds line `i` of each.
 pub struct Table {
@@ -79,11 +79,16 @@ impl<'a> Rows<'a> {
         &self.stream[(i >> self.log_run) * self.width..][..self.width]
     }
 
-    /// Asks for what lies ahead of part of a row. The processor's own prefetching is too late.
+    /// Asks for what lies ahead of part of a row, as the processor's own prefetching is too late.
+    ///
+    /// A kernel that reads each row `turns` times asks for a share on each turn. Asking for all on
+    /// the first would stall it, and leave the memory idle on the others.
     #[inline(always)]
-    pub fn prefetch_after(part: &[Line]) {
-        for line in 0..part.len() {
-            prefetch(part, AHEAD + line);
+    pub fn prefetch_after(self, part: &[Line], turn: usize, turns: usize) {
+        let mut line = turn;
+        while line < part.len() {
+            prefetch(part, self.width + AHEAD + line);
+            line += turns;
         }
     }
 }

@@ -70,9 +70,7 @@ fn the_transform_evaluates_and_is_undone_at_every_degree() {
 #[test]
 fn the_largest_constant_comes_back() {
     for basis in bases(&[49.0], 1 << 15) {
-        let prime = basis[0];
-        // The transform begins by dividing by the degree.
-        let constant = prime.centre(prime.product([prime.value / 2, 1 << 15])) as i64;
+        let constant = basis[0].value as i64 / 2;
         let coefficients = Poly::zero(&basis).plus_integer(constant).coefficients();
         assert_eq!(coefficients[0], constant);
         assert!(coefficients[1..].iter().all(|&c| c == 0));

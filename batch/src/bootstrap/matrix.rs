@@ -6,7 +6,7 @@ use std::iter::zip;
 use rayon::prelude::*;
 use veilhash_keys::Error;
 use veilhash_keys::batch::{BatchKey, Chain, Decomposition, Diagonals, MatrixShape, PACKED_LEVEL};
-use veilhash_ring::{Automorphism, Limb, Line, MAX_TERMS, NEAR, Poly, Prime, Rows, Sum, Table};
+use veilhash_ring::{Automorphism, Limb, Line, MAX_TERMS, NEAR, Poly, Prime, Sum, Table};
 use veilhash_ring::{Vectors, prefetch, vectorize};
 
 use crate::ckks::{Addend, AutomorphismKey, Ciphertext, Digits};
@@ -113,15 +113,17 @@ impl Matrix {
         let mut rotated = vec![[Line::default(); 2]; self.babies.len() + 1];
         for i in 0..prime.lines() {
             let mut outputs = outputs.as_chunks_mut::<2>().0.iter_mut();
-            for &Input { mask, body, ref digits } in inputs {
-                let digits = &digits[..DIGITS];
+            for (turn, &Input { mask, body, ref digits }) in inputs.iter().enumerate() {
+                // Equal lengths leave one bounds check for each baby step.
+                let body = &body[..prime.lines()];
+                let digits: [_; DIGITS] = std::array::from_fn(|j| &digits[j][..body.len()]);
                 for (line, limb) in zip(&mut rotated[0], [mask, body]) {
                     prefetch(limb, i + NEAR);
                     *line = modulus.reduce(modulus.product(modulus.load(&limb[i]), special)).line();
                 }
-                let keys = keys.get(i).as_chunks::<2>().0.as_chunks::<DIGITS>().0;
-                for ((baby, key), pair) in zip(zip(&self.babies, keys), &mut rotated[1..]) {
-                    Rows::prefetch_after(key.as_flattened());
+                let rows = keys.get(i).as_chunks::<2>().0.as_chunks::<DIGITS>().0;
+                for ((baby, key), pair) in zip(zip(&self.babies, rows), &mut rotated[1..]) {
+                    keys.prefetch_after(key.as_flattened(), turn, inputs.len());
                     let source = baby.source(i);
                     let mut sums = [Sum::zero(simd); 2];
                     source.prefetch_later(body);
@@ -136,6 +138,7 @@ impl Matrix {
                 }
                 for (row, output) in zip(diagonals.get(i).chunks_exact(rotated.len()), &mut outputs)
                 {
+                    diagonals.prefetch_after(row, turn, inputs.len());
                     let mut sums = [Sum::zero(simd); 2];
                     for (diagonal, pair) in zip(row, &rotated) {
                         let diagonal = modulus.load(diagonal);

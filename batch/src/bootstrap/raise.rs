@@ -9,7 +9,7 @@ use std::iter::zip;
 use rayon::prelude::*;
 use veilhash_keys::Error;
 use veilhash_keys::batch::{BatchKey, Chain, KeyName, TOP_LEVEL};
-use veilhash_ring::{Automorphism, Limb, Line, MAX_TERMS, NEAR, Poly, Prime, Rows, Sum, Table};
+use veilhash_ring::{Automorphism, Limb, Line, MAX_TERMS, NEAR, Poly, Prime, Sum, Table};
 use veilhash_ring::{Vectors, prefetch, vectorize};
 
 use crate::ckks::{Ciphertext, SwitchingKey};
@@ -72,11 +72,12 @@ impl Raise {
         inputs: &[[&[Line]; 2]],
         outputs: &mut [Limb],
     ) {
-        let rows = self.rows.rows(prime);
+        let table = self.rows.rows(prime);
         let modulus = prime.modulus(simd);
         for i in 0..prime.lines() {
-            let rows = rows.get(i).as_chunks::<3>().0;
-            for (&[mask, body], output) in zip(inputs, outputs.as_chunks_mut::<2>().0) {
+            let rows = table.get(i).as_chunks::<3>().0;
+            let turns = zip(inputs, outputs.as_chunks_mut::<2>().0).enumerate();
+            for (turn, (&[mask, body], output)) in turns {
                 prefetch(mask, i + NEAR);
                 prefetch(body, i + NEAR);
                 let mut totals = [modulus.splat(0.0); 2];
@@ -85,7 +86,7 @@ impl Raise {
                 {
                     let mut sums = [Sum::zero(simd); 3];
                     for (rotation, row @ [key_mask, key_body, diagonal]) in zip(rotations, rows) {
-                        Rows::prefetch_after(row);
+                        table.prefetch_after(row, turn, inputs.len());
                         let source = rotation.source(i);
                         let mask = source.read(simd, mask);
                         sums[0].add_product(mask, modulus.load(key_mask));

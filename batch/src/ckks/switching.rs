@@ -1,5 +1,7 @@
 //! Hybrid key switching. A key serves one level.
 
+use std::slice::from_ref;
+
 use rayon::prelude::*;
 use veilhash_keys::Error;
 use veilhash_keys::batch::{BatchKey, Chain, Decomposition, KeyName};
@@ -99,7 +101,7 @@ fn inner_product<S: Vectors>(
     for (i, (mask, body)) in mask.iter_mut().zip(body.iter_mut()).enumerate() {
         let mut sums = [Sum::zero(simd); 2];
         for (digit, row) in digits.iter().zip(rows.get(i).as_chunks::<2>().0) {
-            Rows::prefetch_after(row);
+            rows.prefetch_after(row, 0, 1);
             prefetch(digit, i + NEAR);
             let digit = modulus.load(&digit[i]);
             sums[0].add_product(digit, modulus.load(&row[0]));
@@ -111,6 +113,8 @@ fn inner_product<S: Vectors>(
                 sum.add_product(modulus.load(&limb[i]), modulus.splat(weight));
             }
         }
+        prefetch(from_ref(mask), NEAR);
+        prefetch(from_ref(body), NEAR);
         *mask = sums[0].centred(modulus).line();
         *body = sums[1].centred(modulus).line();
     }
