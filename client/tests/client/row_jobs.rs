@@ -56,6 +56,20 @@ async fn a_cut_submission_is_repeated_alike_and_its_rows_are_read_once() {
 }
 
 #[tokio::test]
+async fn every_call_can_be_spawned() {
+    let mock = Mock::start();
+    mock.script().result = result_of(&[digest_of("a")]);
+    let client = mock.client().await;
+    let calls = tokio::spawn(async move {
+        let job = client.submit_rows(of_texts(template(), ["a"])).await?;
+        client.result(&job.id).await?;
+        assert_refused(client.upload_batch_key_file(KEY.0.id(), "missing").await, "No such file");
+        client.hash_rows(of_texts(template(), ["a"])).await
+    });
+    assert_eq!(calls.await.unwrap().unwrap().rows(), 1);
+}
+
+#[tokio::test]
 async fn a_bad_row_or_a_failed_source_queues_nothing() {
     let mock = Mock::start();
     let client = mock.client().await;

@@ -80,6 +80,9 @@ async fn a_batch_key_is_sent_unasked_and_plan_agrees_with_the_server() {
     assert_eq!(json(cluster, &format!("plan {TABLE}"))["engine"], "gates");
     assert_eq!(veilhash(cluster, "keygen --batch").unwrap(), key);
     assert_eq!(veilhash(cluster, "key upload").unwrap(), key);
+    veilhash(cluster, "keygen --batch --home other").unwrap();
+    let foreign = veilhash(cluster, "key upload --batch-key other/key/batch.key");
+    assert_refused(foreign, &format!("not for key {key}"));
 
     for (command, option) in [("hash", ""), ("merkle", " --merkle")] {
         let job = veilhash(cluster, &format!("submit{option} {TABLE}")).unwrap();
@@ -103,28 +106,36 @@ async fn cells_name_the_values_of_a_tfhe_rs_key() {
     let list = CompressedCiphertextListBuilder::new().push(three).push(two).build().unwrap();
     fs::write(cluster.path("one.ct"), file(&one)).unwrap();
     fs::write(cluster.path("list.ct"), file(&list)).unwrap();
-    let cells = "name;amount\nAl;@one.ct\n;@list.ct#1\nBo;@list.ct#0\n";
-    fs::write(cluster.path("cells.csv"), cells).unwrap();
+    fs::write(cluster.path("two.csv"), "cell,value\n@one.ct,1\n@list.ct#1,2\n").unwrap();
+    fs::write(cluster.path("one.csv"), "cell,value\n@list.ct#0,3\n").unwrap();
 
-    let simulated =
-        |command| veilhash(cluster, &format!("{command} --simulate --slice 0..2 {TABLE}"));
-    let options = format!("--key {key} --slice 0..2 {}", TABLE.replace("table", "cells"));
-    let fetched = |format: &str| {
-        let job = veilhash(cluster, &format!("submit --format {format} {options}")).unwrap();
+    let simulated = |command: &str, table: &str| {
+        veilhash(
+            cluster,
+            &format!("{command} --simulate --slice 0..2 --rows {table} --abi uint16=value"),
+        )
+    };
+    let options = format!("--key {key} --slice 0..2");
+    let result = || fs::File::open(cluster.path("result.ct")).unwrap();
+    let fetched = |parts: &str| {
+        let job =
+            veilhash(cluster, &format!("submit {options} --rows two.csv --abi {parts}")).unwrap();
         veilhash(cluster, &format!("fetch {job} -o result.ct")).unwrap();
-        fs::File::open(cluster.path("result.ct")).unwrap()
+        result()
     };
     let line = |value: FheUint16| format!("{:#06x}", FheDecrypt::<u16>::decrypt(&value, &client));
 
-    let values = fetched("uint");
-    let lines = [(); 3].map(|()| line(safe_deserialize(&values, 1 << 30).unwrap()));
-    assert_eq!(Ok(lines.join("\n")), simulated("hash"));
-    let list: CompressedCiphertextList = safe_deserialize(fetched("list"), 1 << 30).unwrap();
-    assert_eq!([0, 1, 2].map(|row| line(list.get(row).unwrap().unwrap())), lines);
+    let values = fetched("uint16=cell");
+    let lines = [(); 2].map(|()| line(safe_deserialize(&values, 1 << 30).unwrap()));
+    assert_eq!(Ok(lines.join("\n")), simulated("hash", "two.csv"));
+    let list = fetched("public:uint16=value --format list");
+    let list: CompressedCiphertextList = safe_deserialize(list, 1 << 30).unwrap();
+    assert_eq!([0, 1].map(|row| line(list.get(row).unwrap().unwrap())), lines);
 
-    veilhash(cluster, &format!("merkle {options} -o root.ct")).unwrap();
-    let root = safe_deserialize(fs::File::open(cluster.path("root.ct")).unwrap(), 1 << 30).unwrap();
-    assert_eq!(Ok(line(root)), simulated("merkle"));
+    let merkle = format!("merkle {options} --rows one.csv --abi uint16=cell -o result.ct");
+    veilhash(cluster, &merkle).unwrap();
+    let root = safe_deserialize(result(), 1 << 30).unwrap();
+    assert_eq!(Ok(line(root)), simulated("merkle", "one.csv"));
 }
 
 #[test]
