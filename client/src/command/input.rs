@@ -57,9 +57,13 @@ impl Input {
     /// The text, from the start and without a byte-order mark. UTF-16 becomes UTF-8, and any other
     /// bytes stay as they are.
     pub fn text(&self) -> Box<dyn BufRead + Send> {
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        Box::new(BufReader::new(decoder.utf8_passthru(true).strip_bom(true).build(self.bytes())))
+        Box::new(BufReader::new(decoded(self.bytes())))
     }
+}
+
+/// Reads bytes as [`Input::text`] does.
+pub(super) fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 impl fmt::Display for Input {

@@ -28,6 +28,7 @@ fn a_dash_reads_a_message_as_if_it_were_typed() {
         (&b"0xbeef"[..], &[0xbe, 0xef][..]),
         (b"\xef\xbb\xbf0xbeef\r\n", &[0xbe, 0xef]),
         (b"two\nlines\n\n", b"two\nlines\n"),
+        (b"\xff\xfeh\0i\0\r\0\n\0", b"hi"),
         (b"-\n", b"-"),
         (b"", b""),
     ] {

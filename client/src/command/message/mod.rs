@@ -14,7 +14,7 @@ pub(super) use submitted::PartReader;
 use veilhash_circuit::Request;
 
 use super::arguments::DigestOptions;
-use super::files;
+use super::{files, input};
 use crate::expectation::result_of;
 use crate::{Hash, KeyId, Layout, Part, PartType, Plaintext, TypedData};
 
@@ -77,11 +77,11 @@ fn read_typed_data(path: &Path) -> Result<TypedData> {
     read_text(path)?.parse().with_context(|| path.display().to_string())
 }
 
-/// A file's text, without any byte-order mark.
+/// A file's text, from UTF-8 or UTF-16 and without any byte-order mark.
 fn read_text(path: &Path) -> Result<String> {
-    let text = String::from_utf8(files::read(path, MAX_TEXT_BYTES)?).ok();
-    let text = text.with_context(|| format!("{}: it is not UTF-8 text", path.display()))?;
-    Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned())
+    let bytes = files::read(path, MAX_TEXT_BYTES)?;
+    let text = std::io::read_to_string(input::decoded(&bytes[..])).ok();
+    text.with_context(|| format!("{}: it is not UTF-8 text", path.display()))
 }
 
 /// Reads the hex digits after `0x`, or else takes the text's own bytes.
