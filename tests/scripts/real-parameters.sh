@@ -25,6 +25,12 @@ for algorithm in sha256 sm3; do
     expect "$algorithm" "${digests[$algorithm]}" "$("$bin/veilhash" fetch "${jobs[$algorithm]}" -o - 2>/dev/null | "$bin/veilhash" decrypt -)"
 done
 
+# More than 16 rows, so that the state takes several ciphertexts.
+"$bin/veilhash" keygen --batch >/dev/null
+seq 20 >"$work/lines"
+expect "20 rows on the batch engine" "$("$bin/veilhash" hash --lines "$work/lines" --simulate)" \
+    "$("$bin/veilhash" hash --lines "$work/lines" --engine batch --server 127.0.0.1:7810)"
+
 # The service's tests run its other cases, on toy parameters.
 "$bin/examples/contracts" http://127.0.0.1:7810 slot
 "$bin/examples/tfhe_backend"

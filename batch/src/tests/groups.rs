@@ -84,7 +84,7 @@ fn check(rows: &[Row]) -> ResultFiles {
 
 #[test]
 fn rows_of_different_numbers_of_blocks_share_a_group() {
-    check(&[5, 136, 0, 135, 273, 64, 137, 1].map(|length| plain_row(Algorithm::Keccak256, length)));
+    check(&[5, 136, 0, 135, 273, 64, 134, 1].map(|length| plain_row(Algorithm::Keccak256, length)));
 }
 
 #[test]
@@ -169,6 +169,17 @@ fn a_row_of_a_result_is_a_part_of_a_later_group() {
     let request = keccak(Layout::Abi, vec![Part { kind: SolidityType::Address, content }]);
     check_with(&[(request, vec![value])], &Parts::from([((0, 0), digests.row(3).unwrap())]));
     assert!(digests.row(4).is_err());
+}
+
+#[test]
+fn a_digest_leaves_as_blocks_and_enters_again() {
+    let (request, values) = plain_row(Algorithm::Keccak256, 3);
+    let earlier = [(Request { slice: Some(0..4), output: Encoding::Blocks, ..request }, values)];
+    let blocks = run(&plan(&earlier), &encrypt(&earlier)).full_digest;
+    let Plaintext::Bytes(value) = expected(&earlier[0]) else { panic!() };
+    let content = Content::Secret { length: 4, encoding: Encoding::Blocks };
+    let request = keccak(Layout::Abi, vec![Part { kind: SolidityType::Int(4), content }]);
+    check_with(&[(request, vec![value])], &Parts::from([((0, 0), blocks)]));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod fixture;
 mod groups;
 mod noise;
+mod pinned;
 
 pub use fixture::Fixture;
 use veilhash_keys::{BatchParameters, Catalogue, Parameters};
