@@ -37,7 +37,8 @@ fn measure(parameters: &'static Parameters) {
     probe.parity_at_zero();
     probe.parity_over_the_whole_range();
     probe.slots_to_coeffs_of_the_largest_integers();
-    for rows in [1, batch.rows_per_group() / 16 + 1] {
+    // The second is the most rows that share one ciphertext, where lanes are unpacked the deepest.
+    for rows in [1, (batch.rows_per_group() / 16).max(2)] {
         probe.stages_on_a_state_of_ones(rows);
     }
     probe.one_error_in_every_coefficient();
