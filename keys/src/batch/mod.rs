@@ -22,6 +22,8 @@ mod parameters;
 mod random;
 mod secrets;
 mod sets;
+#[cfg(test)]
+mod tests;
 
 pub use bridge::{BridgeKey, BridgeNoise, EXIT_DIGIT_BITS, PACKING_BITS};
 pub use chain::Chain;
