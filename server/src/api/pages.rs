@@ -1,7 +1,7 @@
 //! Cuts a job's rows into groups, adds up their cost, and writes them out a page at a time.
 
 use serde_bytes::ByteBuf;
-use veilhash_circuit::{Content, Part, Request};
+use veilhash_circuit::Request;
 use veilhash_keys::{EngineKind, GroupRoom, PlanError};
 
 use super::Refusal;
@@ -94,11 +94,12 @@ impl PageWriter {
         }
         self.page.push(&self.group);
         self.groups.push(self.group.len() as u64);
-        let mut requests: Vec<Request> = self.group.drain(..).map(|row| row.request).collect();
-        if self.engine == EngineKind::Gates {
-            // Rows that differ only in their public values then share one compile.
-            zero_public_values(&mut requests[0].parts);
-        }
+        // On gates, rows that differ only in their public values share one compile.
+        let costed = |row: Row| match self.engine {
+            EngineKind::Gates => row.request.with_zero_public_values(),
+            EngineKind::Batch => row.request,
+        };
+        let requests = self.group.drain(..).map(costed).collect();
         self.cost.add(submission.cost(self.engine, requests).await?);
         if self.bytes >= PAGE_BYTES { self.write_page(submission).await } else { Ok(()) }
     }
@@ -120,16 +121,6 @@ impl Drop for PageWriter {
         let job = self.job.clone();
         if self.written > 0 {
             tokio::spawn(async move { store.discard_all(&job, Role::Page).await });
-        }
-    }
-}
-
-fn zero_public_values(parts: &mut [Part]) {
-    for part in parts {
-        match &mut part.content {
-            Content::Public(bytes) => bytes.fill(0),
-            Content::Secret { .. } => {}
-            Content::Elements(parts) | Content::Hash { parts, .. } => zero_public_values(parts),
         }
     }
 }

@@ -215,10 +215,9 @@ impl Store {
         role: Role,
         place: u64,
     ) -> Result<Blob, StoreError> {
-        // Given `expires IS NULL`, SQLite may scan all the tenant's blobs by the index of sizes.
         let select = query(
             "SELECT name, place, size FROM blobs WHERE tenant = $1 AND holder = $2 AND role = $3
-             AND place <= $4 AND coalesce(expires, -1) < 0 ORDER BY place DESC LIMIT 1",
+             AND place <= $4 AND expires IS NULL ORDER BY place DESC LIMIT 1",
         );
         let select = holder.bind(select).bind(role.name()).bind(place as i64);
         let row = self.database.tuples(select).await?.pop();

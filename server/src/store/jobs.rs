@@ -86,7 +86,7 @@ impl Store {
                 query(concat!(
                     "SELECT (SELECT count(*) FROM jobs WHERE state IN ('queued', 'running')",
                     $whose,
-                    ") - (SELECT count(*) FROM jobs WHERE parent > ''",
+                    ") - (SELECT count(*) FROM jobs WHERE parent IS NOT NULL",
                     $whose,
                     "), (SELECT count(DISTINCT coalesce(parent, id)) FROM jobs
                          WHERE state = 'running' AND group_count = 0",

@@ -17,6 +17,11 @@ ALTER TABLE jobs ADD COLUMN groups_done BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN parent TEXT;
 ALTER TABLE jobs ADD COLUMN group_number BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
+CREATE INDEX groups_by_tenant ON jobs (tenant, parent) WHERE parent IS NOT NULL;
+
+-- With `expires` second, SQLite took this index to find a holder's blobs, and read all the tenant's.
+DROP INDEX blobs_by_size;
+CREATE INDEX blobs_by_size ON blobs (tenant, size, expires);
 
 -- The batch key that new jobs under the key take.
 ALTER TABLE keys ADD COLUMN batch_key TEXT NOT NULL DEFAULT '';
