@@ -85,10 +85,13 @@ impl Scheduler {
                 // A job that has failed runs alone, or it could fail the rest of its bundle again.
                 && job.spec.attempts == 0
         };
+        let shares_engine = |job: &JobEntry| {
+            job.accepts(worker) && job.engine(worker).arithmetic == first.engine(worker).arithmetic
+        };
         let mut layer_gates = first.layer_gates();
         (self.jobs.iter())
             .filter(|&(&other, job)| {
-                other != id && can_bundle(first) && can_bundle(job) && job.accepts(worker)
+                other != id && can_bundle(first) && can_bundle(job) && shares_engine(job)
             })
             .take_while(|(_, job)| {
                 let has_room = layer_gates < FULL_LAYER * first.engine(worker).width;

@@ -21,6 +21,9 @@ use crate::store::{JobFailure, JobState, NewJob, Source, StoredSpec, Summary};
 /// The most earlier jobs whose results one job takes.
 const MAX_SOURCES: usize = 10_000;
 
+/// A native message up to this size is checked sooner than another thread could be woken for it.
+const QUICK_MESSAGE_BYTES: usize = 16 << 10;
+
 /// A job that is being checked.
 pub(super) struct Submission<'a> {
     pub call: &'a Call,
@@ -231,6 +234,7 @@ impl<'a> Submission<'a> {
     ) -> Result<(Bytes, CiphertextShape), veilhash_keys::Error> {
         let key = Arc::clone(&self.key);
         let parameters = self.parameters;
+        let is_quick = parameters.is_native() && file.len() <= QUICK_MESSAGE_BYTES;
         let inspect = move || {
             let file = match index {
                 Some(index) => key.select(parameters, &file, index)?.into(),
@@ -238,8 +242,9 @@ impl<'a> Submission<'a> {
             };
             key.inspect(parameters, &file).map(|shape| (file, shape))
         };
-        let inspected = crate::blocking(move || crate::panics::contain(inspect));
-        inspected.await.unwrap_or(Err(veilhash_keys::Error::Damaged))
+        let contained = move || crate::panics::contain(inspect);
+        let inspected = if is_quick { contained() } else { crate::blocking(contained).await };
+        inspected.unwrap_or(Err(veilhash_keys::Error::Damaged))
     }
 
     async fn earlier(&mut self, id: JobId) -> Result<Earlier, Refusal> {

@@ -58,11 +58,11 @@ async fn cancelling_a_job_frees_the_workers_of_all_its_groups_at_once() {
 async fn a_job_on_the_second_engine_waits_for_a_worker_that_has_it() {
     let mut cluster = Cluster::new(1);
     let coordinator = cluster.coordinator().await;
-    cluster.worker(&coordinator, Traits { runs_batch: false, ..honest("small") });
+    cluster.worker(&coordinator, honest("small"));
     let id = cluster.submit(&coordinator, "x");
     cluster.tables().row(id).record.engine = EngineKind::Batch;
     cluster.succeeds(cluster.submit(&coordinator, "x")).await;
     assert_eq!(cluster.tables().jobs[&id].record.claims, 0);
-    cluster.worker(&coordinator, honest("large"));
+    cluster.worker(&coordinator, Traits { runs_batch: true, ..honest("large") });
     cluster.succeeds(id).await;
 }

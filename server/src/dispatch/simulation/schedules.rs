@@ -89,9 +89,9 @@ impl Schedule {
                     }
                     1 => Traits { arithmetic: "two", ..honest(NAMES[side][slot]) },
                     2 => Traits { width: 1000, ..honest(NAMES[side][slot]) },
-                    3 => Traits { runs_batch: false, ..honest(NAMES[side][slot]) },
                     _ => honest(NAMES[side][slot]),
                 };
+                let traits = Traits { runs_batch: self.dice.u8(0..4) > 0, ..traits };
                 // Two liars could outvote an honest worker, which no scheduler can prevent.
                 self.connect(
                     side,
@@ -146,7 +146,7 @@ impl Schedule {
         self.cluster.tables().fault_rate = 0.0;
         self.cluster.tables().cut_off.clear();
         for name in ["c1", "c2"] {
-            self.cluster.worker(&self.coordinators[0], honest(name));
+            self.cluster.worker(&self.coordinators[0], Traits { runs_batch: true, ..honest(name) });
         }
         // A job that has rows stays with the arithmetic version of its first group.
         for name in ["d1", "d2"] {

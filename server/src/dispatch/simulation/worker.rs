@@ -35,7 +35,7 @@ pub struct Traits {
 }
 
 pub fn honest(name: &'static str) -> Traits {
-    Traits { name, arithmetic: "one", runs_batch: true, lies: false, is_frozen: false, width: 1 }
+    Traits { name, arithmetic: "one", runs_batch: false, lies: false, is_frozen: false, width: 1 }
 }
 
 /// Works for a coordinator until it is sent away, the coordinator dies, or `gone` is cancelled.
