@@ -26,6 +26,7 @@ pub(super) struct Nvrtc(&'static Library);
 /// What a compilation gives.
 pub(super) struct Compiled {
     pub machine_code: Vec<u8>,
+    #[cfg_attr(not(test), expect(dead_code, reason = "only tests read the report in it"))]
     pub log: String,
 }
 
