@@ -36,7 +36,7 @@ impl BatchEvaluator {
     }
 
     /// For each list of at least two bits, whether all are 1, at `scale`. The lists are equally long.
-    pub(super) fn all_ones(&self, mut lists: Vec<Vec<Sum>>, scale: Torus) -> Vec<Sum> {
+    pub(crate) fn all_ones(&self, mut lists: Vec<Vec<Sum>>, scale: Torus) -> Vec<Sum> {
         let evaluator = &self.bootstrapper.evaluator;
         let and = |a: &Ciphertext, b: &Ciphertext| evaluator.multiply(1, a, b);
         while lists[0].len() > 1 {

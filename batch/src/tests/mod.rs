@@ -1,5 +1,6 @@
 //! Tests of the whole engine.
 
+mod bridge;
 mod fixture;
 mod groups;
 mod noise;

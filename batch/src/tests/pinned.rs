@@ -20,7 +20,10 @@ fn toy_bytes_are_pinned_on_every_instruction_set() {
     let mut sets = InstructionSet::available();
     sets.truncate(sets.len().max(2) - 1);
     for set in sets {
-        assert_eq!(hashes(&TOY, Chain::leak(TOY.batch, set)), ["TOYKEY", "TOYRESULT"]);
+        assert_eq!(
+            hashes(&TOY, Chain::leak(TOY.batch, set)),
+            ["46b20f697e97881f", "201281b88a8749ba"]
+        );
     }
 }
 
@@ -28,7 +31,10 @@ fn toy_bytes_are_pinned_on_every_instruction_set() {
 #[ignore = "makes a real batch key, which takes 3 GB"]
 fn bytes_at_real_parameters_are_pinned() {
     let parameters = &Parameters::FAST;
-    assert_eq!(hashes(parameters, parameters.batch.chain()), ["REALKEY", "REALRESULT"]);
+    assert_eq!(
+        hashes(parameters, parameters.batch.chain()),
+        ["6e8af92ffa4cb70f", "c57541f79d7e9c1f"]
+    );
 }
 
 /// The starts of the hashes of a seeded batch key, and of the files of two rows that are sorted,
