@@ -45,7 +45,7 @@ pub struct Lanes<S: Vectors> {
 macro_rules! each_register {
     ($operation:ident($first:ident $(, $other:ident)*)) => {{
         let mut result = $first;
-        for i in 0..WIDTH / S::F64_LANES {
+        for i in 0..Self::REGISTERS {
             result.registers[i] = $first.simd.$operation($first.registers[i] $(, $other.registers[i])*);
         }
         result
@@ -53,6 +53,8 @@ macro_rules! each_register {
 }
 
 impl<S: Vectors> Lanes<S> {
+    const REGISTERS: usize = WIDTH / S::F64_LANES;
+
     /// Reads a line.
     #[inline(always)]
     pub fn load(simd: S, line: &Line) -> Self {
@@ -63,7 +65,7 @@ impl<S: Vectors> Lanes<S> {
     #[inline(always)]
     pub fn splat(simd: S, value: f64) -> Self {
         let mut registers = S::Registers::zeroed();
-        for i in 0..WIDTH / S::F64_LANES {
+        for i in 0..Self::REGISTERS {
             registers[i] = simd.splat_f64s(value);
         }
         Self { simd, registers }

@@ -1,4 +1,4 @@
-//! The negacyclic NTT of one limb: depth first, and two layers a pass.
+//! The negacyclic NTT of one limb: depth first, and two layers a pass but for the three within a line.
 //!
 //! The butterflies form a binary tree whose root is node 1, and each node has one factor. The
 //! output holds the value at `ψ^(2k + 1)` at the bit reversal of `k`. Two layers take four lines,

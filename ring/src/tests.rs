@@ -177,7 +177,7 @@ fn automorphisms_raise_x_to_their_power() {
         {
             let mut expected = vec![0; degree];
             for (k, &c) in coefficients.iter().enumerate() {
-                expected[k * exponent % degree] = if k * exponent & degree == 0 { c } else { -c };
+                expected[k * exponent % degree] = if (k * exponent) & degree == 0 { c } else { -c };
             }
             let image = map.apply(&Poly::from_coefficients(&coefficients, &basis));
             assert!(image.coefficients() == expected, "exponent {exponent}");
