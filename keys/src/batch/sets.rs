@@ -46,7 +46,8 @@ impl BatchParameters {
         noise_deviation: 3.2,
         secret_cap: 12.0,
         error_cap: 20.0,
-        worker_bytes: 2_600_000_000,
+        // The peak is while the key loads, when its file is in memory too.
+        worker_bytes: 2_750_000_000,
     };
 
     /// For tests alone: 8 rows a group, and no security at all. No shipped set refers to it.
