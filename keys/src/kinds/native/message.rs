@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Encoding, SolidityType};
 use zeroize::Zeroizing;
 
+use super::secret::glwe_phases;
 use super::seeded::MaskSeed;
 use crate::kinds::interface::{OpenedPart, PartWires};
 use crate::packed::{Glwe, WireList};
@@ -82,6 +83,15 @@ impl EncryptedMessage {
                 && last.body.len().is_multiple_of(8)
         });
         if whole { Ok(message) } else { Err(Error::Damaged) }
+    }
+
+    /// The bytes of a message that [`Self::open`] has checked.
+    pub(super) fn decrypt(&self, parameters: &Parameters, secret: &[u64]) -> Vec<u8> {
+        let bytes = |polynomial: &SeededPolynomial| {
+            let glwe = polynomial.expand(parameters);
+            Encoding::Bits.decode(&glwe_phases(&glwe, polynomial.body.len(), secret))
+        };
+        self.polynomials.iter().flat_map(bytes).collect()
     }
 
     /// The message's length in bytes.

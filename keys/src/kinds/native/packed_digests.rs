@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use veilhash_circuit::Torus;
 
 use super::digest::decode;
-use super::secret::{Plaintext, phase};
+use super::secret::{Plaintext, glwe_phases};
 use crate::file::sealed_size;
 use crate::kinds::interface::OpenedResult;
-use crate::packed::{Glwe, add_sample};
+use crate::packed::Glwe;
 use crate::{Error, FileKind, KeyId, Parameters, ResultEncoding};
 
 const WORD_BITS: u32 = 12;
@@ -81,16 +81,10 @@ impl PackedDigests {
         words.resize(words.len().next_multiple_of(parameters.glwe_words()), 0);
 
         let size = parameters.polynomial_size.0;
-        let glwes: Vec<&[u32]> = words.chunks(parameters.glwe_words()).collect();
-        let mut wire = vec![0; wire_key.len() + 1];
-        let mut phases = Vec::with_capacity(digests.bits());
-        pulp::Arch::new().dispatch(|| {
-            for bit in 0..digests.bits() {
-                wire.fill(0);
-                add_sample(&mut wire, 1, glwes[bit / size], bit % size);
-                phases.push(phase(&wire, wire[wire_key.len()], wire_key));
-            }
-        });
+        let phases: Vec<Torus> = (words.chunks(parameters.glwe_words()))
+            .zip((0..digests.bits()).step_by(size))
+            .flat_map(|(glwe, first)| glwe_phases(glwe, size.min(digests.bits() - first), wire_key))
+            .collect();
         let row = |phases: &[Torus]| decode(phases, digests.holds_boolean());
         phases.chunks(digests.bits_per_row as usize).map(row).collect()
     }

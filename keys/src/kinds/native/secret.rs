@@ -10,6 +10,7 @@ use veilhash_circuit::Torus;
 use zeroize::Zeroizing;
 
 use super::seeded::SystemSeeder;
+use crate::packed::add_sample;
 
 /// A secret key's coefficients, each 0 or 1.
 pub(super) type Secret = Zeroizing<Vec<u64>>;
@@ -34,12 +35,30 @@ impl fmt::Display for Plaintext {
 }
 
 /// What an LWE ciphertext holds, with its noise.
+#[inline(always)]
 pub(super) fn phase(mask: &[u32], body: u32, key: &[u64]) -> Torus {
     Torus(
         mask.iter()
             .zip(key)
             .fold(body, |phase, (word, &bit)| phase.wrapping_sub(word.wrapping_mul(bit as u32))),
     )
+}
+
+/// What the first `count` coefficients of a GLWE ciphertext hold, with their noise.
+pub(super) fn glwe_phases(glwe: &[u32], count: usize, key: &[u64]) -> Vec<Torus> {
+    let mut wire = vec![0; key.len() + 1];
+    let mut phases = Vec::with_capacity(count);
+    pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            for coefficient in 0..count {
+                wire.fill(0);
+                add_sample(&mut wire, 1, glwe, coefficient);
+                phases.push(phase(&wire, wire[key.len()], key));
+            }
+        },
+    );
+    phases
 }
 
 /// A key whose first `secret` coefficients are uniform bits, and whose others are zero.

@@ -4,14 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use veilhash_circuit::{Encoding, SolidityType, Torus};
+use veilhash_circuit::SolidityType;
 use zeroize::Zeroizing;
 
 use super::digest::EncryptedDigest;
 use super::key_file::NativeKey;
 use super::message::EncryptedMessage;
 use super::packed_digests::PackedDigests;
-use super::secret::{Plaintext, Secret, phase, random_key};
+use super::secret::{Plaintext, Secret, random_key};
 use crate::batch::BatchSecrets;
 use crate::{Catalogue, Error, FileKind, KeyId, Parameters};
 
@@ -125,12 +125,7 @@ impl SecretKey {
             }
             FileKind::Message => {
                 let message = EncryptedMessage::open(file, self.id(), self.parameters)?;
-                let bits: Vec<usize> = (0..8 * message.length()).collect();
-                // Decrypted a polynomial at a time, as a long message's wires would not fit in memory.
-                let wires = (bits.chunks(self.parameters.polynomial_size.0))
-                    .flat_map(|bits| message.wires(self.parameters, bits));
-                let phases: Vec<Torus> = wires.map(|wire| self.phase(&wire)).collect();
-                Ok(Plaintext::Bytes(Encoding::Bits.decode(&phases)))
+                Ok(Plaintext::Bytes(message.decrypt(self.parameters, &self.contents.wire_key)))
             }
             actual => Err(Error::WrongKind { expected: "an encrypted digest or message", actual }),
         }
@@ -142,12 +137,6 @@ impl SecretKey {
             return Ok(vec![self.decrypt(file)?]);
         }
         PackedDigests::decrypt(file, self.parameters, self.id(), &self.contents.wire_key)
-    }
-
-    /// What a wire holds, with its noise.
-    fn phase(&self, wire: &[u32]) -> Torus {
-        let (mask, body) = wire.split_at(self.contents.wire_key.len());
-        phase(mask, body[0], &self.contents.wire_key)
     }
 }
 
