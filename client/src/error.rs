@@ -131,6 +131,9 @@ pub enum Error {
     /// This [`Home`](crate::Home) folder has no key.
     #[error("there is no key in {}; run `veilhash keygen`, or set VEILHASH_HOME", .0.display())]
     NoKey(PathBuf),
+    /// The `key` folder of a [`Home`](crate::Home) is there, but its secret key is not.
+    #[error("{} has no secret.key; put that file back, or move the folder away and run `veilhash keygen`", .0.display())]
+    SecretKeyMissing(PathBuf),
     /// This [`Home`](crate::Home) folder has a key already.
     #[error("there is a key in {} already; for another, set VEILHASH_HOME to another folder", .0.display())]
     KeyExists(PathBuf),

@@ -93,6 +93,7 @@ impl Home {
         let target = self.folder.join(KEY_FOLDER);
         let exists = || Error::KeyExists(self.folder.clone());
         if self.has_key() {
+            self.path(SECRET_KEY)?;
             return Err(exists());
         }
         fs::DirBuilder::new()
@@ -122,10 +123,18 @@ impl Home {
         self.folder.join(KEY_FOLDER).exists()
     }
 
+    /// The path of one of the key's files. A folder without the secret key serves only for the
+    /// files that it has.
     fn path(&self, file: &str) -> Result<PathBuf, Error> {
-        self.has_key()
-            .then(|| self.folder.join(KEY_FOLDER).join(file))
-            .ok_or_else(|| Error::NoKey(self.folder.clone()))
+        let folder = self.folder.join(KEY_FOLDER);
+        let is_missing = |file| matches!(folder.join(file).try_exists(), Ok(false));
+        if !self.has_key() {
+            Err(Error::NoKey(self.folder.clone()))
+        } else if is_missing(file) && is_missing(SECRET_KEY) {
+            Err(Error::SecretKeyMissing(folder))
+        } else {
+            Ok(folder.join(file))
+        }
     }
 }
 

@@ -164,8 +164,8 @@ impl Cost {
     fn of_gates(Plan { circuit, failure }: &Plan) -> Self {
         let depth = |shards: &[Shard]| shards.iter().map(Shard::depth).max().unwrap_or(0);
         Self {
-            bootstraps: circuit.bootstraps() as u64,
-            gates: circuit.bootstraps() as u64,
+            bootstraps: circuit.bootstraps(),
+            gates: circuit.bootstraps(),
             log2_failure: failure.log2_total,
             layers: circuit.stages().iter().map(|stage| depth(stage.shards())).sum(),
             log2_failure_per_gate: failure.log2_per_gate,

@@ -99,11 +99,7 @@ impl Submission<'_> {
         let table = TableRows::open(path, layout, parts, |text| reader.part(text))?;
         let cell_reader = reader.clone();
         let part = move |column: &Column, cell: &str| {
-            if cell.contains('@') && !column.is_public {
-                cell_reader.part(&format!("{}:{}", column.kind, column.as_typed(cell)?))
-            } else {
-                cell_reader.clear(column.part(cell)?)
-            }
+            cell_reader.of_texts(column.texts(cell)?, column.is_public)
         };
         // The first row shows the key.
         let mut rows = table.map_cells(part);

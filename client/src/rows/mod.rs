@@ -36,13 +36,10 @@ impl Hash {
     /// which are usually none, and then the row's.
     ///
     /// The iterator is read once, on a thread where it may block, while the rows are being sent.
-    pub fn rows<Row: IntoIterator<Item = Part>>(
+    pub fn rows<Row: IntoIterator<Item = Part> + 'static>(
         self,
         rows: impl IntoIterator<Item = Row, IntoIter: Send + 'static>,
-    ) -> Rows
-    where
-        Row: 'static,
-    {
+    ) -> Rows {
         self.try_rows(rows.into_iter().map(Ok::<Row, Infallible>))
     }
 

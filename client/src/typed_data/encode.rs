@@ -107,6 +107,10 @@ fn bytes(kind: SolidityType, value: &Json, at: &Position) -> Result<Vec<u8>, Typ
         Json::String(text) if is_bytes && !text.starts_with("0x") => {
             return Err(at.error("bytes must start with 0x"));
         }
+        // No wallet reads a unit or an exponent, as `Value::parse` would.
+        Json::String(text) if is_integer && !is_plain_integer(text) => {
+            return Err(at.error("write a number in decimal or 0x digits alone"));
+        }
         Json::String(text) => text.clone(),
         Json::Number(number) if is_integer && number.is_f64() => {
             return Err(at.error("JSON may round such a number; write its digits in quotes"));
@@ -120,6 +124,13 @@ fn bytes(kind: SolidityType, value: &Json, at: &Position) -> Result<Vec<u8>, Typ
         _ => return Err(at.error(format!("give a value of type {kind}"))),
     };
     Value::parse(kind, &text).map(|value| value.bytes).map_err(|error| at.error(error))
+}
+
+fn is_plain_integer(text: &str) -> bool {
+    let magnitude = text.strip_prefix('-').unwrap_or(text);
+    let hex = magnitude.strip_prefix("0x").or(magnitude.strip_prefix("0X"));
+    let (digits, radix) = hex.map_or((magnitude, 10), |digits| (digits, 16));
+    digits.chars().all(|digit| digit.is_digit(radix))
 }
 
 impl Position {

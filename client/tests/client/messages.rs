@@ -41,13 +41,17 @@ fn a_dash_reads_a_message_as_if_it_were_typed() {
 
 #[test]
 fn a_value_without_a_layout_is_not_taken_for_text() {
-    for value in ["uint256:1", "public:bool:true", "(uint8,string):(5,hi)"] {
+    for value in
+        ["uint256:1", "uint256: 1", "address:0x12", "public:bool:true", "(uint8,string):(5,hi)"]
+    {
         for flag in ["--abi", "--packed", "--text"] {
             assert_refused(simulate(&[value]), flag);
         }
         assert_eq!(simulate(&["--text", value]), line(keccak256(value)));
     }
-    assert_eq!(simulate(&["https://a.example"]), line(keccak256("https://a.example")));
+    for prose in ["https://a.example", "address: 5 Main St", "string: a thin rope"] {
+        assert_eq!(simulate(&[prose]), line(keccak256(prose)));
+    }
 }
 
 #[test]

@@ -194,3 +194,22 @@ fn a_failed_write_leaves_the_earlier_file() {
     assert_eq!(run(&["decrypt", "a.ct"]).unwrap(), "0x61\n");
     assert_eq!(fs::read_dir(home.path()).unwrap().count(), 2, "only the key and a.ct are there");
 }
+
+#[test]
+fn a_workers_token_file_is_not_read() {
+    let home = tempfile::tempdir().unwrap();
+    let status = |setup| run_after(setup, home.path(), &["status", "--server", "no url"], b"");
+    assert_eq!(status("export VEILHASH_TOKEN_FILE=worker/token"), status("true"));
+    assert_refused(run(&["status", "--server", "no url", "--token-file", "mine"]), "mine: No such");
+}
+
+#[test]
+fn a_key_folder_without_its_secret_key_is_named_with_the_cure() {
+    let home = tempfile::tempdir().unwrap();
+    fs::create_dir(home.path().join("key")).unwrap();
+    fs::write(home.path().join("key/batch.key"), "").unwrap();
+    for line in ["keygen", "keygen --batch", "key id", "key upload", "encrypt a -o a.ct"] {
+        let outcome = run_in(home.path(), &line.split(' ').collect::<Vec<_>>(), b"");
+        assert_refused(outcome, "/key has no secret.key; put that file back, or move the folder");
+    }
+}

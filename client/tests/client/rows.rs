@@ -53,6 +53,7 @@ fn each_line_is_a_message_as_if_typed() {
 fn a_bad_line_is_named_and_nothing_is_printed() {
     for (file, words) in [
         (&b"a\n\n0x123\n"[..], "FILE: line 3: the message starts with 0x"),
+        (b"0xProject\n", "as text, use --rows with a string column"),
         (b"a\ncaf\xe9\n", "line 2: it is not clean UTF-8"),
         (b"a\0\n\0", "line 1: it is not clean UTF-8"),
         (b"a\rb\r", "line 1: it holds a carriage return"),
@@ -72,6 +73,7 @@ fn text_that_is_not_what_it_looks_like_gets_a_warning() {
         ("a\nb \n", "--lines=-", "line 2 has a space at its start or end"),
         ("a\n\nb\n", "--lines=-", "line 2 has no text"),
         ("a\nb\u{a0}c\n", "--rows=-", "line 2 has a no-break space"),
+        ("a\r\n\"b\r\nc\"\r\n", "--rows=-", "line 2 has a Windows line end"),
         ("a\ne\u{301}\n", "--rows=-", "line 2 has an accent"),
     ] {
         let mut arguments = vec!["hash", "--simulate", source];
@@ -99,6 +101,7 @@ fn a_table_gives_the_same_digests_however_it_was_saved() {
         "owner,amount\nONE,1200\nTWO,7",
         "\u{feff}owner,amount\r\nONE,1200\r\nTWO,7\r\n",
         "owner,amount\rONE,1200\rTWO,7\r",
+        "owner,amount\nONE,1.200000000000000000e+03\nTWO,7.000000000000000000e+00\n",
         "owner;amount;note\nONE;1200,00;a, b\nTWO;7\n;;\n",
         "sep=|\nowner|amount\nONE|1200\nTWO|7\n",
         "Airdrop, by owner\n\n# owner\n,\n Amount ,OWNER\n1.200E+03,ONE\n\n  \n7.0,TWO,\n",
@@ -130,6 +133,7 @@ fn a_cell_that_could_be_misread_is_refused_with_its_line_and_column() {
         ("5E+18", "rounded"),
         ("\"1,23457E+18\"", "rounded"),
         ("1.5e18", "rounded"),
+        ("1.2345678901234568e+16", "rounded"),
         ("\"1,000\"", "ambiguous"),
         ("1.000", "ambiguous"),
         ("1\u{a0}000", "separators"),
@@ -143,7 +147,18 @@ fn a_cell_that_could_be_misread_is_refused_with_its_line_and_column() {
         assert_refused(rows(&file, AIRDROP), "FILE: line 5: column \"amount\": ");
         assert_refused(rows(&file, AIRDROP), words);
     }
-    assert_refused(rows("a\n\"[1,1.23457E+18]\"\n", "--abi uint256[]=a"), "rounded");
+}
+
+#[test]
+fn an_element_is_read_as_a_cell_of_its_type_is() {
+    for cell in ["[1,1.23457E+18]", "[1,'1.23457E+18']"] {
+        assert_refused(rows(format!("a\n\"{cell}\"\n"), "--abi uint256[]=a"), "rounded");
+    }
+    let tuple = rows("a\n\"(1e5,TRUE,1.2E+01)\"\n", "--packed (string,bool,uint8)=a");
+    assert_eq!(tuple, digests(&[b"1e5\x01\x0c"]));
+    for (cell, part) in [("[@FILE]", "--abi string[]=a"), ("@FILE#1", "--abi string=a")] {
+        assert_refused(rows(format!("a\n{cell}\n"), part), "`submit`");
+    }
 }
 
 #[test]
@@ -163,6 +178,9 @@ fn a_table_that_could_be_misread_is_refused() {
     ] {
         assert_refused(rows(file, "--abi string=name uint256=amount"), words);
     }
+    let titled = rows("Names,\n,\nid,names\n1,bob\n", "--abi string=names");
+    assert_refused(titled, "line 3: it looks like the header, but the title on line 1");
+    assert_refused(run(&["hash", "--simulate", "--abi", "uint8=a"]), "with --rows");
     assert_refused(rows("a\n1\n", "--abi uint8:1"), "a part that names a column");
     assert_refused(rows("a\n1\n", "hello"), "--rows needs --abi or --packed");
 }
@@ -224,8 +242,12 @@ fn a_plan_is_for_the_whole_job() {
 #[test]
 fn encrypted_rows_decrypt_a_line_each_unless_their_file_is_damaged() {
     let home = home_with_key();
-    let run = |line: &str, input| run_in(home.path(), &line.split(' ').collect::<Vec<_>>(), input);
-    run("encrypt --lines - -o rows.ct", b"x\n").unwrap();
+    let run =
+        |line: &str, input: &[u8]| run_in(home.path(), &line.split(' ').collect::<Vec<_>>(), input);
+    let several_polynomials = format!("0x{}\n", hex::encode(Vec::from_iter(0..=200u8)));
+    fs::write(home.path().join("long"), &several_polynomials).unwrap();
+    run("encrypt --lines long -o rows.ct", b"").unwrap();
+    assert_eq!(run("decrypt rows.ct", b"").unwrap(), several_polynomials);
     run("encrypt --lines - -o rows.ct", b"a\n\n0xbeef\n").unwrap();
     assert_refused(run("encrypt --lines - -o rows.ct", b"a\n0x1\n"), "standard input: line 2");
     assert_eq!(run("decrypt rows.ct", b"").unwrap(), "0x61\n0x\n0xbeef\n");

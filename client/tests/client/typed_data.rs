@@ -95,6 +95,8 @@ fn bad_typed_data_is_refused_with_its_place() {
     for (data, words) in [
         (with("/message/items/0/price", json!(1e21)), "message.items[0].price: JSON may round"),
         (with("/message/items/0/price", json!(-1)), "not a valid uint256"),
+        (with("/message/items/0/price", json!("1.23457e+21")), "digits alone"),
+        (with("/message/items/0/price", json!("1 ether")), "digits alone"),
         (with("/message/grid", json!([[1]])), "message.grid[0]: give an array that fits int8[2]"),
         (with("/message/data", json!("1234")), "must start with 0x"),
         (with("/message/note", json!(5)), "give a value of type string"),

@@ -103,7 +103,8 @@ pub struct ServerOptions {
     #[arg(long, env = "VEILHASH_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
     /// The file that holds the tenant's token. It goes before --token
-    #[arg(long, env = "VEILHASH_TOKEN_FILE", value_name = "FILE")]
+    // No variable, as VEILHASH_TOKEN_FILE names a worker's token, which a client must not send.
+    #[arg(long, value_name = "FILE")]
     pub token_file: Option<PathBuf>,
     /// The certificate of the cluster's authority [default: the system's roots]
     #[arg(long, env = "VEILHASH_CA", value_name = "FILE")]

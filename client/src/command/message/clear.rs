@@ -24,18 +24,12 @@ pub(in crate::command) struct ClearMessage {
 }
 
 #[derive(Clone)]
-pub(in crate::command) struct ClearPart(pub(super) Tree<ClearValue>);
+pub(in crate::command) struct ClearPart(Tree<ClearValue>);
 
 #[derive(Clone)]
-pub(super) struct ClearValue {
+struct ClearValue {
     bytes: Vec<u8>,
     is_public: bool,
-}
-
-impl From<ClearValue> for Field {
-    fn from(ClearValue { bytes, is_public }: ClearValue) -> Self {
-        if is_public { Self::Public(bytes) } else { Self::Secret(bytes) }
-    }
 }
 
 impl MessageArguments {
@@ -74,6 +68,14 @@ fn text_or_bytes(text: &str) -> Result<Value, String> {
     if after_0x(text).is_some() { parse_hex(text).map(Value::from) } else { Ok(text.into()) }
 }
 
+/// The type of a text that looks like a part. Prose, such as `address: 5 Main St`, does not.
+fn type_of_lookalike(text: &str) -> Option<PartType> {
+    let (kind, value, _) = split_part(text).ok()?;
+    let is_prose = value.starts_with(char::is_whitespace)
+        && (kind.kind() == SolidityType::String || ClearPart::parse(text).is_err());
+    (!is_prose).then_some(kind)
+}
+
 fn typed_data(path: &Path) -> Result<Vec<ClearPart>> {
     let mut value = |_, field| match field {
         Field::Public(bytes) => Ok(ClearValue { bytes, is_public: true }),
@@ -87,15 +89,25 @@ fn typed_data(path: &Path) -> Result<Vec<ClearPart>> {
 impl ClearMessage {
     /// Reads a MESSAGE: text, or after `0x` bytes in hex.
     pub fn typed(text: &str) -> Result<Self> {
-        if let Ok((kind, ..)) = split_part(text) {
+        Self::read(text, "--text")
+    }
+
+    /// Reads a MESSAGE that is a line of a file.
+    pub fn of_line(text: &str) -> Result<Self> {
+        Self::read(text, "--rows with a string column")
+    }
+
+    /// `text_option` is what an error recommends for a text that only looks like something else.
+    fn read(text: &str, text_option: &str) -> Result<Self> {
+        let cure = format_args!("to hash it as text, use {text_option}");
+        if let Some(kind) = type_of_lookalike(text) {
             bail!(
-                "the message looks like a value of type {kind}; to hash the value, put --abi or \
-                 --packed before it, and to hash it as text, --text"
+                "the message looks like a value of type {kind}; to hash the value, use --abi or \
+                 --packed, and {cure}"
             );
         }
-        let value = text_or_bytes(text).map_err(|reason| {
-            anyhow!("the message starts with 0x, but {reason}; to hash it as text, use --text")
-        })?;
+        let value = text_or_bytes(text)
+            .map_err(|reason| anyhow!("the message starts with 0x, but {reason}; {cure}"))?;
         Ok(Self { layout: Layout::Packed, parts: vec![ClearPart::new(value, false)] })
     }
 
@@ -171,20 +183,21 @@ impl ClearPart {
     pub fn parse(text: &str) -> Result<Self> {
         ensure!(!text.starts_with("job:"), "only `submit` takes an earlier job");
         let (kind, value, is_public) = split_part(text)?;
-        Self::read(&kind, value, is_public, |kind, text| {
+        Self::of_texts(split_elements(&kind, value)?, is_public)
+    }
+
+    /// Reads the text of each value in a part. No secret one may name a ciphertext's file.
+    pub fn of_texts(texts: Tree<String>, is_public: bool) -> Result<Self> {
+        let mut value = |kind, text: String| {
             // A string may start with @, so it counts as a file's name only if that file is there.
             let is_file =
                 |name: &&str| kind != SolidityType::String || split_index(name).0.is_file();
-            match text.strip_prefix('@').filter(|_| !is_public).filter(is_file) {
-                Some(name) => bail!("{name:?} is a ciphertext's file, which only `submit` takes"),
-                None => Ok(()),
+            if let Some(name) = text.strip_prefix('@').filter(|_| !is_public).filter(is_file) {
+                bail!("{name:?} is a ciphertext's file, which only `submit` and `merkle -o` take");
             }
-        })
-    }
-
-    /// Reads a value of any type, which names no file.
-    pub fn of_type(kind: &PartType, text: &str, is_public: bool) -> Result<Self> {
-        Self::read(kind, text, is_public, |_, _| Ok(()))
+            Ok(ClearValue { bytes: Value::parse(kind, &text)?.bytes, is_public })
+        };
+        texts.try_map(&mut value).map(Self)
     }
 
     fn into_part(self, key: &SecretKey) -> Part {
@@ -196,19 +209,5 @@ impl ClearPart {
 
     fn new(Value { kind, bytes }: Value, is_public: bool) -> Self {
         Self(Tree::leaf(kind, ClearValue { bytes, is_public }))
-    }
-
-    /// Reads a value whose every leaf passes `check`.
-    fn read(
-        kind: &PartType,
-        text: &str,
-        is_public: bool,
-        check: impl Fn(SolidityType, &str) -> Result<()>,
-    ) -> Result<Self> {
-        let mut value = |kind, text: String| {
-            check(kind, &text)?;
-            Ok(ClearValue { bytes: Value::parse(kind, &text)?.bytes, is_public })
-        };
-        split_elements(kind, text)?.try_map(&mut value).map(Self)
     }
 }

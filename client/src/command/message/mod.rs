@@ -62,7 +62,8 @@ pub(super) fn each_part<Text: Deref, T>(
 fn split_part(text: &str) -> Result<(PartType, &str, bool)> {
     let public = text.strip_prefix("public:");
     let typed = public.unwrap_or(text).split_once(':');
-    let (kind, value) = typed.context("write it as TYPE:VALUE or public:TYPE:VALUE")?;
+    let (kind, value) = typed
+        .context("write it as TYPE:VALUE or public:TYPE:VALUE, or with --rows as TYPE=COLUMN")?;
     Ok((kind.parse()?, value, public.is_some()))
 }
 

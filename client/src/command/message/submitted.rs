@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, bail, ensure};
 use veilhash_keys::CiphertextShape;
 
-use super::{ClearPart, SubmittedInput, each_part, read_typed_data, split_index, split_part};
+use super::{SubmittedInput, each_part, read_typed_data, split_index, split_part};
 use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::command::{Environment, files};
 use crate::hash::{Leaf, Node, Origin, Tree, eip191_parts};
@@ -69,6 +69,11 @@ impl PartReader {
             return job_part(job);
         }
         let (kind, value, is_public) = split_part(text)?;
+        self.of_texts(split_elements(&kind, value)?, is_public)
+    }
+
+    /// Reads the text of each value in a part. A secret one may be `@FILE[#INDEX]`.
+    pub fn of_texts(&self, texts: Tree<String>, is_public: bool) -> Result<Part> {
         let mut leaf = |kind, text: String| {
             self.leaf(match text.strip_prefix('@') {
                 _ if is_public => Field::Public(Value::parse(kind, &text)?.bytes),
@@ -76,12 +81,7 @@ impl PartReader {
                 None => Field::Secret(Value::parse(kind, &text)?.bytes),
             })
         };
-        split_elements(&kind, value)?.try_map(&mut leaf).map(Part)
-    }
-
-    /// A part whose secret values are encrypted with the user's native key.
-    pub fn clear(&self, part: ClearPart) -> Result<Part> {
-        part.0.try_map(&mut |_, value| self.leaf(value.into())).map(Part)
+        texts.try_map(&mut leaf).map(Part)
     }
 
     /// A part of a ciphertext that has been read already.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use veilhash_circuit::{PartType, SolidityType};
 
 use super::table::Table;
@@ -10,6 +10,8 @@ use super::{Line, map_lines, numbers, text, warnings};
 use crate::Layout;
 use crate::command::input::Input;
 use crate::command::message::{ClearPart, each_part};
+use crate::hash::Tree;
+use crate::value::split_elements;
 
 /// A table, and how each of its rows makes parts of type `P`.
 #[derive(Clone)]
@@ -29,7 +31,7 @@ enum Template<P> {
 /// A part written as `TYPE=COLUMN` or `public:TYPE=COLUMN`.
 #[derive(Clone)]
 pub(in crate::command) struct Column {
-    pub kind: PartType,
+    kind: PartType,
     pub is_public: bool,
     name: String,
 }
@@ -110,28 +112,24 @@ impl Column {
 
     /// The value in a cell that names no ciphertext.
     pub fn part(&self, cell: &str) -> Result<ClearPart> {
-        // A string may start with @, so it counts as a file's name only if that file is there.
-        let is_text = self.kind.kind() == SolidityType::String;
-        let is_file = |name: &&str| !self.is_public && (!is_text || Path::new(name).is_file());
-        if let Some(name) = cell.strip_prefix('@').filter(is_file) {
-            bail!("{name:?} is a ciphertext's file, which only `submit` and `merkle -o` take");
-        }
-        ClearPart::of_type(&self.kind, &self.as_typed(cell)?, self.is_public)
+        ClearPart::of_texts(self.texts(cell)?, self.is_public)
     }
 
-    /// A cell as its value would be typed on the command line.
-    pub fn as_typed(&self, cell: &str) -> Result<String> {
-        let trimmed = cell.trim();
-        Ok(match self.kind.kind() {
-            SolidityType::String => cell.to_owned(),
-            _ if trimmed.is_empty() => bail!("the cell is empty"),
-            SolidityType::Bool if !trimmed.starts_with('@') => trimmed.to_lowercase(),
-            SolidityType::Uint(_) | SolidityType::Int(_) => numbers::plain(trimmed)?,
-            SolidityType::Array | SolidityType::FixedArray | SolidityType::Tuple => {
-                numbers::check_elements(trimmed)?;
-                trimmed.to_owned()
-            }
-            _ => trimmed.to_owned(),
-        })
+    /// The text of each value in a cell, as it would be typed on the command line.
+    pub fn texts(&self, cell: &str) -> Result<Tree<String>> {
+        let is_string = self.kind.kind() == SolidityType::String;
+        ensure!(is_string || !cell.trim().is_empty(), "the cell is empty");
+        split_elements(&self.kind, cell)?.try_map(&mut as_typed)
     }
+}
+
+/// A value as it would be typed on the command line, from how a spreadsheet wrote it.
+fn as_typed(kind: SolidityType, text: String) -> Result<String> {
+    let trimmed = text.trim();
+    Ok(match kind {
+        SolidityType::String => text,
+        SolidityType::Bool if !trimmed.starts_with('@') => trimmed.to_lowercase(),
+        SolidityType::Uint(_) | SolidityType::Int(_) => numbers::plain(trimmed)?,
+        _ => trimmed.to_owned(),
+    })
 }

@@ -68,7 +68,7 @@ impl ClearRows {
 
     fn message(&self, line: &Line) -> Result<ClearMessage> {
         match self {
-            Self::Lines(_) => ClearMessage::typed(text(&line.cells[0])?),
+            Self::Lines(_) => ClearMessage::of_line(text(&line.cells[0])?),
             Self::Table(rows) => {
                 Ok(ClearMessage { layout: rows.layout, parts: rows.parts(line, Column::part)? })
             }

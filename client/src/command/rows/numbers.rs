@@ -5,12 +5,20 @@ use anyhow::{Result, bail, ensure};
 /// What some locale puts between a number's thousands, or before its decimals.
 const MARKS: [char; 7] = [',', '.', ' ', '\'', '\u{2019}', '\u{a0}', '\u{202f}'];
 
+/// The significant digits that a floating-point number always keeps. Any more may be wrong.
+const EXACT_DIGITS: usize = f64::DIGITS as usize;
+
 /// A cell's number in plain digits. Text in any other form, such as hex, stays as it is.
 pub(super) fn plain(cell: &str) -> Result<String> {
     let magnitude = cell.trim_start_matches(['-', '+']);
     let sign = &cell[..cell.len() - magnitude.len()];
     if let Some((whole, decimals, exponent)) = scientific(magnitude) {
-        ensure!(decimals.len() >= exponent, rounded(cell));
+        let significant = whole.len() + decimals.trim_end_matches('0').len();
+        ensure!(
+            decimals.len() >= exponent && significant <= EXACT_DIGITS,
+            "{cell:?} may have been rounded by a spreadsheet; format the column as text, and enter \
+             every digit again"
+        );
         let (digits, rest) = decimals.split_at(exponent);
         ensure!(is_zero(rest), "{cell:?} is not a whole number");
         return Ok(format!("{sign}{whole}{digits}"));
@@ -32,29 +40,12 @@ pub(super) fn plain(cell: &str) -> Result<String> {
     }
 }
 
-/// Refuses an array or a tuple that holds a rounded number.
-pub(super) fn check_elements(cell: &str) -> Result<()> {
-    for element in cell.split(['[', ']', '(', ')', ',']) {
-        if let Some((_, decimals, exponent)) = scientific(element.trim().trim_start_matches('-')) {
-            ensure!(decimals.len() >= exponent, rounded(element.trim()));
-        }
-    }
-    Ok(())
-}
-
 /// The digits before the point, those after it, and the exponent, of a number such as `1.25E+18`.
 fn scientific(text: &str) -> Option<(&str, &str, usize)> {
     let (mantissa, exponent) = text.split_once(['e', 'E'])?;
     let (whole, decimals) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
     let is_number = is_digits(whole) && (decimals.is_empty() || is_digits(decimals));
     Some((whole, decimals, exponent.parse().ok()?)).filter(|_| is_number)
-}
-
-fn rounded(number: &str) -> String {
-    format!(
-        "{number:?} may have been rounded by a spreadsheet; format the column as text, and enter \
-         every digit again"
-    )
 }
 
 fn is_digits(text: &str) -> bool {

@@ -80,6 +80,11 @@ impl Table {
 
     /// Refuses a line that is no row of values, or whose cells may be in the wrong columns.
     fn check(&self, line: &Line, is_last: bool) -> Result<()> {
+        ensure!(
+            !self.is_true_header(line),
+            "it looks like the header, but the title on line {} has the same names; remove the title",
+            self.header.number
+        );
         let cells = &line.cells;
         let expected = self.header.cells.len();
         let may_be_split = |pair: &[Vec<u8>]| {
@@ -99,6 +104,13 @@ impl Table {
         let is_totals = ["total", "totals", "grand total", "sum"].contains(&&*folded(&cells[0]));
         ensure!(!(is_last && is_totals && expected > 1), "it is a row of totals; remove it");
         Ok(())
+    }
+
+    /// Whether a line holds the names among more cells than the header, which then is only a title.
+    fn is_true_header(&self, line: &Line) -> bool {
+        let filled = |line: &Line| line.cells.iter().filter(|cell| !cell.is_empty()).count();
+        let holds = |&column: &usize| !places(line, &folded(&self.header.cells[column])).is_empty();
+        filled(line) > filled(&self.header) && self.columns.iter().all(holds)
     }
 }
 

@@ -28,6 +28,7 @@ pub(super) fn of_line(text: &str) -> Option<&'static str> {
 
 pub(super) fn of_cell(text: &str) -> Option<&'static str> {
     text.chars().find_map(|character| match character {
+        '\r' => Some("a Windows line end inside a cell"),
         '\u{a0}' | '\u{202f}' => Some("a no-break space"),
         '\u{ad}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}' => {
             Some("an invisible character")
