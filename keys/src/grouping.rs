@@ -6,34 +6,45 @@ use veilhash_circuit::Request;
 /// The most rows in a job.
 pub const MAX_ROWS: u64 = 1_000_000;
 
-/// The most bytes that a group's messages, inner ones too, have together. It bounds the memory of the group's plan.
+/// The most bytes that a group's messages have together, inner ones too. It bounds the memory of the
+/// group's plan.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 /// The most bytes that the files of a group's parts have together. Native messages stay within it.
 const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// The most bytes of digests that a group keeps between its stages. It bounds the size of its state.
+const MAX_KEPT_BYTES: usize = 32 << 10;
+
+const INNER_DIGEST_BYTES: usize = 32;
 
 /// What the rows of one group take up so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct GroupRoom {
     rows: usize,
     message_bytes: usize,
+    kept_bytes: usize,
     file_bytes: u64,
 }
 
 impl GroupRoom {
-    /// Counts a job's next row, a valid one whose encrypted parts take `file_bytes`, and tells whether it starts
-    /// a new group. The first row does not. A group has at most `rows_per_group` rows.
+    /// Counts a job's next row, a valid one whose encrypted parts take `file_bytes`, and tells whether
+    /// it starts a new group. The first row does not. A group has at most `rows_per_group` rows.
     pub fn overflows(&mut self, rows_per_group: usize, row: &Request, file_bytes: u64) -> bool {
-        let message_bytes: usize = row.hashes().iter().map(|hash| hash.message.len()).sum();
+        let hashes = row.hashes();
+        let message_bytes: usize = hashes.iter().map(|hash| hash.message.len()).sum();
+        let kept_bytes = row.wanted().len() + INNER_DIGEST_BYTES * hashes.len().saturating_sub(1);
         let overflows = self.rows > 0
             && (self.rows == rows_per_group
                 || self.message_bytes + message_bytes > MAX_MESSAGE_BYTES
+                || self.kept_bytes + kept_bytes > MAX_KEPT_BYTES
                 || self.file_bytes + file_bytes > MAX_FILE_BYTES);
         if overflows {
             *self = Self::default();
         }
         self.rows += 1;
         self.message_bytes += message_bytes;
+        self.kept_bytes += kept_bytes;
         self.file_bytes += file_bytes;
         overflows
     }
@@ -56,5 +67,12 @@ mod tests {
         assert_eq!(cuts(128 << 10, 1000), [8, 16]);
         assert_eq!(cuts(32, 10 << 20), [6, 12, 18]);
         assert_eq!(cuts(32, 100 << 20), Vec::from_iter(1..21));
+    }
+
+    #[test]
+    fn long_digests_make_short_groups() {
+        let row = Request { length: Some(4096), ..Request::secret_bytes(Algorithm::Shake128, 1) };
+        let mut room = GroupRoom::default();
+        assert_eq!((0..256).position(|_| room.overflows(256, &row, 0)), Some(8));
     }
 }

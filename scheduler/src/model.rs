@@ -95,7 +95,8 @@ pub struct EngineSpec {
     pub arithmetic: String,
     /// The engine's speed, measured or estimated.
     pub gates_per_second: f64,
-    /// How many gates the engine computes at once.
+    /// How many gates the engine computes at once. Zero if it runs one job at a time, and so takes no
+    /// bundles.
     pub width: u64,
 }
 

@@ -24,13 +24,16 @@ const LONG_COMPILE: Duration = Duration::from_millis(100);
 /// A circuit's fingerprint.
 type Fingerprint = [u8; 32];
 
+/// A request's hash, and the name of its parameter set.
+type Name = (blake3::Hash, &'static str);
+
 #[derive(Debug)]
 pub(crate) struct Plans {
     turns: Turns,
-    /// The costs of recent requests, by the request's hash and the parameter set's name.
-    costs: Mutex<LruCache<(blake3::Hash, &'static str), Cost>>,
-    /// The circuits of running jobs, by the same.
-    circuits: Mutex<HashMap<(blake3::Hash, &'static str), (Weak<Circuit>, Fingerprint)>>,
+    /// The costs of recent requests.
+    costs: Mutex<LruCache<Name, Cost>>,
+    /// The circuits of running jobs.
+    circuits: Mutex<HashMap<Name, (Weak<Circuit>, Fingerprint)>>,
 }
 
 /// What is recorded of a job's work when the job is queued.

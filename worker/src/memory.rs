@@ -2,6 +2,7 @@
 
 use bytesize::ByteSize;
 use sysinfo::System;
+use veilhash_keys::BatchKeyInfo;
 
 use crate::Options;
 
@@ -42,6 +43,11 @@ impl Options {
     /// The memory of a batch key with one group at work, whichever parameter set it has.
     pub(crate) fn batch_key_bytes(&self) -> u64 {
         self.catalogue.0.iter().map(|set| set.batch.worker_bytes()).max().unwrap_or(0)
+    }
+
+    /// The size of a batch key's file, whichever parameter set it has.
+    pub(crate) fn batch_file_bytes(&self) -> u64 {
+        self.catalogue.0.iter().map(BatchKeyInfo::file_bytes).max().unwrap_or(0)
     }
 
     /// The memory that batch keys and the evaluation keys beside them may take together.

@@ -37,7 +37,7 @@ pub(super) async fn hash(
     );
     let mut signals = Signals::listen()?;
     let service = Service::open(&options.server, environment).await?;
-    let faster_engine = work.faster_engine(&request, parameters);
+    let faster_engine = Work::faster_engine(rows, &request, parameters);
     let run = Run { service: &service, faster_engine, rows, digest, options, environment };
     let mut submitted = None;
     let outcome = tokio::select! {

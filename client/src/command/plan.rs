@@ -43,7 +43,9 @@ pub(super) fn plan(arguments: PlanArguments, environment: &Environment) -> Resul
     let (rows, first) = work.check(&digest, parameters)?;
     let engine = match engine.engine {
         Engine::Batch => GroupPlan::check(&first, parameters).map(|()| EngineKind::Batch)?,
-        Engine::Auto if has_batch_key(environment)? => work.faster_engine(&first, parameters),
+        Engine::Auto if has_batch_key(environment)? => {
+            Work::faster_engine(rows, &first, parameters)
+        }
         Engine::Auto | Engine::Gates => EngineKind::Gates,
     };
     let planner =

@@ -41,9 +41,9 @@ impl Work {
 
     /// The engine that a server chooses by itself, if the key has a batch key. `first` is the request
     /// of the first row.
-    pub fn faster_engine(&self, first: &Request, parameters: &Parameters) -> EngineKind {
-        match self {
-            Self::One(_) => EngineKind::faster_for(first, parameters),
+    pub fn faster_engine(rows: u64, first: &Request, parameters: &Parameters) -> EngineKind {
+        match rows {
+            ..=1 => EngineKind::faster_for(first, parameters),
             _ if GroupPlan::check(first, parameters).is_ok() => EngineKind::Batch,
             _ => EngineKind::Gates,
         }

@@ -49,3 +49,11 @@ fn a_job_does_not_wait_for_a_worker_that_is_faster_only_on_another_engine() {
     pool.add(2, on_second_engine());
     assert_eq!((pool.task(1).job, pool.task(2).job), (id(1), id(2)));
 }
+
+#[test]
+fn an_engine_without_width_takes_no_bundle() {
+    let mut pool = Pool::with_workers(0);
+    pool.join_with_width(1, 400.0, 0);
+    pool.add_all([narrow("a"), narrow("a")]);
+    assert_eq!(pool.task(1).job, id(1));
+}

@@ -81,7 +81,7 @@ impl Call {
     ) -> Result<api::DeleteJobResponse, Refusal> {
         let id = convert::job_id(&request.job_id)?;
         if !self.store().delete_job(&Holder::new(&self.tenant, id)).await? {
-            return Err(Refusal::NoJob(id));
+            return Err(Refusal::JobInUse(self.job(id).await?.id));
         }
         self.api.dispatcher.notify(Notice::JobGone(id));
         self.services().result_lost.notify_one();

@@ -107,7 +107,12 @@ impl PageWriter {
     async fn write_page(&mut self, submission: &Submission<'_>) -> Result<(), Refusal> {
         let page = std::mem::take(&mut self.page);
         let first_group = self.groups.count() - page.groups();
-        submission.call.check_room(std::mem::take(&mut self.bytes)).await?;
+        // What the job will reserve counts already, so that too many rows are refused early.
+        let reserved = match self.groups.mode {
+            RowsMode::Each => self.cost.result_bytes,
+            RowsMode::MerkleRoot => self.cost.full_digest_bytes,
+        };
+        submission.call.check_room(std::mem::take(&mut self.bytes) + reserved).await?;
         self.written += 1;
         self.store.write_blob(&self.job, Role::Page, first_group, page.encode()).await?;
         Ok(())

@@ -46,6 +46,8 @@ pub(crate) enum Refusal {
     NoJob(JobId),
     #[error("{0} unfinished jobs use the key; wait for them or cancel them")]
     KeyInUse(u64),
+    #[error("unfinished rows take the result of job {0}; wait for their job or cancel it")]
+    JobInUse(JobId),
     #[error("{0}")]
     BadSource(String),
     #[error("the job has no result: its state is {}", .0.name())]
@@ -114,6 +116,7 @@ impl Refusal {
             Self::NoKey(_) => (Code::NotFound, "KEY_NOT_FOUND"),
             Self::NoJob(_) => (Code::NotFound, "JOB_NOT_FOUND"),
             Self::KeyInUse(_) => (Code::FailedPrecondition, "KEY_IN_USE"),
+            Self::JobInUse(_) => (Code::FailedPrecondition, "JOB_IN_USE"),
             Self::BadSource(_) => (Code::FailedPrecondition, "SOURCE_UNAVAILABLE"),
             Self::NoResult(_) => (Code::FailedPrecondition, "NO_RESULT"),
             Self::RequestIdReused(_) => (Code::AlreadyExists, "REQUEST_ID_REUSED"),

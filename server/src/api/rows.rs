@@ -77,7 +77,7 @@ async fn take_in(
                         RowsMode::MerkleRoot => as_root(submission, request.clone())?,
                     };
                     started.insert((
-                        PageWriter::new(submission, mode, submission.engine(&last)?),
+                        PageWriter::new(submission, mode, submission.engine(&last, !is_only_row)?),
                         last,
                     ))
                 }

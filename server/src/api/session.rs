@@ -54,11 +54,11 @@ impl Session {
         let engine = |arithmetic: &str, gates_per_second: f64, width: u32| EngineSpec {
             arithmetic: arithmetic.to_owned(),
             gates_per_second: gates_per_second.max(1.0),
-            width: width.max(1).into(),
+            width: width.into(),
         };
-        let mut engines = vec![engine(&arithmetic, hello.gates_per_second, hello.width)];
+        let mut engines = vec![engine(&arithmetic, hello.gates_per_second, hello.width.max(1))];
         if !batch_arithmetic.is_empty() {
-            engines.push(engine(&batch_arithmetic, hello.batch_gates_per_second, 1));
+            engines.push(engine(&batch_arithmetic, hello.batch_gates_per_second, 0));
         }
         let spec = WorkerSpec { name: name.clone(), engines };
         let backend = printable(&hello.backend, 80);

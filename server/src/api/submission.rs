@@ -133,7 +133,7 @@ impl<'a> Submission<'a> {
 
     /// The engine for a job whose result comes from this request. It depends on nothing but the spec
     /// and the uploaded keys, so that replicas agree.
-    pub fn engine(&self, request: &Request) -> Result<EngineKind, Refusal> {
+    pub fn engine(&self, request: &Request, has_more_rows: bool) -> Result<EngineKind, Refusal> {
         request.check().map_err(PlanError::from)?;
         self.key.check_format(self.parameters, request, self.format).map_err(Refusal::invalid)?;
         let arithmetic = &self.spec.arithmetic;
@@ -145,14 +145,13 @@ impl<'a> Submission<'a> {
             )));
         }
         let fitness = GroupPlan::check(request, self.parameters);
-        let has_rows = convert::rows_mode(self.spec.rows)?.is_some();
         match (named.or(implied), fitness) {
             (Some(EngineKind::Batch), Err(unfit)) => Err(Refusal::invalid(unfit)),
             (Some(EngineKind::Batch), _) if !self.has_batch_key => {
                 Err(Refusal::NoBatchKey(self.key.id))
             }
             (Some(engine), _) => Ok(engine),
-            (None, Ok(())) if self.has_batch_key && has_rows => Ok(EngineKind::Batch),
+            (None, Ok(())) if self.has_batch_key && has_more_rows => Ok(EngineKind::Batch),
             (None, Ok(())) if self.has_batch_key => {
                 Ok(EngineKind::faster_for(request, self.parameters))
             }

@@ -166,7 +166,7 @@ impl Call {
         let mut submission = Submission::new(self, spec).await?;
         let (parts, secrets) = submission.parts(&spec.parts).await?;
         let request = submission.request(parts)?;
-        let engine = submission.engine(&request)?;
+        let engine = submission.engine(&request, false)?;
         let cost = submission.cost(engine, vec![request.clone()]).await?;
         let stored = submission.stored_spec(request, secrets.sources.clone());
         Ok((submission.new_job(fingerprint, stored, engine, cost), secrets))

@@ -44,6 +44,7 @@ impl WorkerRecord {
 pub(crate) struct Report {
     pub lease: Duration,
     pub workers: Vec<WorkerRecord>,
+    /// In the order of their ids, which is the order in which their rows are locked.
     pub jobs: Vec<JobProgress>,
     /// Workers that were outvoted since the last report, each with the job that it happened on.
     pub outvoted: Vec<(String, JobId)>,

@@ -90,10 +90,18 @@ pub(super) fn start(job: &JobRecord, owner: &str) -> Statement {
         .bind(job.id.to_string())
 }
 
+/// Ends the claims on these groups in the order of their ids. A lease's renewal locks its jobs in that
+/// order too, so the two cannot deadlock.
+pub(super) fn end_claims(mut groups: Vec<String>) -> Vec<Write> {
+    groups.sort_unstable();
+    let update = |id| Write::Any(query("UPDATE jobs SET owner = NULL WHERE id = $1").bind(id));
+    groups.into_iter().map(update).collect()
+}
+
 /// Deletes a job's groups in flight, with their checkpoints.
 pub(super) fn delete_all(job: &Holder) -> [Write; 3] {
     [
-        // Ends their claims first, so that none gains a checkpoint in between.
+        // Ends the claims of any that have just started, so that none gains a checkpoint in between.
         query("UPDATE jobs SET owner = NULL WHERE parent = $1").bind(&job.id),
         job.bind(query(
             "UPDATE blobs SET expires = 0 WHERE tenant = $1 AND holder IN (SELECT id FROM jobs WHERE parent = $2)",

@@ -14,6 +14,14 @@ use super::{
 /// The gates of a job that counts as short: one block and its conversions.
 const SHORT_JOB: u64 = 50_000;
 
+/// Holds of a row of `jobs` whose result no unfinished job that has rows takes.
+macro_rules! no_rows_read_it {
+    () => {
+        "NOT EXISTS (SELECT 1 FROM sources JOIN jobs AS later ON later.id = job
+            WHERE source = jobs.id AND later.group_count > 0)"
+    };
+}
+
 /// A queued job that waits for a result that will never come.
 #[derive(Clone, Debug)]
 pub(crate) struct Stranded {
@@ -184,20 +192,23 @@ impl Store {
         self.let_go_if(update, job, last).await
     }
 
-    /// Deletes a job, and tells whether there was one.
+    /// Deletes a job, and tells whether it did. It does not while an unfinished job that has rows
+    /// takes its result, as that job has no copy of its own.
     pub async fn delete_job(&self, job: &Holder) -> Result<bool, StoreError> {
-        let delete = query("DELETE FROM jobs WHERE tenant = $1 AND id = $2 AND parent IS NULL");
+        let delete = query(concat!(
+            "DELETE FROM jobs WHERE tenant = $1 AND id = $2 AND parent IS NULL AND ",
+            no_rows_read_it!()
+        ));
         self.let_go_if(job.bind(delete), job, Vec::new()).await
     }
 
-    /// Deletes some jobs that ended more than `retention` ago, and tells how many. A job stays while
-    /// an unfinished job that has rows reads it, as that job has no copy of its own.
+    /// Deletes some jobs that ended more than `retention` ago, and tells how many.
     pub async fn expire_jobs(&self, retention: Duration) -> Result<usize, StoreError> {
-        let select = query(
-            "SELECT tenant, id FROM jobs WHERE ended <= (SELECT now FROM clock) - $1 AND NOT EXISTS (
-                SELECT 1 FROM sources JOIN jobs AS later ON later.id = job
-                WHERE source = jobs.id AND later.group_count > 0) LIMIT 256",
-        );
+        let select = query(concat!(
+            "SELECT tenant, id FROM jobs WHERE ended <= (SELECT now FROM clock) - $1 AND ",
+            no_rows_read_it!(),
+            " LIMIT 256"
+        ));
         let expired: Vec<(String, String)> =
             self.database.tuples(select.bind(retention.as_millis() as i64)).await?;
         for (tenant, id) in &expired {
@@ -221,6 +232,8 @@ impl Store {
         let count = query("SELECT count(*) FROM blobs WHERE tenant = $1 AND holder = $2");
         let blobs = self.database.count(job.bind(count)).await?;
         let mut writes = vec![Write::Guard(guard), blobs::release(job, None)];
+        let started = query("SELECT id FROM jobs WHERE parent = $1").bind(&job.id);
+        writes.extend(groups::end_claims(self.database.column(started).await?));
         writes.extend(groups::delete_all(job).into_iter().chain(last));
         Ok(self.database.transact_many(blobs, writes).await?.is_some())
     }

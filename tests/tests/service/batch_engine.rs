@@ -32,6 +32,11 @@ async fn the_engine_follows_from_the_request_and_the_uploaded_keys() {
     ] {
         assert_eq!(engine(spec).await.unwrap(), expected);
     }
+    // Gates pay nothing for a public message, but only one row is judged by what it holds.
+    for (rows, expected) in [(1, Gates), (2, Batch)] {
+        let job = service.send_rows(each_row(Unspecified), vec![vec![public(b"a")]; rows]).await;
+        assert_eq!(job.unwrap().engine(), expected);
+    }
     assert_refused(engine(sha256(Batch)).await, "use gates");
     assert_refused(engine(named(Batch, "kernel-1")).await, "belongs to the engine gates");
 }

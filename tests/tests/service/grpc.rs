@@ -114,8 +114,10 @@ impl Service {
     }
 
     pub async fn ended(&self, job: &api::Job) -> api::Job {
-        until("the job ends", async || self.latest(job).await.end_time.is_some()).await;
-        self.latest(job).await
+        let request = api::WatchJobRequest { job_id: job.id.clone() };
+        let changes = self.stub().await.watch_job(request).await.unwrap().into_inner();
+        let last = changes.try_fold(None, async |_, change| Ok(change.job));
+        tokio::time::timeout(TIMEOUT, last).await.expect("the job ends").unwrap().unwrap()
     }
 
     /// Waits for a job to succeed, and gives its result.

@@ -170,3 +170,30 @@ async fn rows_under_a_tfhe_rs_key_give_values_in_turn_or_one_list() {
         service.fetch(&service.send_message(spec).await.unwrap()).await
     )));
 }
+
+#[tokio::test]
+async fn a_job_cannot_be_deleted_while_unfinished_rows_take_its_result() {
+    let service = Service::start(0).await;
+    let source = service.send_message(message(Gates, vec![secret(b"a")])).await.unwrap();
+    let rows = vec![vec![result_of(&source, None)]];
+    let reader = service.send_rows(each_row(Gates), rows).await.unwrap();
+    assert_refused(service.client.delete_job(&source.id).await, "unfinished rows take the result");
+    service.client.cancel(&reader.id).await.unwrap();
+    service.client.delete_job(&source.id).await.unwrap();
+}
+
+#[tokio::test]
+async fn rows_whose_results_would_not_fit_are_refused_before_their_end() {
+    let mut cluster = local_cluster();
+    cluster.set("VEILHASH_MAX_STORED", 2 * KEYS.1.len() + (2 << 20));
+    let service = Service::on(cluster, 0).await;
+    let shake = api::JobSpec {
+        algorithm: api::Algorithm::Shake128.into(),
+        length: Some(4096),
+        ..each_row(Gates)
+    };
+    // A page of rows and a few more, with no end.
+    let mut endless = call(shake, vec![vec![public(&[0; 1000])]; 1100]);
+    endless.pop();
+    assert_refused(service.send(endless).await, "stored bytes is reached");
+}

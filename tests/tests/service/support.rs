@@ -18,7 +18,7 @@ use veilhash_runtime::{Authorized, Coordinators};
 pub use veilhash_tests::{Cluster, Coordinator, Process, toy};
 
 /// How long a test waits for anything: far longer than any step takes, even on a busy machine.
-const TIMEOUT: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The secret key and the evaluation key of every [`Service`].
 pub static KEYS: LazyLock<(SecretKey, Vec<u8>)> =

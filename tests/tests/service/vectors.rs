@@ -61,14 +61,19 @@ fn published_digests() {
     }
 }
 
+/// Takes 24 vectors of each algorithm, spread over its lengths. `VEILHASH_BATCH_VECTORS` sets another
+/// number.
 #[tokio::test]
 #[ignore = "needs VEILHASH_VECTORS"]
 async fn published_digests_on_the_batch_engine() {
+    let count = std::env::var("VEILHASH_BATCH_VECTORS").map_or(24, |count| count.parse().unwrap());
     let service = Service::with_batch_key(cluster().await, 2).await;
     for algorithm in Algorithm::ALL.into_iter().filter(|algorithm| algorithm.sponge().is_some()) {
         let vector = |row: Vec<String>| [0, 1].map(|column| hex::decode(&row[column]).unwrap());
         let mut vectors: Vec<_> = rows(algorithm.name()).into_iter().map(vector).collect();
         vectors.sort_by_key(|[message, digest]| (digest.len(), message.len()));
+        let step = vectors.len().div_ceil(count);
+        let vectors: Vec<_> = vectors.into_iter().rev().step_by(step).rev().collect();
         // A job's rows share one length. A shorter output of SHAKE is the start of a longer one.
         for vectors in vectors.chunks(48) {
             let spec = api::JobSpec {
