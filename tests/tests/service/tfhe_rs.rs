@@ -213,6 +213,8 @@ async fn bad_values_get_clear_errors() {
     let mut foreign = byte.clone();
     foreign.tag_mut().set_u64(8);
     let (mut radix, id, tag, metadata) = byte.clone().into_raw_parts();
+    let blocks = vec![radix.blocks()[0].clone(); 1028];
+    let too_wide = FheUint8::from_raw_parts(blocks.into(), id, tag.clone(), metadata.clone());
     radix.blocks_mut()[0].degree = shortint::parameters::Degree::new(6);
     let mut real = ClientKey::generate(ConfigBuilder::default());
     real.tag_mut().set_u64(7);
@@ -225,7 +227,7 @@ async fn bad_values_get_clear_errors() {
         (part(&byte).of_type(SolidityType::Address), "8 bits wide, but its type address takes 160"),
         (part(&byte).of_type(SolidityType::Bool), "it is a uint8, which cannot be a bool"),
         (part(&FheUint6::encrypt(1u8, &client)), "has 6 bits"),
-        (part(&FheUint512::encrypt(1u8, &client)), "has 512 bits"),
+        (part(&too_wide), "has 2056 bits"),
         (part(&foreign), "with --accept-tag 0x0800000000000000"),
         (part(&FheUint8::from_raw_parts(radix, id, tag, metadata)), "it has carries"),
         (part(&FheUint8::encrypt(1u8, &real)), "it has other parameters"),
