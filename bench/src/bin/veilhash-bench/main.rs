@@ -19,7 +19,7 @@ use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use veilhash_keys::Catalogue;
 
-/// Runs the benchmarks. All of them take about 70 minutes on two cores
+/// Runs the benchmarks. All of them take about an hour on two cores
 #[derive(Parser)]
 struct Cli {
     /// The tables to print [default: all but `gpu`]
