@@ -3,23 +3,24 @@
 //! - A client holds a [`SecretKey`], with which it encrypts and decrypts. [`ResultFile`] tells it
 //!   what a result shows without that key.
 //! - A coordinator keeps a [`KeyInfo`] for each uploaded key, checks ciphertexts against it, and
-//!   checks requests with [`Plan`]. It can add wires with [`Wires`], which takes no key.
-//! - An engine opens a key through [`evaluation`].
+//!   checks requests with [`Plan`] or [`GroupPlan`]. It can add wires with [`Wires`], which takes no key.
+//! - Gates open a key through [`evaluation`], and the batch engine through [`batch`].
 //!
 //! The modules form layers, and each imports only from its own layer and those before it:
 //!
-//! 1. `error`, `key_id` and `file`: what can go wrong, and the envelope of every file.
-//! 2. `parameters`, `noise` and `catalogue`: the parameter sets.
-//! 3. `wire`, `result_encoding`, `job`, `key_info`, `shape` and `gate_keys`: what all kinds of key have
-//!    in common.
+//! 1. `error`, `key_id`, `file` and `rows_file`: what can go wrong, and the envelopes of files.
+//! 2. `parameters`, `noise`, `catalogue` and `batch`: the parameter sets, and the batch key.
+//! 3. `wire`, `packed`, `result_encoding`, `job`, `group`, `grouping`, `key_info`, `shape` and
+//!    `gate_keys`: what all kinds of key have in common.
 //! 4. `kinds`: a folder for each kind of key, behind one interface.
-//! 5. `ciphertext`, `checks`, `sizes`, `result_file` and `evaluation`: what clients, coordinators and
-//!    engines do with any key.
+//! 5. `ciphertext`, `full_digests`, `checks`, `sizes`, `cost`, `result_file`, `result_joiner`,
+//!    `evaluation` and `group_files`: what clients, coordinators and engines do with any key.
 
 pub mod batch;
 mod catalogue;
 mod checks;
 mod ciphertext;
+mod cost;
 mod error;
 pub mod evaluation;
 mod file;
@@ -38,7 +39,7 @@ mod parameters;
 mod result_encoding;
 mod result_file;
 mod result_joiner;
-mod rows_result;
+mod rows_file;
 mod shape;
 mod sizes;
 #[cfg(test)]
@@ -47,6 +48,7 @@ mod wire;
 
 pub use batch::{BatchKeyInfo, BatchParameters};
 pub use catalogue::Catalogue;
+pub use cost::Cost;
 pub use error::Error;
 pub use file::{FileKind, HEADER_LENGTH};
 pub use full_digests::FullDigests;
@@ -61,6 +63,6 @@ pub use parameters::{KeyKind, Noise, Parameters};
 pub use result_encoding::{ResultEncoding, ResultFormat};
 pub use result_file::ResultFile;
 pub use result_joiner::ResultJoiner;
-pub use rows_result::{RowsReader, RowsWriter};
+pub use rows_file::{RowsReader, RowsWriter};
 pub use shape::CiphertextShape;
 pub use wire::{Wire, Wires};

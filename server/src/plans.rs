@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use veilhash_circuit::{Circuit, Request};
-use veilhash_keys::{GroupPlan, Parameters, Plan, PlanError};
+use veilhash_keys::{Cost, GroupPlan, Parameters, Plan, PlanError};
 
 use crate::lock;
 use crate::turns::Turns;
@@ -36,47 +36,6 @@ pub(crate) struct Plans {
     circuits: Mutex<HashMap<Name, (Weak<Circuit>, Fingerprint)>>,
 }
 
-/// What is recorded of a job's work when the job is queued.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Cost {
-    pub bootstraps: u64,
-    /// It takes as long as this many gates.
-    pub gates: u64,
-    pub log2_failure: f64,
-    pub result_bytes: u64,
-    pub full_digest_bytes: u64,
-}
-
-impl Cost {
-    pub const NOTHING: Self = Self {
-        bootstraps: 0,
-        gates: 0,
-        log2_failure: f64::NEG_INFINITY,
-        result_bytes: 0,
-        full_digest_bytes: 0,
-    };
-
-    pub fn of_group(plan: &GroupPlan) -> Self {
-        Self {
-            bootstraps: plan.stages().iter().map(|stage| stage.bootstraps).sum(),
-            gates: plan.stages().iter().map(|stage| stage.gates).sum(),
-            log2_failure: plan.log2_failure(),
-            result_bytes: plan.result_bytes(),
-            full_digest_bytes: plan.full_digest_bytes(),
-        }
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.bootstraps += other.bootstraps;
-        self.gates += other.gates;
-        self.result_bytes += other.result_bytes;
-        self.full_digest_bytes += other.full_digest_bytes;
-        let low = self.log2_failure.min(other.log2_failure);
-        let high = self.log2_failure.max(other.log2_failure);
-        self.log2_failure = high + (1.0 + (low - high).exp2()).log2();
-    }
-}
-
 impl Plans {
     pub fn new() -> Self {
         Self {
@@ -97,14 +56,7 @@ impl Plans {
         let name = (hash(request), parameters.name);
         let known = || lock(&self.costs).get(&name).copied();
         let compile = move |request: &Request| {
-            let Plan { circuit, failure } = Plan::new(request, parameters)?;
-            Ok(Cost {
-                bootstraps: circuit.bootstraps(),
-                gates: circuit.bootstraps(),
-                log2_failure: failure.log2_total,
-                result_bytes: parameters.result_bytes(request),
-                full_digest_bytes: parameters.full_digest_bytes(request),
-            })
+            Ok(Cost::of_gates(request, &Plan::new(request, parameters)?, parameters))
         };
         let remember = |cost: &Cost| {
             lock(&self.costs).put(name, *cost);

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use serde_json::json;
 use veilhash_circuit::{Request, Shard, merkle};
-use veilhash_keys::{CiphertextShape, EngineKind, GroupPlan, GroupRoom, Plan};
+use veilhash_keys::{CiphertextShape, Cost, EngineKind, GroupPlan, GroupRoom, Plan};
 
 use super::arguments::PlanArguments;
 use super::rows::ClearRows;
@@ -18,11 +18,8 @@ use crate::{Engine, Parameters, parallel};
 
 /// What some groups of rows cost together.
 #[derive(Clone, Copy)]
-struct Cost {
-    bootstraps: u64,
-    /// The work, as the number of gates that take as long.
-    gates: u64,
-    log2_failure: f64,
+struct Totals {
+    cost: Cost,
     /// On gates: the layers of the deepest circuit, and the bound for the noisiest bootstrap.
     layers: usize,
     log2_failure_per_gate: f64,
@@ -32,7 +29,7 @@ struct Planner {
     parameters: &'static Parameters,
     engine: EngineKind,
     /// The costs of the groups planned so far, by a hash of their requests.
-    known: Mutex<HashMap<u64, Cost>>,
+    known: Mutex<HashMap<u64, Totals>>,
     hasher: RandomState,
 }
 
@@ -58,7 +55,7 @@ pub(super) fn plan(arguments: PlanArguments, environment: &Environment) -> Resul
     let shapes = |rows: &ClearRows| {
         rows.map(|message| Ok(message.request(&digest, parameters).with_zero_public_values()))
     };
-    let cost = match &work {
+    let Totals { cost, layers, log2_failure_per_gate } = match &work {
         Work::One(_) => planner.cost(once(Ok(first)).inspect(&mut count))?,
         Work::Each(each) => planner.cost(shapes(each).inspect(&mut count))?,
         Work::Tree(leaves) => {
@@ -76,9 +73,9 @@ pub(super) fn plan(arguments: PlanArguments, environment: &Environment) -> Resul
         "rows": rows,
         "message_bytes": message_bytes,
         "bootstraps": cost.bootstraps,
-        "layers": on_gates.then_some(cost.layers),
+        "layers": on_gates.then_some(layers),
         "log2_failure": tenths(cost.log2_failure),
-        "log2_failure_per_bootstrap": on_gates.then(|| tenths(cost.log2_failure_per_gate)),
+        "log2_failure_per_bootstrap": on_gates.then(|| tenths(log2_failure_per_gate)),
         "estimated_seconds": seconds_here(cost.gates, parameters),
     });
     output::facts(&facts, json)
@@ -107,7 +104,7 @@ impl Planner {
         &self,
         rows: impl Iterator<Item = Result<Request>>,
         leaves: usize,
-    ) -> Result<Cost> {
+    ) -> Result<Totals> {
         let output = self.parameters.kind.output_encoding();
         let digest = Request { output, ..Request::secret_bytes(Default::default(), 0) };
         let child = CiphertextShape::of_result(&digest).part(None)?;
@@ -115,12 +112,12 @@ impl Planner {
         let leaf = |row: Result<Request>| Ok(Request::leaf_of_merkle_tree(row?.parts, output));
         merkle::levels(leaves).try_fold(self.cost(rows.map(leaf))?, |below, level| {
             let level = self.cost(repeat_n(&node, level.len()).cloned().map(Ok))?;
-            Ok(Cost { layers: below.layers + level.layers, ..below.and(level) })
+            Ok(Totals { layers: below.layers + level.layers, ..below.and(level) })
         })
     }
 
     /// The cost of rows that can run side by side, cut into groups as a server cuts them.
-    fn cost(&self, rows: impl Iterator<Item = Result<Request>>) -> Result<Cost> {
+    fn cost(&self, rows: impl Iterator<Item = Result<Request>>) -> Result<Totals> {
         let rows_per_group = match self.engine {
             EngineKind::Gates => 1,
             EngineKind::Batch => self.parameters.batch.rows_per_group(),
@@ -136,70 +133,45 @@ impl Planner {
             Some(once(first).chain(rest).map(|row| Ok(row?.1)).collect::<Result<Vec<_>>>())
         });
         parallel::map(groups, |group| self.cost_of_group(&group?))
-            .try_fold(Cost::NOTHING, |sum, cost| Ok(sum.and(cost?)))
+            .try_fold(Totals::without_gates(Cost::NOTHING), |sum, cost| Ok(sum.and(cost?)))
     }
 
-    fn cost_of_group(&self, group: &[Request]) -> Result<Cost> {
+    fn cost_of_group(&self, group: &[Request]) -> Result<Totals> {
         let name = self.hasher.hash_one(group);
         let known = || self.known.lock().expect("no planner panics");
         if let Some(&cost) = known().get(&name) {
             return Ok(cost);
         }
         let cost = match self.engine {
-            EngineKind::Gates => Cost::of_gates(&Plan::new(&group[0], self.parameters)?),
-            EngineKind::Batch => Cost::of_batch(&GroupPlan::new(group, self.parameters)?),
+            EngineKind::Gates => Totals::of_gates(&group[0], self.parameters)?,
+            EngineKind::Batch => {
+                Totals::without_gates(Cost::of_group(&GroupPlan::new(group, self.parameters)?))
+            }
         };
         known().insert(name, cost);
         Ok(cost)
     }
 }
 
-impl Cost {
-    const NOTHING: Self = Self {
-        bootstraps: 0,
-        gates: 0,
-        log2_failure: f64::NEG_INFINITY,
-        layers: 0,
-        log2_failure_per_gate: f64::NEG_INFINITY,
-    };
-
-    fn of_gates(Plan { circuit, failure }: &Plan) -> Self {
+impl Totals {
+    fn of_gates(request: &Request, parameters: &Parameters) -> Result<Self> {
+        let plan = Plan::new(request, parameters)?;
         let depth = |shards: &[Shard]| shards.iter().map(Shard::depth).max().unwrap_or(0);
-        Self {
-            bootstraps: circuit.bootstraps(),
-            gates: circuit.bootstraps(),
-            log2_failure: failure.log2_total,
-            layers: circuit.stages().iter().map(|stage| depth(stage.shards())).sum(),
-            log2_failure_per_gate: failure.log2_per_gate,
-        }
+        Ok(Self {
+            cost: Cost::of_gates(request, &plan, parameters),
+            layers: plan.circuit.stages().iter().map(|stage| depth(stage.shards())).sum(),
+            log2_failure_per_gate: plan.failure.log2_per_gate,
+        })
     }
 
-    fn of_batch(plan: &GroupPlan) -> Self {
-        Self {
-            bootstraps: plan.stages().iter().map(|stage| stage.bootstraps).sum(),
-            gates: plan.stages().iter().map(|stage| stage.gates).sum(),
-            log2_failure: plan.log2_failure(),
-            ..Self::NOTHING
-        }
+    fn without_gates(cost: Cost) -> Self {
+        Self { cost, layers: 0, log2_failure_per_gate: f64::NEG_INFINITY }
     }
 
-    fn and(self, other: Self) -> Self {
-        Self {
-            bootstraps: self.bootstraps + other.bootstraps,
-            gates: self.gates + other.gates,
-            log2_failure: log2_sum(self.log2_failure, other.log2_failure),
-            layers: self.layers.max(other.layers),
-            log2_failure_per_gate: self.log2_failure_per_gate.max(other.log2_failure_per_gate),
-        }
-    }
-}
-
-/// The logarithm of the sum of two probabilities that may be too small for an `f64` themselves.
-fn log2_sum(one: f64, other: f64) -> f64 {
-    let (larger, smaller) = (one.max(other), one.min(other));
-    if smaller == f64::NEG_INFINITY {
-        larger
-    } else {
-        larger + (1.0 + (smaller - larger).exp2()).log2()
+    fn and(mut self, other: Self) -> Self {
+        self.cost += other.cost;
+        self.layers = self.layers.max(other.layers);
+        self.log2_failure_per_gate = self.log2_failure_per_gate.max(other.log2_failure_per_gate);
+        self
     }
 }

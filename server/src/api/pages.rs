@@ -2,11 +2,10 @@
 
 use serde_bytes::ByteBuf;
 use veilhash_circuit::Request;
-use veilhash_keys::{EngineKind, GroupRoom, PlanError};
+use veilhash_keys::{Cost, EngineKind, GroupRoom, PlanError};
 
 use super::Refusal;
 use super::submission::{Secrets, Submission};
-use crate::plans::Cost;
 use crate::rows::{Groups, Page, Row, RowsMode};
 use crate::store::{Holder, Role, Store};
 
@@ -100,7 +99,7 @@ impl PageWriter {
             EngineKind::Batch => row.request,
         };
         let requests = self.group.drain(..).map(costed).collect();
-        self.cost.add(submission.cost(self.engine, requests).await?);
+        self.cost += submission.cost(self.engine, requests).await?;
         if self.bytes >= PAGE_BYTES { self.write_page(submission).await } else { Ok(()) }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use veilhash_circuit::{Part, Request};
 use veilhash_keys::{
-    CiphertextShape, EngineKind, GroupPlan, KeyInfo, Parameters, PlanError, ResultFormat,
+    CiphertextShape, Cost, EngineKind, GroupPlan, KeyInfo, Parameters, PlanError, ResultFormat,
 };
 use veilhash_proto::v1 as api;
 use veilhash_proto::v1::part::Value;
@@ -15,7 +15,6 @@ use veilhash_scheduler::JobId;
 use super::parts::{self, in_part};
 use super::{Call, Refusal, convert};
 use crate::engine_of;
-use crate::plans::Cost;
 use crate::store::{JobFailure, JobState, NewJob, Source, StoredSpec, Summary};
 
 /// The most earlier jobs whose results one job takes.
