@@ -1,7 +1,6 @@
 //! Workers on the CUDA back end, over `tests/emulator/`. `tests/scripts/cuda.sh` runs these.
 
 use std::os::unix::fs::symlink;
-use std::path::PathBuf;
 
 use tfhe::prelude::*;
 use tfhe::{FheUint8, FheUint16};
@@ -76,9 +75,9 @@ async fn a_gpu_gives_every_hash_the_bytes_that_a_cpu_gives() {
         Plaintext::Bytes(<sha2::Sha256 as sha2::Digest>::digest(b"abc").to_vec())
     );
     assert_eq!(decrypted(2), Plaintext::Boolean(true));
-    // One task a job, and jobs of one key in one batch.
-    let batches = gpu.log().matches("computed").count();
-    assert!((2..hashes.len()).contains(&batches), "{batches} batches");
+    // One task a job, and jobs of one key in one bundle.
+    let bundles = gpu.log().matches("computed").count();
+    assert!((2..hashes.len()).contains(&bundles), "{bundles} bundles");
 
     drop(gpu);
     service.add_worker().await;
@@ -137,7 +136,10 @@ fn a_driver_for_cuda_12_gets_nvrtc_12_though_13_is_installed() {
     cluster.set("EMULATED_CUDA", 12);
     assert!(check(&cluster).unwrap().contains("gives the CPU's bytes"));
 
-    let emulator = PathBuf::from(cluster.get("LD_LIBRARY_PATH").unwrap());
+    // Cargo puts folders of its own on the path.
+    let emulator = std::env::split_paths(cluster.get("LD_LIBRARY_PATH").unwrap())
+        .find(|folder| folder.join("libcuda.so").exists())
+        .unwrap();
     for library in ["libcuda.so", "libnvrtc.so.13"] {
         symlink(emulator.join(library), cluster.path(library)).unwrap();
     }
