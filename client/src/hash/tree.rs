@@ -62,6 +62,7 @@ impl<L> Tree<L> {
         Ok(Tree { kind: self.kind, node })
     }
 
+    #[cfg(feature = "command")]
     pub fn map<M>(self, mut convert: impl FnMut(L) -> M) -> Tree<M> {
         let Ok(tree) = self.try_map(&mut |_, leaf| Ok::<_, Infallible>(convert(leaf)));
         tree
