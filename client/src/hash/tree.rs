@@ -1,7 +1,5 @@
 //! The shape of a part that may hold others, whatever stands for the values at its leaves.
 
-use std::convert::Infallible;
-
 use veilhash_circuit::{self as circuit, Content};
 
 use crate::{Layout, PartType, SolidityType, TypeError};
@@ -64,7 +62,8 @@ impl<L> Tree<L> {
 
     #[cfg(feature = "command")]
     pub fn map<M>(self, mut convert: impl FnMut(L) -> M) -> Tree<M> {
-        let Ok(tree) = self.try_map(&mut |_, leaf| Ok::<_, Infallible>(convert(leaf)));
+        let Ok(tree) =
+            self.try_map(&mut |_, leaf| Ok::<_, std::convert::Infallible>(convert(leaf)));
         tree
     }
 
