@@ -8,11 +8,12 @@ use tfhe::core_crypto::prelude::{
 use tfhe::shortint::parameters::list_compression::ClassicCompressionParameters;
 use tfhe::shortint::parameters::v1_4::{
     V1_4_PARAM_KEYSWITCH_PKE_TO_BIG_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128_ZKV2 as TO_BIG,
-    V1_4_PARAM_PKE_TO_BIG_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128_ZKV2 as PUBLIC_KEY,
+    V1_4_PARAM_PKE_TO_BIG_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128_ZKV2 as REAL_PUBLIC_KEY,
 };
 use tfhe::shortint::parameters::{
     ClassicPBSParameters, CompactPublicKeyEncryptionParameters, CompressionParameters,
-    PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128, ReRandomizationParameters,
+    EncryptionKeyChoice, PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128, ReRandomizationParameters,
+    ShortintKeySwitchingParameters,
 };
 use veilhash_circuit::NoiseModel;
 use veilhash_keys::{BatchParameters, Catalogue, KeyKind, Noise, Parameters};
@@ -87,12 +88,33 @@ pub fn config() -> ConfigBuilder {
     ConfigBuilder::with_custom_parameters(CRATE_PARAMETERS).enable_compression(COMPRESSION)
 }
 
-/// The configuration of a `tfhe-rs` key whose public key has a secret of its own, as in Zama's
-/// network.
+/// A public key that has a secret of its own. It is short, so that proofs under it are quick.
+pub const PUBLIC_KEY: CompactPublicKeyEncryptionParameters = CompactPublicKeyEncryptionParameters {
+    encryption_lwe_dimension: LweDimension(32),
+    encryption_noise_distribution: NOISE,
+    ..REAL_PUBLIC_KEY
+};
+
+/// The keyswitch from the secret of [`PUBLIC_KEY`] to the small key, as in the crate's default.
+pub const CASTING: ShortintKeySwitchingParameters = ShortintKeySwitchingParameters {
+    ks_base_log: TFHE_RS.keyswitch_base_log,
+    ks_level: TFHE_RS.keyswitch_levels,
+    destination_key: EncryptionKeyChoice::Small,
+};
+
+/// The configuration of a `tfhe-rs` key in the form of Zama's network: with compression, a public
+/// key that is cast to the small key, and the older way to re-randomise.
+pub fn network() -> ConfigBuilder {
+    config()
+        .use_dedicated_compact_public_key_parameters((PUBLIC_KEY, CASTING))
+        .enable_ciphertext_re_randomization(LEGACY)
+}
+
+/// The configuration of a `tfhe-rs` key whose public key is cast to the wires' key.
 pub fn with_public_key(rerandomization: ReRandomizationParameters) -> ConfigBuilder {
     let public_key = CompactPublicKeyEncryptionParameters {
         encryption_lwe_dimension: LweDimension(512),
-        ..PUBLIC_KEY
+        ..REAL_PUBLIC_KEY
     };
     config()
         .use_dedicated_compact_public_key_parameters((public_key, TO_BIG))
