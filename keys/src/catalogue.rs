@@ -3,7 +3,11 @@
 use tfhe::core_crypto::prelude::{
     DecompositionBaseLog, DecompositionLevelCount, GlweDimension, LweDimension, PolynomialSize,
 };
-use tfhe::shortint::parameters::COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128;
+use tfhe::shortint::parameters::{
+    COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
+    PARAM_KEYSWITCH_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
+    PARAM_PKE_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
+};
 
 use crate::{BatchParameters, Error, KeyKind, Parameters, noise};
 
@@ -38,6 +42,7 @@ impl Parameters {
         shared_randomness: false,
         is_folded: false,
         compression: None,
+        public_key: None,
         batch: &BatchParameters::SECURE,
         noise: noise::secure_gaussian,
     };
@@ -71,6 +76,10 @@ impl Parameters {
         keyswitch_levels: DecompositionLevelCount(4),
         is_folded: true,
         compression: Some(COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128),
+        public_key: Some((
+            PARAM_PKE_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
+            PARAM_KEYSWITCH_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128,
+        )),
         noise: noise::secure_tuniform,
         ..Self::COMPACT
     };

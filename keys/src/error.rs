@@ -24,6 +24,14 @@ pub enum Error {
     WrongSize { what: &'static str, expected: usize, actual: usize },
     #[error("it was encrypted under key {actual}, not under key {expected}")]
     WrongKey { expected: KeyId, actual: KeyId },
+    #[error("it is under another key: it has {actual}, but the client key has {expected}")]
+    WrongTag { expected: String, actual: String },
+    #[error("a list must hold at least one value")]
+    EmptyList,
+    #[error("a tfhe-rs value holds from 1 to {limit} bytes, and this one has {actual}")]
+    ValueLength { actual: usize, limit: usize },
+    #[error("no proof can be made: {0}")]
+    CannotProve(String),
     #[error("a key id is 64 hexadecimal digits")]
     BadKeyId,
     #[error("it does not decrypt to clean bits, so it is not a true result under this key")]

@@ -1,7 +1,8 @@
 //! Parameter sets, keys and ciphertexts, and the files that hold them. This crate evaluates nothing.
 //!
-//! - A client holds a [`SecretKey`], with which it encrypts and decrypts. [`ResultFile`] tells it
-//!   what a result shows without that key.
+//! - A client holds a [`SecretKey`], with which it encrypts and decrypts. Under a `tfhe-rs` key, a
+//!   [`PublicKey`] encrypts and a [`ClientKey`] decrypts. [`ResultFile`] tells what a result shows
+//!   without any key.
 //! - A coordinator keeps a [`KeyInfo`] for each uploaded key, checks ciphertexts against it, and
 //!   checks requests with [`Plan`] or [`GroupPlan`]. It can add wires with [`Wires`], which takes no key.
 //! - Gates open a key through [`evaluation`], and the batch engine through [`batch`].
@@ -58,6 +59,7 @@ pub use job::{JobDescription, Plan, PlanError};
 pub use key_id::KeyId;
 pub use key_info::KeyInfo;
 pub use kinds::TfheValues;
+pub use kinds::{ClientKey, Crs, PublicKey, PublishedKeys, join_halves};
 pub use kinds::{Plaintext, SecretKey, prepare_key};
 pub use parameters::{KeyKind, Noise, Parameters};
 pub use result_encoding::{ResultEncoding, ResultFormat};

@@ -4,7 +4,9 @@ use tfhe::core_crypto::prelude::{
     DecompositionBaseLog, DecompositionLevelCount, DynamicDistribution, GlweDimension,
     LweDimension, PolynomialSize,
 };
-use tfhe::shortint::parameters::CompressionParameters;
+use tfhe::shortint::parameters::{
+    CompactPublicKeyEncryptionParameters, CompressionParameters, ShortintKeySwitchingParameters,
+};
 use veilhash_circuit::NoiseModel;
 
 use crate::BatchParameters;
@@ -24,6 +26,15 @@ pub enum KeyKind {
     Native,
     /// A server key of the `tfhe` crate's high-level API.
     TfheRs,
+}
+
+impl std::fmt::Display for KeyKind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Native => "native",
+            Self::TfheRs => "tfhe-rs",
+        })
+    }
 }
 
 /// The shape of a key. Files name their set, so a released set never changes.
@@ -53,6 +64,8 @@ pub struct Parameters {
     pub is_folded: bool,
     /// The compression that a `tfhe-rs` key may come with.
     pub compression: Option<CompressionParameters>,
+    /// The public key of a `tfhe-rs` key that is made here, and the keyswitch from its secret.
+    pub public_key: Option<(CompactPublicKeyEncryptionParameters, ShortintKeySwitchingParameters)>,
     /// The parameters of the batch key that such a key may have.
     pub batch: &'static BatchParameters,
     /// Derives the set's noise from its other fields.

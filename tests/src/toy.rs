@@ -55,6 +55,7 @@ pub const TFHE_RS: Parameters = Parameters {
     keyswitch_base_log: DecompositionBaseLog(7),
     is_folded: true,
     compression: Some(COMPRESSION),
+    public_key: Some((PUBLIC_KEY, CASTING)),
     ..NATIVE
 };
 
@@ -97,8 +98,8 @@ pub const PUBLIC_KEY: CompactPublicKeyEncryptionParameters = CompactPublicKeyEnc
 
 /// The keyswitch from the secret of [`PUBLIC_KEY`] to the small key, as in the crate's default.
 pub const CASTING: ShortintKeySwitchingParameters = ShortintKeySwitchingParameters {
-    ks_base_log: TFHE_RS.keyswitch_base_log,
-    ks_level: TFHE_RS.keyswitch_levels,
+    ks_base_log: DecompositionBaseLog(7),
+    ks_level: NATIVE.keyswitch_levels,
     destination_key: EncryptionKeyChoice::Small,
 };
 

@@ -11,6 +11,7 @@ pub use native::{Plaintext, SecretKey};
 pub(crate) use tfhe_rs::ListJoiner;
 pub use tfhe_rs::TfheValues;
 pub use tfhe_rs::prepare_key;
+pub use tfhe_rs::{ClientKey, Crs, PublicKey, PublishedKeys, join_halves};
 use veilhash_circuit::Encoding;
 
 use crate::KeyKind;

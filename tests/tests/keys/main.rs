@@ -1,5 +1,6 @@
 //! Keys and ciphertexts on toy parameters, with an evaluator and no service.
 
+mod client_keys;
 mod golden_files;
 mod plans;
 mod result_files;

@@ -39,7 +39,7 @@ impl SecretKey {
     /// # Panics
     /// If the parameters are not for native keys.
     pub fn generate(parameters: &'static Parameters) -> (Self, Vec<u8>) {
-        assert!(parameters.is_native(), "only the tfhe crate makes tfhe-rs keys");
+        assert!(parameters.is_native(), "a tfhe-rs key is a ClientKey");
         let n = parameters.lwe_dimension.0;
         let switched = parameters.switched_coefficients();
         let mut glwe_keys: Vec<Secret> = (0..parameters.slots)

@@ -4,13 +4,16 @@
 
 mod block;
 mod blocks;
+mod client_key;
 mod compressed;
 mod converter;
+mod decrypt;
 mod fold;
 mod intake;
 mod integer;
 mod list;
 mod prepared;
+mod public_key;
 mod recognize;
 mod rerandomize;
 mod result;
@@ -19,10 +22,13 @@ mod serialization;
 mod standard;
 mod tags;
 
+pub use client_key::{ClientKey, PublishedKeys};
+pub use decrypt::join_halves;
 use intake::KEY_TYPES;
 pub use intake::prepare_key;
 use integer::{Integer, VALUE_TYPES};
 use prepared::PreparedKey;
+pub use public_key::{Crs, PublicKey};
 use result::{IntegerResult, MAX_RESULT_BYTES};
 pub(crate) use rows::ListJoiner;
 pub use rows::TfheValues;

@@ -38,6 +38,14 @@ pub(super) fn write<T: Serialize + Versionize + Named>(value: &T, file: &mut Vec
     unlimited.serialize_into(value, file).expect("the crate's types serialise");
 }
 
+/// A value's file. It is reserved exactly, so that growing leaves no copy of a secret behind.
+pub(super) fn file_of<T: Serialize + Versionize + Named>(value: &T) -> Vec<u8> {
+    let size = SerializationConfig::new_with_unlimited_size().serialized_size(value);
+    let mut file = Vec::with_capacity(size.expect("the crate's types serialise") as usize);
+    write(value, &mut file);
+    file
+}
+
 /// Reads a value's private fields, through a type of ours that serialises alike.
 pub(super) fn mirror<M: DeserializeOwned>(value: &impl Serialize) -> M {
     let bytes = encoding().serialize(value).expect("the crate's types serialise");

@@ -33,7 +33,7 @@ pub(super) fn check(tag: &[u8], key: &KeyInfo) -> Result<(), Error> {
 }
 
 /// A tag as its owner probably set it: with `set_data` of a text, or `set_u64` or `set_u128`.
-fn describe(tag: &[u8]) -> String {
+pub(super) fn describe(tag: &[u8]) -> String {
     let is_text = |text: &&str| text.len() <= MAX_TAG_BYTES && !text.contains(char::is_control);
     match (str::from_utf8(tag).ok().filter(is_text), tag.len()) {
         (_, 0) => "no tag".to_owned(),
