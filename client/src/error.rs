@@ -10,7 +10,7 @@ use veilhash_circuit::{PartType, RequestError, SolidityType, TypeError};
 use veilhash_runtime::{DialError, describe};
 
 use crate::replies::server_text;
-use crate::{FormatError, Job, JobId, KeyId};
+use crate::{FormatError, Job, JobId, KeyId, KeyKind};
 
 /// Why a call of this library failed.
 #[derive(Debug, thiserror::Error)]
@@ -134,6 +134,16 @@ pub enum Error {
     /// The `key` folder of a [`Home`](crate::Home) is there, but its secret key is not.
     #[error("{} has no secret.key; put that file back, or move the folder away and run `veilhash keygen`", .0.display())]
     SecretKeyMissing(PathBuf),
+    /// A [`Home`](crate::Home) folder holds a key of the other kind than the one that is needed.
+    #[error("the key in {} is a {actual} key, and this takes a {expected} one", folder.display())]
+    OtherKeyKind {
+        /// The folder.
+        folder: PathBuf,
+        /// The kind that is needed.
+        expected: KeyKind,
+        /// The kind that it holds.
+        actual: KeyKind,
+    },
     /// This [`Home`](crate::Home) folder has a key already.
     #[error("there is a key in {} already; for another, set VEILHASH_HOME to another folder", .0.display())]
     KeyExists(PathBuf),

@@ -8,10 +8,13 @@ use std::path::{Path, PathBuf};
 use veilhash_keys::{BatchKeyInfo, HEADER_LENGTH};
 use zeroize::Zeroizing;
 
-use crate::upload::Role;
-use crate::{Catalogue, Error, FormatError, Parameters, SecretKey};
+use crate::upload::{KeyFile, Role};
+use crate::{
+    Catalogue, ClientKey, Error, FormatError, KeyId, KeyKind, Parameters, PublicKey, SecretKey,
+};
 
-/// A folder that holds at most one native key, laid out as the `veilhash` command's `--home` is.
+/// A folder that holds at most one key, native or `tfhe-rs`, laid out as the `veilhash` command's
+/// `--home` is.
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
@@ -20,9 +23,16 @@ pub struct Home {
 
 /// Holds all of a key's files, so that they appear together, and are moved or removed together.
 const KEY_FOLDER: &str = "key";
+const BATCH_KEY: &str = "batch.key";
+
+// The files of a native key.
 const SECRET_KEY: &str = "secret.key";
 const EVALUATION_KEY: &str = "evaluation.key";
-const BATCH_KEY: &str = "batch.key";
+
+// The files of a `tfhe-rs` key.
+const CLIENT_KEY: &str = "client.key";
+const SERVER_KEY: &str = "server.key";
+const PUBLIC_KEY: &str = "public.key";
 
 impl Home {
     /// Names a folder, which need not exist yet. `catalogue` has the parameter sets that its key
@@ -31,17 +41,56 @@ impl Home {
         Self { folder: folder.into(), catalogue }
     }
 
-    /// Reads the secret key.
+    /// Reads a native key's secret.
     pub fn secret_key(&self) -> Result<SecretKey, Error> {
-        let path = self.path(SECRET_KEY)?;
-        let file = Zeroizing::new(fs::read(&path).map_err(Error::file(&path))?);
-        SecretKey::open(&file, self.catalogue)
-            .map_err(|error| Error::file(&path)(io::Error::other(error)))
+        self.read(KeyKind::Native, SECRET_KEY, SecretKey::open)
     }
 
-    /// The path of the evaluation key, for [`Client::upload_key_file`](crate::Client::upload_key_file).
+    /// Reads a `tfhe-rs` key's secret.
+    pub fn client_key(&self) -> Result<ClientKey, Error> {
+        self.read(KeyKind::TfheRs, CLIENT_KEY, ClientKey::open)
+    }
+
+    /// Reads a `tfhe-rs` key's public key.
+    pub fn public_key(&self) -> Result<PublicKey, Error> {
+        self.read(KeyKind::TfheRs, PUBLIC_KEY, PublicKey::open)
+    }
+
+    /// The path of a `tfhe-rs` key's public key, which is for those who encrypt.
+    pub fn public_key_path(&self) -> Result<PathBuf, Error> {
+        self.path(KeyKind::TfheRs, PUBLIC_KEY)
+    }
+
+    /// The path of the evaluation key, or of a `tfhe-rs` key's server key.
+    /// [`Client::upload_home_key`](crate::Client::upload_home_key) sends it.
     pub fn evaluation_key(&self) -> Result<PathBuf, Error> {
-        self.path(EVALUATION_KEY)
+        match self.key_kind() {
+            Some(KeyKind::TfheRs) => self.path(KeyKind::TfheRs, SERVER_KEY),
+            _ => self.path(KeyKind::Native, EVALUATION_KEY),
+        }
+    }
+
+    /// The id that the key has on a server. That of a `tfhe-rs` key is a hash of its server key and
+    /// its public key, so it takes no secret.
+    pub fn key_id(&self) -> Result<KeyId, Error> {
+        if self.key_kind() != Some(KeyKind::TfheRs) {
+            return Ok(self.secret_key()?.id());
+        }
+        let mut hasher = blake3::Hasher::new();
+        for path in [self.evaluation_key()?, self.public_key_path()?] {
+            let read = File::open(&path).and_then(|file| hasher.update_reader(file).map(drop));
+            read.map_err(Error::file(&path))?;
+        }
+        Ok(KeyId(hasher.finalize().into()))
+    }
+
+    /// What is uploaded as the key.
+    pub(crate) fn key_file(&self) -> Result<KeyFile, Error> {
+        let path = self.evaluation_key()?;
+        let file = KeyFile::open(&path, Role::Key).map_err(in_file(&path))?;
+        let Ok(path) = self.public_key_path() else { return Ok(file) };
+        let public_key = fs::read(&path).map_err(Error::file(&path))?;
+        file.with_public_key(Some(&public_key)).map_err(in_file(&path))
     }
 
     /// The path of the batch key if there is one, for
@@ -63,7 +112,7 @@ impl Home {
     /// Adds a batch key to the folder's key, and gives its path. It keeps one that is there already,
     /// unless that is damaged or was made for another key. It takes seconds, on all cores.
     pub fn generate_batch_key(&self) -> Result<PathBuf, Error> {
-        let path = self.path(BATCH_KEY)?;
+        let path = self.path(KeyKind::Native, BATCH_KEY)?;
         let is_whole = match self.batch_key() {
             Ok(Some(_)) => matches_checksum(&path).map_err(Error::file(&path))?,
             Ok(None) | Err(Error::UnfitBatchKey { .. }) => false,
@@ -88,34 +137,24 @@ impl Home {
         Ok(path)
     }
 
-    /// Makes a key and stores it, readable by its owner alone. It never replaces one.
+    /// Makes a native key and stores it, readable by its owner alone. It never replaces a key.
     pub fn generate(&self, parameters: &'static Parameters) -> Result<SecretKey, Error> {
-        let target = self.folder.join(KEY_FOLDER);
-        let exists = || Error::KeyExists(self.folder.clone());
-        if self.has_key() {
-            self.path(SECRET_KEY)?;
-            return Err(exists());
-        }
-        fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.folder)
-            .map_err(Error::file(&self.folder))?;
+        self.check_empty()?;
         let (key, evaluation_key) = SecretKey::generate(parameters);
-        let store = || {
-            let unfinished = tempfile::tempdir_in(&self.folder)?;
-            write_private(&unfinished.path().join(SECRET_KEY), &key.to_file())?;
-            write_private(&unfinished.path().join(EVALUATION_KEY), &evaluation_key)?;
-            File::open(&unfinished)?.sync_all()?;
-            // This fails if another process has made a key meanwhile.
-            fs::rename(&unfinished, &target)?;
-            File::open(&self.folder)?.sync_all()
-        };
-        match store() {
-            Ok(()) => Ok(key),
-            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Err(exists()),
-            Err(error) => Err(Error::file(&target)(error)),
-        }
+        self.store(&[(SECRET_KEY, &key.to_file()), (EVALUATION_KEY, &evaluation_key)])?;
+        Ok(key)
+    }
+
+    /// Does the same for a `tfhe-rs` key, whose three files the `tfhe` crate reads too.
+    pub fn generate_client_key(&self, parameters: &'static Parameters) -> Result<ClientKey, Error> {
+        self.check_empty()?;
+        let (key, published) = ClientKey::generate(parameters);
+        self.store(&[
+            (CLIENT_KEY, key.to_file()),
+            (SERVER_KEY, &published.server_key),
+            (PUBLIC_KEY, &published.public_key),
+        ])?;
+        Ok(key)
     }
 
     /// Whether the folder holds a key.
@@ -123,18 +162,79 @@ impl Home {
         self.folder.join(KEY_FOLDER).exists()
     }
 
-    /// The path of one of the key's files. A folder without the secret key serves only for the
-    /// files that it has.
-    fn path(&self, file: &str) -> Result<PathBuf, Error> {
+    /// The kind of key that the folder holds, going by the names of its files.
+    pub fn key_kind(&self) -> Option<KeyKind> {
+        let has = |file| self.folder.join(KEY_FOLDER).join(file).exists();
+        let is_tfhe_rs =
+            !has(SECRET_KEY) && [CLIENT_KEY, SERVER_KEY, PUBLIC_KEY].into_iter().any(has);
+        self.has_key().then_some(if is_tfhe_rs { KeyKind::TfheRs } else { KeyKind::Native })
+    }
+
+    /// Refuses a folder that holds a key, or the remains of one.
+    fn check_empty(&self) -> Result<(), Error> {
+        let Some(kind) = self.key_kind() else { return Ok(()) };
+        self.path(kind, SECRET_KEY)?;
+        Err(Error::KeyExists(self.folder.clone()))
+    }
+
+    /// Writes all of a new key's files, or none.
+    fn store(&self, files: &[(&str, &[u8])]) -> Result<(), Error> {
+        let target = self.folder.join(KEY_FOLDER);
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)
+            .map_err(Error::file(&self.folder))?;
+        let store = || {
+            let unfinished = tempfile::tempdir_in(&self.folder)?;
+            for (name, bytes) in files {
+                write_private(&unfinished.path().join(name), bytes)?;
+            }
+            File::open(&unfinished)?.sync_all()?;
+            // This fails if another process has made a key meanwhile.
+            fs::rename(&unfinished, &target)?;
+            File::open(&self.folder)?.sync_all()
+        };
+        store().map_err(|error| match error.kind() {
+            io::ErrorKind::DirectoryNotEmpty => Error::KeyExists(self.folder.clone()),
+            _ => Error::file(&target)(error),
+        })
+    }
+
+    fn read<T>(
+        &self,
+        kind: KeyKind,
+        file: &str,
+        open: fn(&[u8], Catalogue) -> Result<T, FormatError>,
+    ) -> Result<T, Error> {
+        let path = self.path(kind, file)?;
+        let file = Zeroizing::new(fs::read(&path).map_err(Error::file(&path))?);
+        open(&file, self.catalogue).map_err(|error| in_file(&path)(error.into()))
+    }
+
+    /// The path of one of the files of a key of this kind. A folder without the secret serves only
+    /// for the files that it has.
+    fn path(&self, expected: KeyKind, file: &str) -> Result<PathBuf, Error> {
         let folder = self.folder.join(KEY_FOLDER);
         let is_missing = |file| matches!(folder.join(file).try_exists(), Ok(false));
-        if !self.has_key() {
-            Err(Error::NoKey(self.folder.clone()))
-        } else if is_missing(file) && is_missing(SECRET_KEY) {
-            Err(Error::SecretKeyMissing(folder))
-        } else {
-            Ok(folder.join(file))
+        match self.key_kind() {
+            None => Err(Error::NoKey(self.folder.clone())),
+            Some(actual) if actual != expected => {
+                Err(Error::OtherKeyKind { folder: self.folder.clone(), expected, actual })
+            }
+            Some(KeyKind::Native) if is_missing(file) && is_missing(SECRET_KEY) => {
+                Err(Error::SecretKeyMissing(folder))
+            }
+            Some(_) => Ok(folder.join(file)),
         }
+    }
+}
+
+/// Names the file in an error about its contents.
+fn in_file(path: &Path) -> impl FnOnce(Error) -> Error {
+    move |error| match error {
+        Error::Format(error) => Error::file(path)(io::Error::other(error)),
+        error => error,
     }
 }
 

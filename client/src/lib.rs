@@ -65,6 +65,26 @@
 //! [`Part::encrypted`]. The result is a safe-serialised `FheUint256`, or another [`ResultFormat`].
 //! The example `tfhe_backend.rs` does all of that.
 //!
+//! The other two parties need no `tfhe` crate either: anyone encrypts with a [`PublicKey`], and the
+//! holder of the [`ClientKey`] decrypts.
+//!
+//! ```no_run
+//! use veilhash::{Catalogue, Client, ClientKey, Hash, Parameters, Part, PublicKey, Value};
+//!
+//! # async fn example(client: Client) -> Result<(), veilhash::Error> {
+//! let (client_key, published) = ClientKey::generate(&Parameters::TFHE_RS);
+//!
+//! let public_key = PublicKey::open(&published.public_key, Catalogue::SECURE)?;
+//! let list = public_key.encrypt([Value::uint256(7), "a note".into()])?;
+//!
+//! let key = client.upload_key_pair(published.server_key, &published.public_key).await?;
+//! let result = client.hash(Hash::keccak256(key, [Part::encrypted(list).index(1)])).await?;
+//!
+//! println!("{}", client_key.decrypt(&result)?);
+//! # Ok(())
+//! # }
+//! ```
+//!
 //! # Checking results
 //!
 //! Nothing in a ciphertext proves that it is the digest, so the client checks what it can. A result
@@ -125,6 +145,7 @@ mod hash;
 mod home;
 mod job_id;
 mod parallel;
+mod public_key;
 mod replies;
 mod retry;
 mod rows;
@@ -143,6 +164,7 @@ pub use hash::{Hash, Part};
 pub use home::Home;
 pub use job_id::JobId;
 pub use prost_types::Timestamp;
+pub use public_key::PublicKey;
 pub use replies::{Job, Key, ResultShape, Status, Worker};
 pub use rows::{Rows, RowsResult, decrypt_rows};
 pub use tonic::Code;
@@ -153,8 +175,8 @@ pub use veilhash_circuit::{
     UnknownType,
 };
 pub use veilhash_keys::{
-    Catalogue, Error as FormatError, FileKind, KeyId, Parameters, Plaintext, ResultFormat,
-    SecretKey,
+    Catalogue, ClientKey, Crs, Error as FormatError, FileKind, KeyId, KeyKind, Parameters,
+    Plaintext, PublishedKeys, ResultFormat, SecretKey,
 };
 pub use veilhash_proto::v1::{JobState, WorkerState};
 pub use veilhash_runtime::{Coordinators, DialError};

@@ -10,7 +10,7 @@ use veilhash_proto::v1 as api;
 
 use super::{Client, PAGE_SIZE};
 use crate::upload::{KeyFile, Role};
-use crate::{Error, Key, KeyId};
+use crate::{Error, Home, Key, KeyId};
 
 /// # Keys
 impl Client {
@@ -43,6 +43,16 @@ impl Client {
     ) -> Result<KeyId, Error> {
         self.upload(&KeyFile::open(path.as_ref(), Role::Key)?.with_public_key(public_key)?, &[])
             .await
+    }
+
+    /// Uploads the key in a home folder, of either kind, with its public key and its batch key if
+    /// it has them. What the server has already is not sent again.
+    pub async fn upload_home_key(&self, home: &Home) -> Result<KeyId, Error> {
+        let id = self.upload(&home.key_file()?, &[]).await?;
+        if let Some(path) = home.batch_key()? {
+            self.upload_batch_key_file(id, path).await?;
+        }
+        Ok(id)
     }
 
     /// Uploads the batch key of an uploaded key, unless the server has it. Jobs under the key can

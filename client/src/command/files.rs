@@ -111,6 +111,9 @@ pub(super) fn check_writable(path: &Path) -> Result<()> {
     match FileKind::of(&header) {
         Ok(FileKind::Message | FileKind::Digest | FileKind::FullDigest) => Ok(()),
         Ok(FileKind::PackedDigests | FileKind::Rows | FileKind::RowsResult) => Ok(()),
+        Ok(FileKind::TfheRs(type_name)) if type_name.starts_with("zk::") => {
+            bail!("{name} holds a CRS, which is never overwritten")
+        }
         Ok(FileKind::TfheRs(type_name)) if !type_name.contains("Key") => Ok(()),
         Ok(_) => bail!("{name} holds a key, which is never overwritten"),
         Err(_) if is_ordinary_text(&header) => Ok(()),

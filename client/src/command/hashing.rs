@@ -7,13 +7,16 @@ use veilhash_keys::{EngineKind, GroupPlan};
 use veilhash_runtime::Signals;
 
 use super::arguments::{DigestOptions, HashOptions};
+use super::own_key::Encryptor;
 use super::progress::ProgressDisplay;
 use super::rows::ClearRows;
 use super::service::Service;
 use super::work::Work;
-use super::{Environment, local, output};
-use crate::upload::{KeyFile, Role};
-use crate::{Client, Engine, Hash, Job, Rows, SecretKey, parallel};
+use super::{Environment, output};
+use crate::{
+    Client, ClientKey, Engine, Error, Hash, Job, KeyId, Layout, Part, Plaintext, ResultFormat,
+    Rows, SecretKey, parallel,
+};
 
 pub(super) async fn hash(
     work: Work,
@@ -22,13 +25,13 @@ pub(super) async fn hash(
     environment: &Environment,
 ) -> Result<()> {
     // Making a key takes seconds, so the quick checks come first.
-    let parameters = &environment.catalogue.0[0];
+    let parameters = environment.default_parameters();
     let (rows, request) = work.check(digest, parameters)?;
     if options.job.engine.engine == Engine::Batch {
         GroupPlan::check(&request, parameters)?;
     }
     if options.simulate {
-        return local::simulate(work, digest, options.json);
+        return simulate(&work, digest, options.json);
     }
     ensure!(
         options.server.url().is_some()
@@ -52,6 +55,16 @@ pub(super) async fn hash(
     outcome
 }
 
+/// Prints what `hash` would, for work that has been checked. One message goes through its circuit.
+/// Rows go through the ordinary hash functions, as each circuit takes milliseconds.
+fn simulate(work: &Work, digest: &DigestOptions, json: bool) -> Result<()> {
+    match work {
+        Work::One(message) => output::value(&message.simulate(digest)?, json),
+        Work::Each(_) => output::values(work.results(digest), json),
+        Work::Tree(_) => work.results(digest).try_for_each(|root| output::value(&root?, json)),
+    }
+}
+
 async fn interrupt(client: &Client, submitted: Option<Job>) -> Result<()> {
     if let Some(job) = submitted {
         client.clone().with_retry_timeout(Duration::ZERO).cancel(&job.id).await?;
@@ -70,47 +83,97 @@ struct Run<'a> {
     environment: &'a Environment,
 }
 
+/// The user's key, which the server has.
+struct Keys {
+    id: KeyId,
+    encryptor: Encryptor,
+    decryptor: Decryptor,
+}
+
+enum Decryptor {
+    Native(SecretKey),
+    TfheRs(ClientKey),
+}
+
 impl Run<'_> {
     async fn until_printed(&self, work: Work, submitted: &mut Option<Job>) -> Result<()> {
         let client = &self.service.client;
-        let key = self.upload_keys().await?;
+        let keys = self.upload_keys().await?;
         let progress = ProgressDisplay::new();
         let job = submitted.insert(match &work {
             Work::One(message) => {
-                let hash =
-                    self.digest.hash(key.id(), message.layout, message.clone().into_parts(&key));
-                client.submit(self.with_options(hash, &key)).await?
+                let parts = message.clone().into_parts(|value| keys.encryptor.leaf(value))?;
+                client.submit(self.hash(&keys, message.layout, parts)).await?
             }
-            Work::Each(rows) => client.submit_rows(self.encrypted(rows, &key, &progress)).await?,
+            Work::Each(rows) => client.submit_rows(self.encrypted(rows, &keys, &progress)).await?,
             Work::Tree(rows) => {
-                client.submit_merkle_root(self.encrypted(rows, &key, &progress)).await?
+                client.submit_merkle_root(self.encrypted(rows, &keys, &progress)).await?
             }
         });
         progress.until_ended(client, &job.id).await?;
+
+        let json = self.options.json;
         if let Work::Each(_) = work {
-            let values = client.result_rows(&job.id).await?.decrypt(&key);
-            let json = self.options.json;
+            let result = client.result_rows(&job.id).await?;
+            let values: Box<dyn Iterator<Item = _> + Send> = match keys.decryptor {
+                Decryptor::Native(key) => Box::new(result.decrypt(&key).map(|row| Ok(row?))),
+                Decryptor::TfheRs(key) => {
+                    let decrypt = move || key.decrypt_rows(result, ResultFormat::Uint);
+                    let values = parallel::unblock(decrypt).await.unwrap_or_default();
+                    Box::new(self.checked(values, &work, job)?.into_iter().map(Ok))
+                }
+            };
             // On a thread of its own, so that an interrupt is heard while a reader is slow.
-            parallel::unblock(move || output::values(values.map(|value| Ok(value?)), json)).await
-        } else {
-            output::value(&key.decrypt(&client.result(&job.id).await?)?, self.options.json)
+            return parallel::unblock(move || output::values(values, json)).await;
+        }
+        let result = client.result(&job.id).await?;
+        let value = match keys.decryptor {
+            Decryptor::Native(key) => key.decrypt(&result)?,
+            Decryptor::TfheRs(key) => {
+                self.checked(key.decrypt(&result).into_iter().collect(), &work, job)?.remove(0)
+            }
+        };
+        output::value(&value, json)
+    }
+
+    /// Compares what a `tfhe-rs` result decrypts to with the clear results, as the library does under
+    /// a native key. The error is the same whether or not it decrypts at all, as a dishonest server
+    /// can make that depend on the secret.
+    fn checked(
+        &self,
+        mut values: Vec<Plaintext>,
+        work: &Work,
+        job: &Job,
+    ) -> Result<Vec<Plaintext>> {
+        let expected: Vec<Plaintext> = work.results(self.digest).collect::<Result<_>>()?;
+        for pair in values.iter_mut().zip(&expected) {
+            // A result fills the narrowest `FheUint` that holds it, from the right.
+            if let (Plaintext::Bytes(value), Plaintext::Bytes(expected)) = pair {
+                value.drain(..value.len().saturating_sub(expected.len()));
+            }
+        }
+        let reason = "it differs from the result computed in the clear".to_owned();
+        ensure!(values == expected, Error::wrong_result(&job.id)(reason));
+        Ok(values)
+    }
+
+    fn hash(&self, keys: &Keys, layout: Layout, parts: Vec<Part>) -> Hash {
+        let hash = self.options.job.apply(self.digest.hash(keys.id, layout, parts));
+        match &keys.decryptor {
+            Decryptor::Native(key) => hash.verify_with(key),
+            Decryptor::TfheRs(_) => hash,
         }
     }
 
-    fn with_options(&self, hash: Hash, key: &SecretKey) -> Hash {
-        self.options.job.apply(hash).verify_with(key)
-    }
-
-    fn encrypted(&self, rows: &ClearRows, key: &SecretKey, progress: &ProgressDisplay) -> Rows {
-        let template =
-            self.with_options(self.digest.hash(key.id(), rows.layout(), Vec::new()), key);
-        let key = key.clone();
-        let parts = rows.map(move |message| Ok(message.into_parts(&key)));
-        template.try_rows(progress.while_encrypting(parts, self.rows))
+    fn encrypted(&self, rows: &ClearRows, keys: &Keys, progress: &ProgressDisplay) -> Rows {
+        let encryptor = keys.encryptor.clone();
+        let parts = rows.map(move |message| message.into_parts(|value| encryptor.leaf(value)));
+        self.hash(keys, rows.layout(), Vec::new())
+            .try_rows(progress.while_encrypting(parts, self.rows))
     }
 
     /// Makes the keys that the job needs on first use, and uploads those that the server lacks.
-    async fn upload_keys(&self) -> Result<SecretKey> {
+    async fn upload_keys(&self) -> Result<Keys> {
         let client = &self.service.client;
         let engine = self.options.job.engine.engine;
         if engine == Engine::Batch {
@@ -118,18 +181,21 @@ impl Run<'_> {
             self.service.check_batch_memory().map_err(cure)?;
         }
         let environment = self.environment.clone();
-        let key = parallel::unblock(move || environment.key_or_new()).await?;
-        let home = self.environment.home()?;
+        let home = parallel::unblock(move || environment.home_with_key()).await?;
+        let encryptor = Encryptor::of(&home)?;
+        let decryptor = match &encryptor {
+            Encryptor::Native(key) => Decryptor::Native(key.clone()),
+            Encryptor::TfheRs(_) => Decryptor::TfheRs(home.client_key()?),
+        };
+        let keys = Keys { id: home.key_id()?, encryptor, decryptor };
 
-        let stored = client.key(key.id()).await?;
+        let stored = client.key(keys.id).await?;
         if stored.is_none() {
-            let path = home.evaluation_key()?;
-            let file =
-                KeyFile::open(&path, Role::Key).with_context(|| path.display().to_string())?;
+            let file = home.key_file()?;
             ensure!(
-                file.id().await? == key.id(),
+                file.id().await? == keys.id,
                 "{} is damaged, or belongs to another secret key",
-                path.display()
+                home.evaluation_key()?.display()
             );
             client.upload(&file, &[]).await?;
         }
@@ -137,21 +203,21 @@ impl Run<'_> {
         let is_faster = self.faster_engine == EngineKind::Batch;
         let wants_batch_key = engine == Engine::Batch || (engine == Engine::Auto && is_faster);
         if !wants_batch_key || stored.is_some_and(|key| key.batch_key_id.is_some()) {
-            return Ok(key);
+            return Ok(keys);
         }
         let path = match home.batch_key()? {
             Some(path) => path,
-            None if engine == Engine::Auto => return Ok(key),
+            None if engine == Engine::Auto => return Ok(keys),
             None => {
                 eprintln!("Making a batch key, on first use");
                 parallel::unblock(move || home.generate_batch_key()).await?
             }
         };
         match self.service.check_batch_memory() {
-            Ok(()) => (client.upload_batch_key_file(key.id(), &path).await)
+            Ok(()) => (client.upload_batch_key_file(keys.id, &path).await)
                 .with_context(|| path.display().to_string())?,
             Err(error) => eprintln!("warning: running on gates, as {error:#}"),
         }
-        Ok(key)
+        Ok(keys)
     }
 }

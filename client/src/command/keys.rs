@@ -1,9 +1,9 @@
-//! The commands that make and upload keys.
+//! `key upload`, which sends a key from a file, a pipe or the home folder.
 
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use bytes::Bytes;
 use tempfile::NamedTempFile;
 use veilhash_keys::{BatchKeyInfo, KeyInfo};
@@ -12,34 +12,19 @@ use super::arguments::UploadArguments;
 use super::{Environment, files, output};
 use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::upload::{KeyFile, Role};
-use crate::{Client, Error, FormatError, Parameters, SecretKey};
+use crate::{Client, FormatError};
 
 /// How much of a piped key is copied between two checks of its size.
 const SPOOL_STEP_BYTES: u64 = 64 << 20;
 
-pub(super) fn keygen(name: Option<&str>, batch: bool, environment: &Environment) -> Result<()> {
-    let parameters = environment.parameters(name, |parameters| parameters.is_native())?;
-    let home = environment.home()?;
-    let key = match home.generate(parameters) {
-        Err(Error::KeyExists(_)) if batch => home.secret_key()?,
-        key => key?,
-    };
-    let actual = key.parameters().name;
-    ensure!(
-        name.is_none_or(|name| name == actual),
-        "the key at hand has the parameters {actual}; leave out --parameters to add a batch key to it"
-    );
-    if batch {
-        home.generate_batch_key()?;
-    }
-    output::line(key.id())
-}
-
 pub(super) async fn upload(arguments: UploadArguments, environment: &Environment) -> Result<()> {
     let UploadArguments { file, public_key, accept_tag, batch_key, server } = arguments;
-    let path = match file {
-        Some(path) => path,
-        None => environment.home()?.evaluation_key()?,
+    let (path, public_key) = match file {
+        Some(path) => (path, public_key),
+        None => {
+            let home = environment.home()?;
+            (home.evaluation_key()?, home.public_key_path().ok())
+        }
     };
     let key = Source::open(&path, |header| KeyInfo::kind_of_upload(header).map(drop))?;
     let public_key = public_key
@@ -55,7 +40,7 @@ pub(super) async fn upload(arguments: UploadArguments, environment: &Environment
     let tags: Vec<Bytes> = accept_tag.into_iter().map(Bytes::from).collect();
     let id = client.upload(&file, &tags).await?;
 
-    let is_ours = |home: &crate::Home| home.secret_key().is_ok_and(|key| key.id() == id);
+    let is_ours = |home: &crate::Home| home.key_id().is_ok_and(|own| own == id);
     if let Some(batch_key) = batch_key {
         let name = batch_key.path.display();
         let file = batch_key.into_file(&client).await?;
@@ -107,39 +92,5 @@ impl RegularFile<'_> {
             Self::Named(path) => path,
             Self::CopyOfPipe(copy) => copy.path(),
         }
-    }
-}
-
-impl Environment {
-    /// The user's key, made now if there is none.
-    pub fn key_or_new(&self) -> Result<SecretKey> {
-        let home = self.home()?;
-        if !home.has_key() {
-            eprintln!("Making a key, on first use");
-            // If another process makes a key first, use that one.
-            if let Err(error) = home.generate(&self.catalogue.0[0])
-                && !matches!(error, Error::KeyExists(_))
-            {
-                return Err(error.into());
-            }
-        }
-        Ok(home.secret_key()?)
-    }
-
-    /// Finds the parameter set of this name, or the first, among those that are `usable`.
-    pub fn parameters(
-        &self,
-        name: Option<&str>,
-        usable: fn(&&Parameters) -> bool,
-    ) -> Result<&'static Parameters> {
-        let sets = || self.catalogue.0.iter().filter(usable);
-        sets().find(|parameters| name.is_none_or(|name| name == parameters.name)).ok_or_else(|| {
-            let names: Vec<&str> = sets().map(|parameters| parameters.name).collect();
-            anyhow!(
-                "unknown parameters {:?}; choose one of {}",
-                name.unwrap_or_default(),
-                names.join(", ")
-            )
-        })
     }
 }

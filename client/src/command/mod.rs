@@ -1,13 +1,16 @@
 //! The `veilhash` command: parses the command line, and runs the subcommand.
 
 mod arguments;
+mod decrypt;
+mod encrypt;
 mod files;
 mod hashing;
 mod input;
+mod keygen;
 mod keys;
-mod local;
 mod message;
 mod output;
+mod own_key;
 mod plan;
 mod progress;
 mod remote;
@@ -80,14 +83,11 @@ async fn run(command: Command, environment: Environment) -> Result<()> {
         }
         Command::Merkle(arguments) => merkle(arguments, &environment).await,
         Command::Plan(arguments) => plan::plan(arguments, &environment),
-        Command::Keygen { parameters, batch } => {
-            keys::keygen(parameters.as_deref(), batch, &environment)
-        }
-        Command::Encrypt { messages, output } => {
-            local::encrypt(messages.read()?, &output, &environment)
-        }
-        Command::Decrypt { file, json } => local::decrypt(&file, json, &environment),
-        Command::Key(KeyCommand::Id) => output::line(environment.home()?.secret_key()?.id()),
+        Command::Keygen(arguments) => keygen::keygen(arguments, &environment),
+        Command::Encrypt(arguments) => encrypt::encrypt(arguments, &environment),
+        Command::Decrypt(arguments) => decrypt::decrypt(arguments, &environment),
+        Command::Key(KeyCommand::Id) => output::line(environment.home()?.key_id()?),
+        Command::Key(KeyCommand::Crs(arguments)) => keygen::crs(arguments, &environment),
         Command::Key(KeyCommand::Upload(arguments)) => keys::upload(arguments, &environment).await,
         Command::Key(KeyCommand::List { server, json }) => {
             output::keys(&server.connect().await?.keys().await?, json)

@@ -36,7 +36,7 @@ struct Planner {
 pub(super) fn plan(arguments: PlanArguments, environment: &Environment) -> Result<()> {
     let PlanArguments { messages, merkle, digest, engine, parameters, json } = arguments;
     let work = if merkle { messages.read()?.into_tree(&digest)? } else { messages.read()? };
-    let parameters = environment.parameters(parameters.as_deref(), |_| true)?;
+    let parameters = environment.parameters(parameters.as_deref())?;
     let (rows, first) = work.check(&digest, parameters)?;
     let engine = match engine.engine {
         Engine::Batch => GroupPlan::check(&first, parameters).map(|()| EngineKind::Batch)?,

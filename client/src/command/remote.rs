@@ -16,7 +16,7 @@ use super::work::{NO_PARTS, check_tree};
 use super::{Environment, files, output};
 use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::rows::inner_files;
-use crate::{Client, FileKind, Hash, KeyId, Layout, Part, ResultFormat, Rows};
+use crate::{Client, FileKind, Hash, KeyId, Layout, Part, Rows};
 
 /// The options of a job to be queued.
 pub(super) struct Submission<'a> {
@@ -145,11 +145,6 @@ impl QueueOptions {
     }
 
     fn apply(&self, hash: Hash) -> Hash {
-        let format = match self.format {
-            FormatName::Uint => ResultFormat::Uint,
-            FormatName::List => ResultFormat::List,
-            FormatName::Halves => ResultFormat::Halves,
-        };
-        hash.format(format).request_id(self.request_id.clone().unwrap_or_default())
+        hash.format(self.format.into()).request_id(self.request_id.clone().unwrap_or_default())
     }
 }

@@ -1,5 +1,8 @@
 //! What a command is asked to hash: one message, each of many, or their Merkle tree.
 
+use std::iter::once;
+
+use alloy_primitives::{B256, keccak256};
 use anyhow::{Context, Result, ensure};
 use veilhash_circuit::Request;
 use veilhash_keys::{EngineKind, GroupPlan};
@@ -7,7 +10,8 @@ use veilhash_keys::{EngineKind, GroupPlan};
 use super::arguments::{DigestOptions, Messages};
 use super::message::ClearMessage;
 use super::rows::ClearRows;
-use crate::{Algorithm, Layout, Parameters};
+use crate::rows::merkle_root;
+use crate::{Algorithm, Layout, Parameters, Plaintext};
 
 /// Messages whose values are all known.
 pub(super) enum Work {
@@ -49,6 +53,18 @@ impl Work {
         }
     }
 
+    /// The results, for work that has been checked, by the ordinary hash functions.
+    pub fn results<'a>(
+        &'a self,
+        digest: &'a DigestOptions,
+    ) -> Box<dyn Iterator<Item = Result<Plaintext>> + 'a> {
+        match self {
+            Self::One(message) => Box::new(once(message.result(digest))),
+            Self::Each(rows) => Box::new(rows.map(|message| message.result(digest))),
+            Self::Tree(rows) => Box::new(once(root(rows).map(|root| digest.result_of(root)))),
+        }
+    }
+
     /// Checks every message. Gives the number of rows, and the request of the first.
     pub fn check(&self, digest: &DigestOptions, parameters: &Parameters) -> Result<(u64, Request)> {
         let request = |message: &ClearMessage| {
@@ -66,6 +82,14 @@ impl Work {
         let first = requests.next().expect("a file of no rows gives an error")?;
         Ok((requests.try_fold(1, |count, request| request.map(|_| count + 1))?, first))
     }
+}
+
+fn root(rows: &ClearRows) -> Result<B256> {
+    let leaves = rows.map(|message| match message.result(&DigestOptions::default())? {
+        Plaintext::Bytes(digest) => Ok(keccak256(digest)),
+        Plaintext::Boolean(_) => unreachable!("nothing is compared"),
+    });
+    merkle_root(leaves.collect::<Result<_>>()?).context("there are no rows")
 }
 
 const NO_TREE: &str = "a Merkle tree takes --rows and --abi, and its hash is keccak256";

@@ -1,10 +1,12 @@
 //! The command line's grammar. The doc comments here are the text of `--help`.
 
+mod holder;
 mod options;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+pub(super) use holder::{CrsArguments, DecryptArguments, EncryptArguments, KeygenArguments};
 pub(super) use options::{
     DigestOptions, EngineOption, FormatName, HashOptions, JobOptions, Messages, QueueOptions,
     ServerOptions,
@@ -55,25 +57,12 @@ pub(super) enum Command {
     /// Print what a hash costs, and how likely noise is to spoil it
     Plan(PlanArguments),
     /// Make a key, and print its id. A key is never overwritten
-    Keygen {
-        /// The parameter set: fast (112 MB to upload), compact (16 MB, half the speed) or shared [default: fast]
-        #[arg(long, value_name = "NAME")]
-        parameters: Option<String>,
-        /// Add a batch key to the key at hand, which is made if need be
-        #[arg(long)]
-        batch: bool,
-    },
+    Keygen(KeygenArguments),
     /// Upload, list and delete evaluation keys
     #[command(subcommand)]
     Key(KeyCommand),
-    /// Encrypt a whole message, or many, into a file
-    Encrypt {
-        #[command(flatten)]
-        messages: Messages,
-        /// The file to write, or - for standard output
-        #[arg(short, long, value_name = "FILE")]
-        output: PathBuf,
-    },
+    /// Encrypt a whole message, or many, into a file; or under a tfhe-rs key, parts into a list
+    Encrypt(EncryptArguments),
     /// Queue a job, and print its id
     Submit(SubmitArguments),
     /// Queue a job that tells whether an earlier result equals a value or another result, and print
@@ -89,14 +78,8 @@ pub(super) enum Command {
         #[command(flatten)]
         server: ServerOptions,
     },
-    /// Print the digest or the message in an encrypted file, or a line for each row
-    Decrypt {
-        /// The file, or - for standard input
-        file: PathBuf,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    /// Print the digest or the message in an encrypted file, or a line for each row or value
+    Decrypt(DecryptArguments),
     /// Show a job, with its place in the queue and the time left
     Job {
         /// The job's id
@@ -153,6 +136,11 @@ pub(super) enum KeyCommand {
     Id,
     /// Upload an evaluation key with any batch key, and print its id
     Upload(UploadArguments),
+    /// Make a CRS, with which values under a tfhe-rs public key are proven and verified
+    ///
+    /// Whoever makes a CRS could forge proofs under it, so it must come from a party that the
+    /// verifier trusts. An fhEVM network publishes its own.
+    Crs(CrsArguments),
     /// List the keys on the server
     List {
         #[command(flatten)]
@@ -218,7 +206,8 @@ pub(super) struct PlanArguments {
     pub digest: DigestOptions,
     #[command(flatten)]
     pub engine: EngineOption,
-    /// The key's parameter set: fast, compact, shared or tfhe-rs [default: fast]
+    /// The key's parameter set: fast, compact, shared or tfhe-rs [default: fast, or tfhe-rs if the
+    /// key that keygen made is one]
     #[arg(long, value_name = "NAME")]
     pub parameters: Option<String>,
     /// Print JSON

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use crate::command::message::{MessageArguments, parse_hex};
-use crate::{Algorithm, Engine, KeyId};
+use crate::{Algorithm, Engine, KeyId, ResultFormat};
 
 #[derive(Args)]
 pub struct Messages {
@@ -109,6 +109,16 @@ pub struct ServerOptions {
     /// The certificate of the cluster's authority [default: the system's roots]
     #[arg(long, env = "VEILHASH_CA", value_name = "FILE")]
     pub ca: Option<PathBuf>,
+}
+
+impl From<FormatName> for ResultFormat {
+    fn from(name: FormatName) -> Self {
+        match name {
+            FormatName::Uint => Self::Uint,
+            FormatName::List => Self::List,
+            FormatName::Halves => Self::Halves,
+        }
+    }
 }
 
 fn parse_slice(text: &str) -> Result<Range<u32>, &'static str> {

@@ -15,7 +15,7 @@ use crate::expectation::clear_result;
 use crate::hash::{Leaf, Node, Tree, eip191_prefix};
 use crate::typed_data::Field;
 use crate::value::split_elements;
-use crate::{Layout, Parameters, Part, PartType, Plaintext, SecretKey, SolidityType, Value};
+use crate::{Layout, Parameters, Part, PartType, Plaintext, SolidityType, Value};
 
 #[derive(Clone)]
 pub(in crate::command) struct ClearMessage {
@@ -139,9 +139,8 @@ impl ClearMessage {
         })
     }
 
-    /// One ciphertext of the bytes that are hashed. It records the type of a message that is one
-    /// packed value, unless that is `bytes`.
-    pub fn encrypt(&self, key: &SecretKey) -> Result<Vec<u8>> {
+    /// The bytes that are hashed, as one value. A message that is one packed value keeps its type.
+    pub fn whole(&self) -> Result<Value> {
         let has_hash = self.parts.iter().any(|part| matches!(part.0.node, Node::Hash(..)));
         ensure!(
             self.layout != Layout::Sorted && !has_hash,
@@ -150,17 +149,20 @@ impl ClearMessage {
         );
         let request = self.public_request();
         request.check()?;
-        let bytes = request.public_message().expect("every value is known");
-        Ok(match &request.parts[..] {
-            [only] if self.layout == Layout::Packed && only.kind != SolidityType::Bytes => {
-                key.encrypt_as(only.kind, &bytes)
-            }
-            _ => key.encrypt(&bytes),
-        })
+        let kind = match &request.parts[..] {
+            [only] if self.layout == Layout::Packed => only.kind,
+            _ => SolidityType::Bytes,
+        };
+        Ok(Value { kind, bytes: request.public_message().expect("every value is known") })
     }
 
-    pub fn into_parts(self, key: &SecretKey) -> Vec<Part> {
-        self.parts.into_iter().map(|part| part.into_part(key)).collect()
+    /// The parts to submit, where `encrypt` makes a leaf of each secret value.
+    pub fn into_parts(self, encrypt: impl Fn(Value) -> Result<Leaf>) -> Result<Vec<Part>> {
+        let mut leaf = |kind, ClearValue { bytes, is_public }| match is_public {
+            true => Ok(Leaf::public(bytes)),
+            false => encrypt(Value { kind, bytes }),
+        };
+        self.parts.into_iter().map(|part| part.0.try_map(&mut leaf).map(Part)).collect()
     }
 
     fn public_request(&self) -> Request {
@@ -200,11 +202,20 @@ impl ClearPart {
         texts.try_map(&mut value).map(Self)
     }
 
-    fn into_part(self, key: &SecretKey) -> Part {
-        Part(self.0.map(|ClearValue { bytes, is_public }| match is_public {
-            true => Leaf::public(bytes),
-            false => Leaf::secret(bytes, key),
-        }))
+    /// Whether a text is meant as a part, and not as a MESSAGE.
+    pub fn is_meant_by(text: &str) -> bool {
+        type_of_lookalike(text).is_some()
+    }
+
+    /// The part's value, or the values of its elements, depth first. None may be public.
+    pub fn into_secret_values(self) -> Result<Vec<Value>> {
+        let mut values = Vec::new();
+        self.0.try_map(&mut |kind, ClearValue { bytes, is_public }| {
+            ensure!(!is_public, "a list holds only secret values; give a public one to `submit`");
+            values.push(Value { kind, bytes });
+            Ok(())
+        })?;
+        Ok(values)
     }
 
     fn new(Value { kind, bytes }: Value, is_public: bool) -> Self {

@@ -3,16 +3,17 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use veilhash_keys::CiphertextShape;
 
 use super::{SubmittedInput, each_part, read_typed_data, split_index, split_part};
 use crate::client::MAX_CIPHERTEXT_BYTES;
+use crate::command::own_key::Encryptor;
 use crate::command::{Environment, files};
 use crate::hash::{Leaf, Node, Origin, Tree, eip191_parts};
 use crate::typed_data::Field;
 use crate::value::split_elements;
-use crate::{FileKind, FormatError, KeyId, Layout, Part, SecretKey, Value};
+use crate::{FileKind, FormatError, KeyId, KeyKind, Layout, Part, SolidityType, Value};
 
 /// Reads a submission's parts, and learns its key from them if none was named. Its clones share
 /// what it has learnt.
@@ -20,8 +21,8 @@ use crate::{FileKind, FormatError, KeyId, Layout, Part, SecretKey, Value};
 pub(in crate::command) struct PartReader {
     environment: Environment,
     key: Arc<OnceLock<KeyId>>,
-    /// The user's native key, once a value has needed it.
-    secret_key: Arc<OnceLock<SecretKey>>,
+    /// The user's own key, once a value has needed it.
+    encryptor: Arc<OnceLock<Encryptor>>,
 }
 
 impl SubmittedInput {
@@ -32,7 +33,7 @@ impl SubmittedInput {
         let parts = if let Some(message) = &self.eip191 {
             eip191_parts(reader.file_or_part(message)?)?.into()
         } else if let Some(path) = &self.typed_data {
-            read_typed_data(path)?.into_parts(&mut |_, field| reader.leaf(field))?
+            read_typed_data(path)?.into_parts(&mut |kind, field| reader.leaf(kind, field))?
         } else if let [only] = &self.files[..] {
             vec![reader.file_or_part(only)?]
         } else {
@@ -51,14 +52,14 @@ impl SubmittedInput {
 impl PartReader {
     pub fn new(key: Option<KeyId>, environment: &Environment) -> Self {
         let key = Arc::new(key.map(OnceLock::from).unwrap_or_default());
-        Self { environment: environment.clone(), key, secret_key: Arc::default() }
+        Self { environment: environment.clone(), key, encryptor: Arc::default() }
     }
 
     /// The job's key: the one that was named or that the parts showed, or else the user's own.
     pub fn key(&self) -> Result<KeyId> {
         match self.key.get() {
             Some(&key) => Ok(key),
-            None => Ok(self.environment.home()?.secret_key().context("give --key ID")?.id()),
+            None => Ok(self.environment.home()?.key_id().context("give --key ID")?),
         }
     }
 
@@ -75,11 +76,14 @@ impl PartReader {
     /// Reads the text of each value in a part. A secret one may be `@FILE[#INDEX]`.
     pub fn of_texts(&self, texts: Tree<String>, is_public: bool) -> Result<Part> {
         let mut leaf = |kind, text: String| {
-            self.leaf(match text.strip_prefix('@') {
-                _ if is_public => Field::Public(Value::parse(kind, &text)?.bytes),
-                Some(name) => Field::File(name.to_owned()),
-                None => Field::Secret(Value::parse(kind, &text)?.bytes),
-            })
+            self.leaf(
+                kind,
+                match text.strip_prefix('@') {
+                    _ if is_public => Field::Public(Value::parse(kind, &text)?.bytes),
+                    Some(name) => Field::File(name.to_owned()),
+                    None => Field::Secret(Value::parse(kind, &text)?.bytes),
+                },
+            )
         };
         texts.try_map(&mut leaf).map(Part)
     }
@@ -102,10 +106,10 @@ impl PartReader {
         }
     }
 
-    fn leaf(&self, field: Field) -> Result<Leaf> {
+    fn leaf(&self, kind: SolidityType, field: Field) -> Result<Leaf> {
         match field {
             Field::Public(bytes) => Ok(Leaf::public(bytes)),
-            Field::Secret(bytes) => Ok(Leaf::secret(bytes, self.secret_key()?)),
+            Field::Secret(bytes) => self.encryptor()?.leaf(Value { kind, bytes }),
             Field::File(name) => {
                 let (path, index) = split_index(&name);
                 self.file(path, index)
@@ -113,16 +117,17 @@ impl PartReader {
         }
     }
 
-    fn secret_key(&self) -> Result<&SecretKey> {
-        let advice = "a value is encrypted with the native key here; otherwise write TYPE:@FILE or \
+    fn encryptor(&self) -> Result<&Encryptor> {
+        let advice = "a value is encrypted with your own key here; otherwise write TYPE:@FILE or \
                       public:TYPE:VALUE, or in typed data {\"file\": FILE} or {\"public\": VALUE}";
-        if let Some(secret) = self.secret_key.get() {
-            return Ok(secret);
+        if let Some(encryptor) = self.encryptor.get() {
+            return Ok(encryptor);
         }
-        let secret = self.environment.home()?.secret_key().context(advice)?;
-        let key = *self.key.get_or_init(|| secret.id());
-        ensure!(key == secret.id(), "the job is under another key: {advice}");
-        Ok(self.secret_key.get_or_init(|| secret))
+        let home = self.environment.home()?;
+        let own = home.key_id().context(advice)?;
+        ensure!(*self.key.get_or_init(|| own) == own, "the job is under another key: {advice}");
+        let encryptor = Encryptor::of(&home)?;
+        Ok(self.encryptor.get_or_init(|| encryptor))
     }
 
     fn file(&self, path: &Path, index: Option<u64>) -> Result<Leaf> {
@@ -135,7 +140,10 @@ impl PartReader {
         if self.key.get().is_none() {
             let key = match KeyId::of_message(ciphertext) {
                 Err(FormatError::WrongKind { actual: FileKind::TfheRs(_), .. }) => {
-                    bail!("a tfhe-rs value does not name its key; give --key ID")
+                    let home = self.environment.home().ok();
+                    let home = home.filter(|home| home.key_kind() == Some(KeyKind::TfheRs));
+                    (home.and_then(|home| home.key_id().ok()))
+                        .context("a tfhe-rs value does not name its key; give --key ID")?
                 }
                 key => key?,
             };
