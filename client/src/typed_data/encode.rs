@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::{Field, TypedDataError};
 use crate::hash::Tree;
-use crate::{Layout, SolidityType, Value};
+use crate::{Error, Layout, SolidityType, Value};
 
 pub(super) struct Encoder<'a> {
     types: &'a Eip712Types,
@@ -123,7 +123,13 @@ fn bytes(kind: SolidityType, value: &Json, at: &Position) -> Result<Vec<u8>, Typ
         }
         _ => return Err(at.error(format!("give a value of type {kind}"))),
     };
-    Value::parse(kind, &text).map(|value| value.bytes).map_err(|error| at.error(error))
+    Value::parse(kind, &text).map(|value| value.bytes).map_err(|error| match error {
+        // The path finds the value, which may be secret.
+        Error::BadValue { expected, .. } => {
+            at.error(format!("it is not a valid {kind}: {expected}"))
+        }
+        error => at.error(error),
+    })
 }
 
 fn is_plain_integer(text: &str) -> bool {
