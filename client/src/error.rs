@@ -120,6 +120,12 @@ pub enum Error {
         "EIP-191 signs the message's length, so give the part a type of fixed length, such as bytes32"
     )]
     UnknownLength,
+    /// [`Hash::simulate`](crate::Hash::simulate) met a ciphertext or an earlier job's result.
+    #[error("a simulation needs every value in the clear, not a ciphertext or a job's result")]
+    UnknownValue,
+    /// Rows have another algorithm or layout than a Merkle tree takes.
+    #[error("a Merkle tree's leaves are Keccak-256 of abi.encode")]
+    NotATree,
     /// A file cannot be read or written.
     #[error("{}: {source}", path.display())]
     File {

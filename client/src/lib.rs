@@ -149,6 +149,7 @@ mod public_key;
 mod replies;
 mod retry;
 mod rows;
+mod simulate;
 mod submission;
 mod typed_data;
 mod upload;

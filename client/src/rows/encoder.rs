@@ -158,7 +158,7 @@ impl EncodedRow {
 
 impl Hash {
     /// The hash of one row. In a tree that is the first of the two that make the row's leaf.
-    fn of_row(&self, parts: Vec<Part>, mode: RowsMode) -> Self {
+    pub(crate) fn of_row(&self, parts: Vec<Part>, mode: RowsMode) -> Self {
         let row = Self::new(self.algorithm, self.key_id, self.parts.iter().cloned().chain(parts));
         let secret_key = self.secret_key.clone().or(row.secret_key);
         let hash = Self { parts: row.parts, secret_key, ..self.clone() };

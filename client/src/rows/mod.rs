@@ -9,9 +9,7 @@ mod result;
 use std::convert::Infallible;
 use std::fmt;
 
-pub(crate) use encoder::Encoder;
-#[cfg(feature = "command")]
-pub(crate) use encoder::merkle_root;
+pub(crate) use encoder::{Encoder, merkle_root};
 pub(crate) use expectation::{RowsExpectation, check_rows};
 pub use files::decrypt_rows;
 #[cfg(feature = "command")]
@@ -27,8 +25,8 @@ pub(crate) type SourceError = Box<dyn std::error::Error + Send + Sync>;
 /// Many messages to hash in one job, from [`Hash::rows`].
 #[must_use]
 pub struct Rows {
-    template: Hash,
-    source: Box<dyn Iterator<Item = Result<Vec<Part>, SourceError>> + Send>,
+    pub(crate) template: Hash,
+    pub(crate) source: Box<dyn Iterator<Item = Result<Vec<Part>, SourceError>> + Send>,
 }
 
 impl Hash {

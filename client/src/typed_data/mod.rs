@@ -86,6 +86,15 @@ impl Hash {
         Ok(Self::keccak256(key.id(), data.into_parts(&mut leaf)?))
     }
 
+    /// The same with every value public, as for [`Hash::simulate`].
+    pub fn public_typed_data(key: KeyId, data: TypedData) -> Result<Self, Error> {
+        let mut leaf = |_, field| match field {
+            Field::Public(bytes) | Field::Secret(bytes) => Ok(Leaf::public(bytes)),
+            Field::File(name) => Err(TypedDataError::NoFile(name)),
+        };
+        Ok(Self::keccak256(key, data.into_parts(&mut leaf)?))
+    }
+
     /// The same for values that are encrypted already, under any kind of key. For the `NAME` of each
     /// `{"file": NAME}`, `file` gives a [`Part::encrypted`] or a [`Part::result_of`].
     pub fn typed_data_of_files(

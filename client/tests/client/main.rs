@@ -7,6 +7,7 @@ mod offline;
 mod results;
 mod row_jobs;
 mod rows;
+mod simulate;
 mod support;
 mod typed_data;
 mod values;
