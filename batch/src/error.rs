@@ -14,6 +14,9 @@ pub enum Error {
         /// The part.
         part: usize,
     },
+    /// Gates could not turn a part into wires.
+    #[error("a part cannot be read: {0}")]
+    Unpacking(String),
     /// The caller stopped the work.
     #[error("the work was cancelled")]
     Cancelled,

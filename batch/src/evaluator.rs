@@ -1,6 +1,5 @@
 //! The engine's entry point: loads a batch key, and runs groups of rows under it.
 
-use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
 use veilhash_circuit::Torus;
@@ -8,18 +7,15 @@ use veilhash_keys::batch::{BatchKey, Layout};
 use veilhash_keys::evaluation::ResultFiles;
 use veilhash_keys::{Catalogue, GroupPlan, KeyId, Parameters};
 
-use crate::Error;
 use crate::bootstrap::Bootstrapper;
 use crate::bridge::{Bridge, CellWires};
 use crate::ckks::Ciphertext;
 use crate::group::Run;
-
-/// The files of a group's encrypted parts, by their row and their place in it.
-pub type Parts = BTreeMap<(usize, usize), Vec<u8>>;
+use crate::{Error, GroupCodec, NativeCodec, Parts};
 
 /// A batch key, ready to compute. Work runs on the current `rayon` pool.
 pub struct BatchEvaluator {
-    pub(crate) key: KeyId,
+    key: KeyId,
     pub(crate) parameters: &'static Parameters,
     pub(crate) bootstrapper: Bootstrapper,
     pub(crate) bridge: Bridge,
@@ -55,6 +51,11 @@ impl BatchEvaluator {
         self.parameters
     }
 
+    /// Reads and writes the files of the key that the batch key was made for, if that is native.
+    pub fn native_codec(&self) -> NativeCodec {
+        NativeCodec(self.key)
+    }
+
     /// About how many bytes of memory the loaded key takes.
     pub fn size(&self) -> usize {
         self.bootstrapper.size() + self.bridge.size()
@@ -70,12 +71,13 @@ impl BatchEvaluator {
     pub fn advance(
         &self,
         plan: &GroupPlan,
+        codec: &dyn GroupCodec,
         stages: Range<usize>,
         state: &[u8],
         parts: &Parts,
         progress: &(dyn Fn(u64) -> ControlFlow<()> + Sync),
     ) -> Result<Advanced, Error> {
-        let mut run = Run::resume(self, plan, parts, stages.start, state)?;
+        let mut run = Run::resume(self, plan, codec, parts, stages.start, state)?;
         for stage in &plan.stages()[stages.clone()] {
             run.step(stage.step)?;
             if progress(stage.gates).is_break() {
@@ -83,7 +85,7 @@ impl BatchEvaluator {
             }
         }
         Ok(match stages.end == plan.stages().len() {
-            true => Advanced::Finished(plan.write_results(self.key, run.results())),
+            true => Advanced::Finished(run.files()?),
             false => Advanced::State(run.state()),
         })
     }

@@ -9,13 +9,14 @@
 //! 1. `ckks`: ciphertexts, and the operations on them.
 //! 2. `bootstrap` and `keccak`: cleaning bits, and the rounds between two bootstraps.
 //! 3. `sum` and `bridge`: from wires to CKKS, and back.
-//! 4. `group` and `evaluator`: the stages of a group.
+//! 4. `files`, `group` and `evaluator`: the stages of a group.
 
 mod bootstrap;
 mod bridge;
 mod ckks;
 mod error;
 mod evaluator;
+mod files;
 mod group;
 mod keccak;
 mod sum;
@@ -23,7 +24,8 @@ mod sum;
 mod tests;
 
 pub use error::Error;
-pub use evaluator::{Advanced, BatchEvaluator, Parts};
+pub use evaluator::{Advanced, BatchEvaluator};
+pub use files::{GroupCodec, NativeCodec, Parts};
 
 /// The arithmetic version of this engine. Whatever changes the bytes of a result needs a new one.
 pub const ARITHMETIC: &str = "ckks-1";

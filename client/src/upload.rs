@@ -44,9 +44,9 @@ impl Role {
     pub fn check(self, header: &[u8]) -> Result<(), Error> {
         match self {
             Self::Key => Ok(KeyInfo::kind_of_upload(header).map(drop)?),
-            Self::BatchKeyOf(expected) => match BatchKeyInfo::of_header(header)?.key {
-                actual if actual == expected => Ok(()),
-                actual => Err(Error::ForeignBatchKey { expected, actual }),
+            Self::BatchKeyOf(expected) => match BatchKeyInfo::of_header(header)? {
+                info if info.may_be_of(expected) => Ok(()),
+                info => Err(Error::ForeignBatchKey { expected, actual: info.key }),
             },
         }
     }

@@ -39,6 +39,23 @@ impl Evaluator {
         self.size
     }
 
+    /// What reads parts and writes results under the key.
+    pub fn codec(&self) -> &Codec {
+        &self.codec
+    }
+
+    /// [`Codec::read_part`] on this back end, for the batch engine.
+    pub fn read_part(
+        &self,
+        job: &JobDescription,
+        part: usize,
+        file: &[u8],
+        indices: &[usize],
+        progress: &Progress,
+    ) -> Result<Vec<Wire>, Error> {
+        self.codec.read_part(&self.gates(progress), job, part, file, indices)
+    }
+
     /// An interpreter of circuits on wires in the host's memory.
     pub(crate) fn gates<'a>(&'a self, progress: &'a Progress) -> HostGates<'a> {
         HostGates { parameters: self.parameters(), backend: &*self.backend, progress }

@@ -65,6 +65,6 @@ impl FileKind {
     /// Whether a file is a job's result under some kind of key, as far as its header and any
     /// checksum tell.
     pub fn is_result(file: &[u8]) -> bool {
-        KeyKind::find(|rules| rules.is_result(file)).is_some()
+        KeyKind::find(|rules| rules.is_result(file)).is_some() || Self::PackedValues.is_whole(file)
     }
 }

@@ -32,6 +32,12 @@ pub enum Error {
     ValueLength { actual: usize, limit: usize },
     #[error("no proof can be made: {0}")]
     CannotProve(String),
+    #[error(
+        "it was made for {made_for}, not for key {key}; make this key's with `veilhash keygen --batch`"
+    )]
+    ForeignBatchKey { made_for: String, key: KeyId },
+    #[error("the server key is not under this client key's secret")]
+    ForeignServerKey,
     #[error("a key id is 64 hexadecimal digits")]
     BadKeyId,
     #[error("it does not decrypt to clean bits, so it is not a true result under this key")]

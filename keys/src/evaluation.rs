@@ -75,6 +75,10 @@ impl Codec {
         self.parameters
     }
 
+    pub(crate) fn converter(&self) -> &dyn Converter {
+        &*self.converter
+    }
+
     /// About how many bytes of memory it holds.
     pub fn size(&self) -> usize {
         self.converter.size()

@@ -38,6 +38,8 @@ pub enum FileKind {
     /// The results of some rows, packed, in the full form that a later job can read. It stays in
     /// the service.
     FullPackedDigests,
+    /// The results of some rows under a `tfhe-rs` key, packed. It stays in the service.
+    PackedValues,
     /// Encrypted rows, to be submitted as one job.
     Rows,
     /// The native encrypted result of a job that has rows.
@@ -56,16 +58,17 @@ struct Format {
 }
 
 #[rustfmt::skip]
-static FORMATS: [Format; 11] = [
+static FORMATS: [Format; 12] = [
     Format { kind: FileKind::SecretKey, tag: b"secret", version: 1, description: "a secret key" },
     Format { kind: FileKind::EvaluationKey, tag: b"evalky", version: 1, description: "an evaluation key" },
     Format { kind: FileKind::Message, tag: b"messag", version: 2, description: "an encrypted message" },
     Format { kind: FileKind::Digest, tag: b"digest", version: 1, description: "an encrypted digest" },
     Format { kind: FileKind::FullDigest, tag: b"fulldg", version: 1, description: "a digest in a server's own form" },
     Format { kind: FileKind::PreparedKey, tag: b"prepky", version: 1, description: "a key in a server's own form" },
-    Format { kind: FileKind::BatchKey, tag: b"batchk", version: 1, description: "a batch key" },
+    Format { kind: FileKind::BatchKey, tag: b"batchk", version: 2, description: "a batch key" },
     Format { kind: FileKind::PackedDigests, tag: b"packdg", version: 1, description: "packed encrypted digests" },
     Format { kind: FileKind::FullPackedDigests, tag: b"fullpk", version: 1, description: "packed digests in a server's own form" },
+    Format { kind: FileKind::PackedValues, tag: b"packvl", version: 1, description: "tfhe-rs values in a server's own form" },
     Format { kind: FileKind::Rows, tag: b"rowsin", version: 1, description: "encrypted rows" },
     Format { kind: FileKind::RowsResult, tag: b"rowres", version: 1, description: "the encrypted result of rows" },
 ];

@@ -90,9 +90,7 @@ impl FullPackedDigests {
             skipped: 0,
             glwes: Vec::new(),
         };
-        // Each ciphertext's words follow their number.
-        let glwe_bytes = size_of::<u64>() + parameters.glwe_words() * size_of::<u32>();
-        sealed_size(&empty) + wires.div_ceil(parameters.polynomial_size.0) * glwe_bytes
+        sealed_size(&empty) + parameters.packed_bytes(wires)
     }
 
     fn open(file: &[u8]) -> Result<Self, Error> {
@@ -120,7 +118,7 @@ impl OpenedPart for FullPackedDigests {
     }
 
     fn select_packed(&self, _: &Parameters, _: Range<usize>) -> Option<WireList> {
-        let glwes = self.glwes.clone();
+        let glwes = self.glwes.clone().into();
         Some(WireList::Packed { glwes, first: 0, skipped: self.skipped, end: self.wires_per_row })
     }
 }

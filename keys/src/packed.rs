@@ -1,12 +1,25 @@
 //! Wires that stay in the coefficients of GLWE ciphertexts until each is needed.
 
+use std::sync::Arc;
+
 use crate::wire::extract;
 use crate::{Parameters, Wire};
 
 /// A GLWE ciphertext modulo 2³² under the wire key: `k` polynomials of mask, then the body.
 pub type Glwe = Vec<u32>;
 
+/// Packs some wires into ciphertexts, given the index of the wire for each coefficient, or `None`
+/// for a zero.
+pub type Pack<'a> = &'a dyn Fn(&[Option<usize>]) -> Vec<Glwe>;
+
 impl Parameters {
+    /// The bytes that so many packed wires take in a file.
+    pub(crate) fn packed_bytes(&self, wires: usize) -> usize {
+        // Each ciphertext's words follow their number.
+        let glwe_bytes = size_of::<u64>() + self.glwe_words() * size_of::<u32>();
+        wires.div_ceil(self.polynomial_size.0) * glwe_bytes
+    }
+
     /// The words of a [`Glwe`].
     pub fn glwe_words(&self) -> usize {
         self.wire_dimension().0 + self.polynomial_size.0
@@ -20,7 +33,7 @@ pub enum WireList {
     /// Wire `i` is coefficient `i + skipped − first` of the ciphertexts, counted across them.
     Packed {
         /// The ciphertexts.
-        glwes: Vec<Glwe>,
+        glwes: Arc<Vec<Glwe>>,
         /// The index of the list's first wire.
         first: usize,
         /// How many coefficients come before that wire.
@@ -39,7 +52,8 @@ pub enum WireList {
 
 impl WireList {
     /// The wires in all the coefficients of some ciphertexts.
-    pub fn packed(parameters: &Parameters, glwes: Vec<Glwe>) -> Self {
+    pub fn packed(parameters: &Parameters, glwes: impl Into<Arc<Vec<Glwe>>>) -> Self {
+        let glwes = glwes.into();
         let end = glwes.len() * parameters.polynomial_size.0;
         Self::Packed { glwes, first: 0, skipped: 0, end }
     }
@@ -111,7 +125,7 @@ mod tests {
                 vec![(0..2560).map(word).collect(), (2560..5120).map(word).collect()];
             let wires = (3..1024).map(|at| unpack(&parameters, &glwes, at)).collect();
             let loose = WireList::loose(&parameters, wires, 10);
-            let packed = WireList::Packed { glwes, first: 10, skipped: 3, end: 1031 };
+            let packed = WireList::Packed { glwes: glwes.into(), first: 10, skipped: 3, end: 1031 };
             for index in [10, 11, 518, 519, 1030] {
                 let [mut one, mut other] = [(); 2].map(|()| vec![7; 2049]);
                 loose.add_to(&mut one, -3, index);

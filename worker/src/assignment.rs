@@ -9,7 +9,7 @@ use futures::stream;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use veilhash_batch::BatchEvaluator;
-use veilhash_gates::Evaluator;
+use veilhash_gates::{BackendChoice, Evaluator};
 use veilhash_proto::worker as api;
 use veilhash_proto::worker::attend_request::Content as FromWorker;
 use veilhash_runtime::chunks;
@@ -22,7 +22,8 @@ use crate::{batch, gates};
 /// A loaded key, which decides the engine.
 enum Key {
     Gates(Arc<Evaluator>),
-    Batch(Arc<BatchEvaluator>),
+    /// With its companion, if it has one.
+    Batch(Arc<BatchEvaluator>, Option<Arc<Evaluator>>),
 }
 
 /// An assignment that is being worked on. Dropping it stops the work.
@@ -91,8 +92,12 @@ async fn perform(
     let first = assignment.tasks.first().context("the assignment is empty")?;
     let ticket = first.ticket.clone();
     let key = match assignment.arithmetic == veilhash_batch::ARITHMETIC {
-        true => Key::Batch(batch_key(&executor, &mut link, assignment.key, ticket).await?),
-        false => Key::Gates(gate_key(&executor, &mut link, assignment.key, ticket).await?),
+        true => batch_keys(&executor, &mut link, assignment.key, ticket).await?,
+        false => {
+            let request = api::FetchKeyRequest { ticket, companion: false };
+            let backend = executor.backend.clone();
+            Key::Gates(gate_key(&executor, &mut link, assignment.key, request, backend).await?)
+        }
     };
     // A task without stages only asks the worker to load the key.
     if first.stages.is_none() {
@@ -113,13 +118,14 @@ async fn perform(
     let started = Instant::now();
     let speed = match key {
         Key::Gates(_) => &executor.gates_speed,
-        Key::Batch(_) => &executor.batch_speed,
+        Key::Batch(..) => &executor.batch_speed,
     };
     let measured = Arc::clone(&meter);
     let compute = move |executor: &Executor| match key {
         Key::Gates(key) => gates::compute(&executor.circuits, &key, &mut inputs, &measured),
-        Key::Batch(key) => {
-            inputs.iter().map(|input| batch::compute(&key, input, &measured)).collect()
+        Key::Batch(key, gates) => {
+            let compute = |input| batch::compute(&key, gates.as_deref(), input, &measured);
+            inputs.iter().map(compute).collect()
         }
     };
     let outputs = executor.compute(compute).await?;
@@ -142,19 +148,38 @@ async fn gate_key(
     executor: &Arc<Executor>,
     link: &mut Link,
     handle: String,
-    ticket: Option<api::Ticket>,
+    request: api::FetchKeyRequest,
+    backend: BackendChoice,
 ) -> Result<Arc<Evaluator>> {
     if let Some(key) = executor.keys.gates.get(&handle) {
         return Ok(key);
     }
-    let file = fetch_key(link, ticket).await?;
+    let file = fetch_key(link, request).await?;
     let load = move |executor: &Executor| {
-        let key = Evaluator::load(&file, executor.options.catalogue, &executor.backend)
+        let key = Evaluator::load(&file, executor.options.catalogue, &backend)
             .context("cannot load the key")?;
         let size = key.size() as u64;
         Ok(executor.keys.insert_gate_key(handle, key, size))
     };
     executor.compute(load).await
+}
+
+/// The batch key with this handle, and the evaluation key that the handle may name too.
+async fn batch_keys(
+    executor: &Arc<Executor>,
+    link: &mut Link,
+    handle: String,
+    ticket: Option<api::Ticket>,
+) -> Result<Key> {
+    let key = batch_key(executor, link, handle.clone(), ticket.clone()).await?;
+    let Some((_, companion)) = handle.split_once(' ') else { return Ok(Key::Batch(key, None)) };
+    // The batch engine's bytes must not depend on the back end that unpacks its parts.
+    let (companion, backend) = match &executor.backend {
+        BackendChoice::Reference => (format!("{companion} on the CPU"), BackendChoice::cpu()),
+        backend => (companion.to_owned(), backend.clone()),
+    };
+    let request = api::FetchKeyRequest { ticket, companion: true };
+    Ok(Key::Batch(key, Some(gate_key(executor, link, companion, request, backend).await?)))
 }
 
 /// As [`gate_key`], for a batch key.
@@ -173,7 +198,7 @@ async fn batch_key(
         return Ok(key);
     }
     executor.keys.make_room_for_batch_key();
-    let file = fetch_key(link, ticket).await?;
+    let file = fetch_key(link, api::FetchKeyRequest { ticket, companion: false }).await?;
     let load = move |executor: &Executor| {
         let key = BatchEvaluator::load(&file, executor.options.catalogue)
             .context("cannot load the batch key")?;
@@ -182,8 +207,8 @@ async fn batch_key(
     executor.compute(load).await
 }
 
-async fn fetch_key(link: &mut Link, ticket: Option<api::Ticket>) -> Result<Vec<u8>> {
-    let mut stream = link.client.fetch_key(api::FetchKeyRequest { ticket }).await?.into_inner();
+async fn fetch_key(link: &mut Link, request: api::FetchKeyRequest) -> Result<Vec<u8>> {
+    let mut stream = link.client.fetch_key(request).await?.into_inner();
     let mut file = Vec::new();
     while let Some(message) = stream.message().await? {
         file.extend_from_slice(&message.chunk);

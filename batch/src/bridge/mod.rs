@@ -62,14 +62,14 @@ impl Bridge {
         let spread = self.spread();
         // Few rows leave gaps in each GLWE ciphertext. So one is packed for `sharing` of them, with
         // the others' wires in the gaps, and a monomial moves each one's wires to their places.
-        let places = layout.cells().map(|cell| layout.locate(cell).1 / spread);
+        let located: Vec<_> = layout.cells().map(|cell| layout.locate(cell)).collect();
+        let places = located.iter().map(|(_, coefficient)| coefficient / spread);
         let sharing = 1 << places.fold(spread, |all, place| all | place).trailing_zeros();
 
         let zero = Sum::default();
         let wires_per_ciphertext = size * spread / sharing;
         let mut wires = vec![&zero; layout.ciphertexts() * wires_per_ciphertext];
-        for cell in layout.cells() {
-            let (ciphertext, coefficient) = layout.locate(cell);
+        for (cell, (ciphertext, coefficient)) in layout.cells().zip(located) {
             let (place, glwe) = (coefficient / spread, coefficient % spread);
             let at = glwe / sharing * size + place + glwe % sharing;
             wires[ciphertext * wires_per_ciphertext + at] = wire(cell).unwrap_or(&zero);

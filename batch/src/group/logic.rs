@@ -23,15 +23,18 @@ impl BatchEvaluator {
     /// Sixteen times a block is its low bit. A bootstrap returns that at scale 1/4, and taking it
     /// from eight times the block leaves the high bit.
     pub(super) fn split_blocks(&self, blocks: &[&Sum]) -> Vec<[Sum; 2]> {
-        let inputs: Vec<[Sum; 1]> = blocks.iter().map(|&block| [16 * block]).collect();
-        let lows = self.apply(&inputs, Torus::one_over(4), |low| low);
-        let split = |(&block, [low]): (&&Sum, &[Sum; 1])| [2 * low, 8 * block + &(-1 * low)];
+        // Blocks go in pairs, here and below, to fill the imaginary halves of the slots too.
+        let pairs = blocks.as_chunks::<2>().0;
+        let inputs: Vec<_> = pairs.iter().map(|pair| pair.map(|block| 16 * block)).collect();
+        let lows = self.apply(&inputs, Torus::one_over(4), |lows| lows).into_flattened();
+        let split = |(&block, low): (&&Sum, &Sum)| [2 * low, 8 * block + &(-1 * low)];
         blocks.iter().zip(&lows).map(split).collect()
     }
 
-    /// A `tfhe-rs` block from each low and high bit.
-    pub(super) fn join_blocks(&self, bits: &[[Sum; 2]]) -> Vec<Sum> {
-        let join = |[low, high]: [Ciphertext; 2]| [low.plus(&high).plus(&high)];
+    /// Two `tfhe-rs` blocks from each four bits, the lowest first.
+    pub(super) fn join_blocks(&self, bits: &[[Sum; 4]]) -> Vec<Sum> {
+        let block = |low: &Ciphertext, high: &Ciphertext| low.plus(high).plus(high);
+        let join = |[a, b, c, d]: [Ciphertext; 4]| [block(&a, &b), block(&c, &d)];
         self.apply(bits, Encoding::Blocks.scale(), join).into_flattened()
     }
 

@@ -13,9 +13,12 @@ use super::Run;
 use crate::Error;
 use crate::sum::Sum;
 
+/// About how many `tfhe-rs` blocks a thread reads before it packs them.
+const LOOSE_BLOCKS: usize = 2048;
+
 /// One hash's block, before its bytes are turned into bits.
-struct Block {
-    bytes: Vec<Byte>,
+struct Block<'a> {
+    bytes: &'a [Byte],
     /// What it reads of each encrypted part, by the part's place.
     spans: BTreeMap<usize, Span>,
 }
@@ -31,8 +34,7 @@ impl Run<'_> {
     /// The bits of each hash's block. A hash that has absorbed all its blocks has none.
     pub(super) fn blocks(&self, permutation: &Permutation) -> Result<Vec<Vec<Sum>>, Error> {
         let hashes = &self.plan.schedule().hashes[permutation.hashes.clone()];
-        let read = |hash| self.read_block(hash, permutation.number);
-        let mut blocks: Vec<Block> = hashes.par_iter().map(read).collect::<Result<_, _>>()?;
+        let mut blocks = self.read_blocks(hashes, permutation.number)?;
         self.to_parities(blocks.iter_mut().flat_map(|block| block.spans.values_mut()).collect());
 
         let kept = self.kept_list();
@@ -46,11 +48,37 @@ impl Run<'_> {
         Ok(bits)
     }
 
-    fn read_block(&self, hash: &Hash, number: usize) -> Result<Block, Error> {
-        let (rate, message) = padded(self.plan.rows()[hash.row].hashes().swap_remove(hash.index));
-        let bytes = message.chunks(rate).nth(number).unwrap_or_default().to_vec();
+    /// Reads block `number` of each hash. `tfhe-rs` blocks are packed a few hashes at a time, as a
+    /// group's may take a gigabyte while they are loose.
+    fn read_blocks(&self, hashes: &[Hash], number: usize) -> Result<Vec<Block<'_>>, Error> {
+        let bytes = hashes.iter().filter_map(|hash| Some(hash.blocks.get(number)?.part_bytes));
+        let most_blocks = bytes.max().unwrap_or(0) * Encoding::Blocks.wires_per_byte();
+        let read = |hashes: &[Hash]| {
+            let blocks = hashes.par_iter().map(|hash| self.read_block(hash, number));
+            let mut blocks: Vec<Block> = blocks.collect::<Result<_, _>>()?;
+            let spans = blocks.iter_mut().flat_map(|block| block.spans.values_mut());
+            let of_blocks = spans.filter(|span| span.encoding == Encoding::Blocks);
+            self.pack_in_place(of_blocks.flat_map(|span| &mut span.wires).collect());
+            Ok(blocks)
+        };
+        let chunks = hashes.par_chunks((LOOSE_BLOCKS / most_blocks.max(1)).max(1)).map(read);
+        Ok(chunks.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten().collect())
+    }
+
+    fn pack_in_place(&self, wires: Vec<&mut Sum>) {
+        let glwes = self.evaluator.bridge.pack(&Vec::from_iter(wires.iter().map(|wire| &**wire)));
+        let list = Arc::new(WireList::packed(self.evaluator.parameters, glwes));
+        wires.into_iter().enumerate().for_each(|(at, wire)| *wire = Sum::wire(&list, at));
+    }
+
+    fn read_block(&self, hash: &Hash, number: usize) -> Result<Block<'_>, Error> {
+        let messages = self.messages[hash.row].get_or_init(|| {
+            let hashes = self.plan.rows()[hash.row].hashes();
+            hashes.into_iter().map(|hashing| padded(hashing).1).collect()
+        });
+        let bytes = messages[hash.index].chunks(hash.rate).nth(number).unwrap_or_default();
         let mut spans: BTreeMap<usize, Span> = BTreeMap::new();
-        for &byte in &bytes {
+        for &byte in bytes {
             let (Byte::Secret(byte) | Byte::SignOf(byte)) = byte else { continue };
             let SecretByte { part, index, encoding } = byte;
             let empty = Span { bytes: index..index, encoding, wires: Vec::new() };
@@ -62,9 +90,8 @@ impl Run<'_> {
             let indices = per_byte * span.bytes.start..per_byte * span.bytes.end;
             let missing = Error::MissingPart { row: hash.row + 1, part: place + 1 };
             let file = self.parts.get(&(hash.row, place)).ok_or(missing)?;
-            let key = self.evaluator.key;
-            let list =
-                Arc::new(self.plan.read_part(key, (hash.row, place), file, indices.clone())?);
+            let list = self.codec.read_part(self.plan, (hash.row, place), file, indices.clone())?;
+            let list = Arc::new(list);
             span.wires = indices.map(|index| Sum::wire(&list, index)).collect();
         }
         Ok(Block { bytes, spans })

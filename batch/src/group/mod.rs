@@ -4,32 +4,38 @@ mod logic;
 mod message;
 mod state;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use veilhash_circuit::keccak::LANE_BITS;
-use veilhash_circuit::{Encoding, Torus};
+use veilhash_circuit::{Byte, Encoding, Torus};
 use veilhash_keys::GroupPlan;
 use veilhash_keys::batch::{Cell, LANES};
+use veilhash_keys::evaluation::ResultFiles;
 use veilhash_keys::group::{Permutation, Step};
 use veilhash_keys::packed::{Glwe, WireList};
 
 use crate::ckks::Ciphertext;
 use crate::sum::Sum;
-use crate::{BatchEvaluator, Error, Parts, keccak};
+use crate::{BatchEvaluator, Error, GroupCodec, Parts, keccak};
 
 /// A group between two stages.
 pub(crate) struct Run<'a> {
     evaluator: &'a BatchEvaluator,
     plan: &'a GroupPlan,
+    codec: &'a dyn GroupCodec,
     parts: &'a Parts,
+    /// For each row, the padded message of each of its hashes, once a block of it has been read.
+    messages: Vec<OnceLock<Vec<Vec<Byte>>>>,
     /// Keccak's states, packed at level 0. Empty before a hash's first permutation.
     states: Vec<Ciphertext>,
     /// The bits that have been squeezed so far.
-    kept: Vec<Glwe>,
+    kept: Arc<Vec<Glwe>>,
+    /// The wires of the rows' results, one row after another, once the last step has run.
+    results: Vec<Sum>,
 }
 
 impl Run<'_> {
-    /// Runs one step. After the last, [`Self::results`] has the rows' results.
+    /// Runs one step. After the last, [`Self::files`] has the rows' results.
     pub fn step(&mut self, step: Step) -> Result<(), Error> {
         let permutations = &self.plan.schedule().permutations;
         match step {
@@ -41,9 +47,17 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// The wires of the rows' results, one row after another.
-    pub fn results(self) -> Vec<Glwe> {
-        self.kept
+    /// The group's files.
+    pub fn files(self) -> Result<ResultFiles, Error> {
+        let bridge = &self.evaluator.bridge;
+        let glwes = match self.plan.keeps_results() {
+            true => self.kept.to_vec(),
+            false => bridge.pack(&Vec::from_iter(&self.results)),
+        };
+        let zero = Sum::default();
+        let wire = |index: &Option<usize>| index.map_or(&zero, |index| &self.results[index]);
+        let pack = |order: &[Option<usize>]| bridge.pack(&Vec::from_iter(order.iter().map(wire)));
+        self.codec.write_results(self.plan, glwes, &pack)
     }
 
     /// Absorbs a block, and runs round 0 and the linear steps of round 1.
@@ -100,14 +114,11 @@ impl Run<'_> {
             (8 * bytes.start..8 * bytes.end).map(move |bit| Cell::of_bit(bit, row))
         });
         let bits: Vec<Sum> = cells.map(|cell| wires.get(cell)).collect();
-        self.kept.extend(bridge.pack(&bits.iter().collect::<Vec<_>>()));
+        Arc::make_mut(&mut self.kept).extend(bridge.pack(&bits.iter().collect::<Vec<_>>()));
     }
 
-    /// Replaces the kept bits with the rows' results.
+    /// Turns the kept bits into the rows' results.
     fn finish(&mut self) {
-        if self.plan.keeps_results() {
-            return;
-        }
         let evaluator = self.evaluator;
         let request = &self.plan.rows()[0];
         let kept = self.kept_list();
@@ -116,7 +127,7 @@ impl Run<'_> {
             let bytes = hash.wanted.clone().map(|byte| hash.kept_bit(byte));
             bytes.flat_map(|low| low..low + 8).map(|bit| Sum::wire(&kept, bit))
         });
-        let wires: Vec<Sum> = match (&request.equals, request.output) {
+        self.results = match (&request.equals, request.output) {
             (Some(expected), output) => {
                 let agrees = |(at, bit): (usize, Sum)| {
                     bit + &Sum::parity(expected[at / 8] >> (at % 8) & 1 == 0)
@@ -129,10 +140,9 @@ impl Run<'_> {
             }
             (None, _) => digests.flatten().collect(),
         };
-        self.kept = evaluator.bridge.pack(&wires.iter().collect::<Vec<_>>());
     }
 
     fn kept_list(&self) -> Arc<WireList> {
-        Arc::new(WireList::packed(self.evaluator.parameters, self.kept.clone()))
+        Arc::new(WireList::packed(self.evaluator.parameters, Arc::clone(&self.kept)))
     }
 }

@@ -1,18 +1,21 @@
 //! A group's state between two stages, as little-endian words: the coefficients of its ciphertexts
 //! at level 0, and then its GLWE ciphertexts of squeezed bits.
 
+use std::sync::{Arc, OnceLock};
+
 use veilhash_keys::GroupPlan;
 use veilhash_ring::Poly;
 
 use super::Run;
 use crate::ckks::Ciphertext;
-use crate::{BatchEvaluator, Error, Parts};
+use crate::{BatchEvaluator, Error, GroupCodec, Parts};
 
 impl<'a> Run<'a> {
     /// A group whose first `done` stages have left `state`.
     pub fn resume(
         evaluator: &'a BatchEvaluator,
         plan: &'a GroupPlan,
+        codec: &'a dyn GroupCodec,
         parts: &'a Parts,
         done: usize,
         state: &[u8],
@@ -38,7 +41,9 @@ impl<'a> Run<'a> {
         let kept = (kept.chunks(evaluator.parameters.glwe_words()))
             .map(|words| words.iter().copied().map(u32::from_le_bytes).collect())
             .collect();
-        Ok(Self { evaluator, plan, parts, states, kept })
+        let messages = plan.rows().iter().map(|_| OnceLock::new()).collect();
+        let kept = Arc::new(kept);
+        Ok(Self { evaluator, plan, codec, parts, messages, states, kept, results: Vec::new() })
     }
 
     /// The state that [`Self::resume`] takes.

@@ -54,7 +54,10 @@ fn encrypt(rows: &[Row]) -> Parts {
 
 fn run(plan: &GroupPlan, parts: &Parts) -> ResultFiles {
     let go_on = |_| ControlFlow::Continue(());
-    match ENGINE.advance(plan, 0..plan.stages().len(), &[], parts, &go_on).unwrap() {
+    match ENGINE
+        .advance(plan, &ENGINE.native_codec(), 0..plan.stages().len(), &[], parts, &go_on)
+        .unwrap()
+    {
         Advanced::Finished(files) => files,
         Advanced::State(_) => panic!("the last stage gives files"),
     }
@@ -193,8 +196,11 @@ fn stages_give_the_same_bytes_one_by_one_on_one_thread() {
         let Advanced::State(state) = advanced else { panic!("only the last stage finishes") };
         let read: Parts = stage.parts.iter().map(|part| (*part, parts[part].clone())).collect();
         let go_on = |_| ControlFlow::Continue(());
-        advanced =
-            pool.install(|| ENGINE.advance(&plan, at..at + 1, &state, &read, &go_on)).unwrap();
+        advanced = pool
+            .install(|| {
+                ENGINE.advance(&plan, &ENGINE.native_codec(), at..at + 1, &state, &read, &go_on)
+            })
+            .unwrap();
     }
     assert!(advanced == Advanced::Finished(check_with(&rows, &parts)));
 }
@@ -204,7 +210,11 @@ fn a_missing_part_a_wrong_state_and_cancelling_are_errors() {
     let rows = [plain_row(Algorithm::Keccak256, 1)];
     let plan = plan(&rows);
     let advance = |stages, state: &[u8], parts: &Parts| {
-        ENGINE.advance(&plan, stages, state, parts, &|_| ControlFlow::Break(())).unwrap_err()
+        ENGINE
+            .advance(&plan, &ENGINE.native_codec(), stages, state, parts, &|_| {
+                ControlFlow::Break(())
+            })
+            .unwrap_err()
     };
     assert_eq!(advance(0..1, &[], &Parts::new()), Error::MissingPart { row: 1, part: 1 });
     assert!(advance(1..2, &[0; 8], &Parts::new()).to_string().contains("state has size 8"));

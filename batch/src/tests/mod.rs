@@ -1,5 +1,6 @@
 //! Tests of the whole engine.
 
+mod blocks;
 mod bridge;
 mod fixture;
 mod groups;

@@ -9,7 +9,7 @@ use veilhash_keys::{Catalogue, GroupPlan, KeyId, Parameters};
 use veilhash_ring::InstructionSet;
 
 use super::TOY;
-use crate::{ARITHMETIC, Advanced, BatchEvaluator, Parts};
+use crate::{ARITHMETIC, Advanced, BatchEvaluator, NativeCodec, Parts};
 
 const KEY: KeyId = KeyId([7; 32]);
 
@@ -53,7 +53,14 @@ fn hashes(parameters: &'static Parameters, chain: &'static Chain) -> [String; 2]
     let plan = GroupPlan::new(&[request.clone(), request], parameters).unwrap();
     let parts: Parts = (0..4).map(|at| ((at / 2, at % 2), message(at as u128))).collect();
     let go_on = |_| ControlFlow::Continue(());
-    let advanced = engine.unwrap().advance(&plan, 0..plan.stages().len(), &[], &parts, &go_on);
+    let advanced = engine.unwrap().advance(
+        &plan,
+        &NativeCodec(KEY),
+        0..plan.stages().len(),
+        &[],
+        &parts,
+        &go_on,
+    );
     let Ok(Advanced::Finished(files)) = advanced else { panic!("the group has no result") };
     [file, [files.result, files.full_digest].concat()]
         .map(|bytes| blake3::hash(&bytes).to_hex()[..16].to_owned())

@@ -28,7 +28,7 @@ pub(super) async fn hash(
     let parameters = environment.default_parameters();
     let (rows, request) = work.check(digest, parameters)?;
     if options.job.engine.engine == Engine::Batch {
-        GroupPlan::check(&request, parameters)?;
+        GroupPlan::check(&request)?;
     }
     if options.simulate {
         return simulate(&work, digest, options.json);

@@ -39,7 +39,7 @@ pub(super) fn plan(arguments: PlanArguments, environment: &Environment) -> Resul
     let parameters = environment.parameters(parameters.as_deref())?;
     let (rows, first) = work.check(&digest, parameters)?;
     let engine = match engine.engine {
-        Engine::Batch => GroupPlan::check(&first, parameters).map(|()| EngineKind::Batch)?,
+        Engine::Batch => GroupPlan::check(&first).map(|()| EngineKind::Batch)?,
         Engine::Auto if has_batch_key(environment)? => {
             Work::faster_engine(rows, &first, parameters)
         }
@@ -125,7 +125,7 @@ impl Planner {
         let mut room = GroupRoom::default();
         // Each row, with whether it starts a new group.
         let mut rows = rows
-            .map(|row| row.map(|row| (room.overflows(rows_per_group, &row, 0), row)))
+            .map(|row| row.map(|row| (room.overflows(rows_per_group, &row, 0, 0), row)))
             .peekable();
         let groups = std::iter::from_fn(|| {
             let first = rows.next()?;

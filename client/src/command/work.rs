@@ -48,7 +48,7 @@ impl Work {
     pub fn faster_engine(rows: u64, first: &Request, parameters: &Parameters) -> EngineKind {
         match rows {
             ..=1 => EngineKind::faster_for(first, parameters),
-            _ if GroupPlan::check(first, parameters).is_ok() => EngineKind::Batch,
+            _ if GroupPlan::check(first).is_ok() => EngineKind::Batch,
             _ => EngineKind::Gates,
         }
     }

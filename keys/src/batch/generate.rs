@@ -10,12 +10,15 @@ use super::{BatchKeyInfo, BatchSecrets, Decomposition, KeyName, RowShape};
 use crate::KeyId;
 
 impl BatchSecrets {
-    /// The file of the batch key, as an addition to the key with that id.
+    /// The file of the batch key, as an addition to the native key with that id.
     pub fn file(&self, key: KeyId) -> Vec<u8> {
+        self.file_with(&BatchKeyInfo::native(key, self.parameters))
+    }
+
+    pub(super) fn file_with(&self, info: &BatchKeyInfo) -> Vec<u8> {
         let mut seed = [0; 32];
         Stream::new(&self.entropy, "seed", &[]).fill(&mut seed);
         let keys = KeyName::all(self.parameters, self.chain);
-        let info = BatchKeyInfo { key, parameters: self.parameters.name.to_owned() };
         info.seal(&seed, keys.iter().map(|(_, shape)| shape.bytes()).sum(), |mut bytes| {
             let writers = keys.iter().enumerate().map(|(index, (name, shape))| {
                 let bytes = bytes.split_off_mut(..shape.bytes()).expect("the sizes add up");

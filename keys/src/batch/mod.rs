@@ -30,6 +30,7 @@ pub use chain::Chain;
 pub use decomposition::Decomposition;
 pub use diagonals::Diagonals;
 pub use encoding::Encoder;
+pub(crate) use file::Ties;
 pub use file::{BatchKey, BatchKeyInfo};
 pub use haversine::{DOUBLINGS, Haversine};
 pub use inventory::{KeyName, RowShape};

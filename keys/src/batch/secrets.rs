@@ -3,9 +3,9 @@
 use veilhash_ring::Poly;
 use zeroize::Zeroizing;
 
-use super::Chain;
 use super::random::{Coefficients, Stream, draw_capped};
-use crate::{KeyId, Parameters};
+use super::{BatchKeyInfo, Chain};
+use crate::Parameters;
 
 /// Everything that decides a batch key's bytes.
 pub struct BatchSecrets {
@@ -25,10 +25,14 @@ pub struct BatchSecrets {
 
 impl BatchSecrets {
     /// Makes the file of a batch key, from secrets that the system's randomness gives, and wipes them.
-    pub fn generate_file(parameters: &'static Parameters, key: KeyId, wire_key: &[u64]) -> Vec<u8> {
+    pub(crate) fn generate_file(
+        parameters: &'static Parameters,
+        info: &BatchKeyInfo,
+        wire_key: &[u64],
+    ) -> Vec<u8> {
         let mut entropy = Zeroizing::new([0; 32]);
         getrandom::fill(&mut *entropy).expect("the system gives no randomness");
-        let file = Self::from_entropy(parameters, wire_key, &entropy).file(key);
+        let file = Self::from_entropy(parameters, wire_key, &entropy).file_with(info);
         veilhash_ring::wipe_spare_limbs();
         file
     }

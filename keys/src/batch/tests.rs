@@ -50,7 +50,7 @@ fn every_shipped_set_has_a_key_within_its_limits() {
 
 #[test]
 fn the_header_names_the_key_and_the_size_is_known() {
-    let expected = BatchKeyInfo { key: KEY, parameters: "fast".to_owned() };
+    let expected = BatchKeyInfo::native(KEY, &CATALOGUE.0[0]);
     assert_eq!(BatchKeyInfo::of_header(&FILE[..HEADER_LENGTH]), Ok(expected));
     assert_eq!(BatchKeyInfo::of_header(&FILE[..30]), Err(Error::Damaged));
     assert_eq!(FILE.len() as u64, BatchKeyInfo::file_bytes(&CATALOGUE.0[0]));
@@ -61,7 +61,13 @@ fn the_entropy_alone_decides_the_bytes() {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
     assert!(pool.install(seeded_file) == *FILE);
     assert_eq!(&blake3::hash(&FILE).to_hex()[..16], "0d59346c51ddee30");
-    let fresh = || BatchSecrets::generate_file(&CATALOGUE.0[0], KEY, &WIRE_KEY);
+    let fresh = || {
+        BatchSecrets::generate_file(
+            &CATALOGUE.0[0],
+            &BatchKeyInfo::native(KEY, &CATALOGUE.0[0]),
+            &WIRE_KEY,
+        )
+    };
     assert!(fresh() != fresh());
 }
 

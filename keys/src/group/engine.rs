@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use veilhash_circuit::keccak::{LANE_BITS, ROUNDS};
 use veilhash_circuit::{Algorithm, Request};
 
-use super::stages::GATES_PER_LONE_PERMUTATION;
+use super::stages::stages;
 use super::{GroupPlan, Schedule};
 use crate::Parameters;
 use crate::batch::LANES;
@@ -34,8 +34,6 @@ pub enum NotForBatch {
     Algorithm(Algorithm),
     #[error("a comparison that hashes nothing runs on gates alone")]
     Comparison,
-    #[error("the batch engine takes only native keys; use gates")]
-    Key,
     #[error(transparent)]
     Noise(#[from] TooNoisy),
 }
@@ -51,16 +49,18 @@ impl EngineKind {
     /// That is the batch engine, unless it cannot run the request or most of the message's blocks
     /// come before its first secret. Gates pay nothing for those.
     pub fn faster_for(request: &Request, parameters: &Parameters) -> Self {
-        if request.check().is_err() || GroupPlan::check(request, parameters).is_err() {
+        if request.check().is_err() || GroupPlan::check(request).is_err() {
             return Self::Gates;
         }
-        let schedule = Schedule::new(std::slice::from_ref(request), parameters);
+        let rows = std::slice::from_ref(request);
+        let schedule = Schedule::new(rows, parameters);
         let secret_permutations = schedule.hashes.iter().map(|hash| {
             let first_secret = hash.blocks.iter().position(|block| block.lanes != 0);
             first_secret.map_or(0, |first| hash.permutations() - first) as u64
         });
         let on_gates = secret_permutations.sum::<u64>() * GATES_PER_PERMUTATION;
-        let on_batch = schedule.permutations.len() as u64 * GATES_PER_LONE_PERMUTATION;
+        let on_batch =
+            stages(&schedule, rows, parameters).iter().map(|stage| stage.gates).sum::<u64>();
         if on_batch < on_gates { Self::Batch } else { Self::Gates }
     }
 

@@ -11,7 +11,7 @@ pub use schedule::{Block, Hash, Permutation, Schedule, padded};
 pub use stages::{GroupStage, Step};
 use veilhash_circuit::{Encoding, Request};
 
-use crate::batch::noise::LOG2_SLOT_FAILURE;
+use crate::batch::noise::{ErrorBound, LOG2_SLOT_FAILURE};
 use crate::file::encoding;
 use crate::{Parameters, PlanError};
 
@@ -28,15 +28,15 @@ pub struct GroupPlan {
     rows: Vec<Request>,
     schedule: Schedule,
     stages: Vec<GroupStage>,
+    result_error: ErrorBound,
 }
 
 impl GroupPlan {
     /// Refuses a request of a sort that the batch engine does not run.
-    pub fn check(request: &Request, parameters: &Parameters) -> Result<(), NotForBatch> {
+    pub fn check(request: &Request) -> Result<(), NotForBatch> {
         match request.algorithm.sponge() {
             _ if request.is_comparison() => Err(NotForBatch::Comparison),
             None => Err(NotForBatch::Algorithm(request.algorithm)),
-            Some(_) if !parameters.is_native() => Err(NotForBatch::Key),
             Some(_) => Ok(()),
         }
     }
@@ -49,14 +49,15 @@ impl GroupPlan {
         let first = &rows[0];
         for row in rows {
             row.check()?;
-            Self::check(row, parameters)?;
+            Self::check(row)?;
             let form = |row: &Request| (row.wanted().len(), row.output);
             assert!(form(row) == form(first) && row.equals == first.equals);
         }
         let mut schedule = Schedule::new(rows, parameters);
-        noise::account(&mut schedule, first, parameters).map_err(NotForBatch::from)?;
+        let result_error =
+            noise::account(&mut schedule, first, parameters).map_err(NotForBatch::from)?;
         let stages = stages::stages(&schedule, rows, parameters);
-        Ok(Self { parameters, rows: rows.to_vec(), schedule, stages })
+        Ok(Self { parameters, rows: rows.to_vec(), schedule, stages, result_error })
     }
 
     /// The parameter set that it was made for.
@@ -85,6 +86,11 @@ impl GroupPlan {
         let slots = bootstraps * self.parameters.batch.slots() as u64;
         // Each of a bootstrap's slots may also have come from a wire, and may leave as one.
         LOG2_SLOT_FAILURE + libm::log2((3 * slots + self.result_wires() as u64) as f64)
+    }
+
+    /// The bound on the error of each wire of the results.
+    pub fn result_error(&self) -> ErrorBound {
+        self.result_error
     }
 
     /// Whether the squeezed bits, as they are kept, are the rows' results already.

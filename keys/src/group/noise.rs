@@ -18,12 +18,12 @@ struct Accounting {
 }
 
 /// Checks that every bootstrap can take its input, and that the results are as clean as gates'.
-/// Marks the permutations whose input must be refreshed for that.
+/// Marks the permutations whose input must be refreshed for that, and gives the results' error.
 pub(super) fn account(
     schedule: &mut Schedule,
     request: &Request,
     parameters: &Parameters,
-) -> Result<(), TooNoisy> {
+) -> Result<ErrorBound, TooNoisy> {
     let accounting = Accounting::new(parameters);
     let Accounting { engine, packing, entry, exit, .. } = accounting;
     let mut kept = ErrorBound::ZERO;
@@ -62,8 +62,9 @@ pub(super) fn account(
         Encoding::Blocks => accounting.wires.low_noise_rotation,
         _ => accounting.wires.parity,
     });
-    let (actual, allowed) = ((result + packing).largest(), allowed.largest());
-    if actual <= allowed { Ok(()) } else { Err(TooNoisy { actual, allowed }) }
+    let result = result + packing;
+    let (actual, allowed) = (result.largest(), allowed.largest());
+    if actual <= allowed { Ok(result) } else { Err(TooNoisy { actual, allowed }) }
 }
 
 impl Accounting {
@@ -86,7 +87,8 @@ impl Accounting {
             Encoding::Bits => ErrorBound::of_variance(self.wires.bit) * 4.0,
             Encoding::Parities => ErrorBound::of_variance(self.wires.parity),
             Encoding::Blocks => {
-                let block = ErrorBound::of_variance(self.wires.block);
+                // Blocks are packed as they are read.
+                let block = ErrorBound::of_variance(self.wires.block + self.packing.variance());
                 let low = self.logic(block * 16.0, Torus::one_over(4))?;
                 (low * 2.0).max(block * 8.0 + low)
             }

@@ -16,10 +16,6 @@ const GATES_PER_BOOTSTRAP: u64 = 100;
 /// So do the rounds of a stage, and whatever else does not grow with the rows.
 const GATES_PER_STAGE: u64 = 220;
 
-/// About what a permutation of one row takes, in gates.
-pub(super) const GATES_PER_LONE_PERMUTATION: u64 =
-    (ROUNDS as u64 / 2 + 1) * (GATES_PER_STAGE + GATES_PER_BOOTSTRAP);
-
 /// A piece of a group's work, after which its state can be saved.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct GroupStage {
@@ -93,7 +89,7 @@ pub(super) fn stages(
     let bits = 8 * rows[0].wanted().len();
     let bootstraps = match (&rows[0].equals, rows[0].output) {
         (Some(_), _) => tree_bootstraps(parameters, FAN_IN, bits, rows.len()),
-        (None, Encoding::Blocks) => logic_bootstraps(parameters, 2, rows.len() * bits / 2),
+        (None, Encoding::Blocks) => logic_bootstraps(parameters, 4, rows.len() * bits / 4),
         (None, _) => 0,
     };
     stages.push(stage(Step::Finish, bootstraps, 0, 0));
@@ -122,7 +118,7 @@ fn reading_bootstraps(
         .map(|block| block.part_bytes)
         .sum();
     let pairs = hashes.iter().filter(|hash| hash.sorted && permutation.number == 0).count();
-    logic_bootstraps(parameters, 1, bytes_in_blocks * Encoding::Blocks.wires_per_byte())
+    logic_bootstraps(parameters, 2, bytes_in_blocks * Encoding::Blocks.wires_per_byte() / 2)
         + tree_bootstraps(parameters, 2 * FAN_IN, SORTED_BITS / 2, pairs)
         + logic_bootstraps(parameters, 2, pairs * SORTED_BITS / 2)
 }

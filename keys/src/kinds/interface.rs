@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tfhe::integer::compression_keys::CompressionKey;
 use veilhash_circuit::{Encoding, Request};
 
 use crate::gate_keys::{GateKeys, Lookup, RotationKey};
@@ -130,6 +131,11 @@ pub(crate) trait Converter: Send + Sync {
         _seed: [u8; 32],
     ) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// The key that makes `tfhe-rs` compressed lists, if there is one.
+    fn compression(&self) -> Option<&CompressionKey> {
+        None
     }
 
     /// Whether [`Self::write`] takes keyswitched packs of the output wires, instead of the wires.

@@ -8,10 +8,10 @@ mod tfhe_rs;
 pub(crate) use interface::{Converter, KindRules, OpenedKey, OpenedPart, OpenedResult, PartWires};
 pub(crate) use native::PackedDigests;
 pub use native::{Plaintext, SecretKey};
-pub(crate) use tfhe_rs::ListJoiner;
-pub use tfhe_rs::TfheValues;
 pub use tfhe_rs::prepare_key;
 pub use tfhe_rs::{ClientKey, Crs, PublicKey, PublishedKeys, join_halves};
+pub(crate) use tfhe_rs::{ListJoiner, PackedValues, ValueForm, list_of_rows};
+pub use tfhe_rs::{TfheValues, tfhe_batch_key};
 use veilhash_circuit::Encoding;
 
 use crate::KeyKind;

@@ -1,16 +1,20 @@
 //! Checks an uploaded batch key. It is too large to hold, so it is only ever streamed.
 
+use bytes::Bytes;
 use futures::TryStreamExt;
-use veilhash_keys::{BatchKeyInfo, HEADER_LENGTH, KeyId, Parameters};
+use veilhash_keys::{BatchKeyInfo, HEADER_LENGTH, KeyId, KeyInfo, Parameters};
 
 use super::upload::{check_id, length};
 use super::{Call, Refusal, convert};
-use crate::store::{Blob, Holder, KeyRecord};
+use crate::store::{Blob, Holder, KeyRecord, Role};
 
 /// What the batch key of one key must look like.
 pub(super) struct ExpectedBatchKey {
     pub of: KeyId,
+    key: KeyInfo,
     parameters: &'static Parameters,
+    /// The start of a `tfhe-rs` key's stored file, by which a batch key names it.
+    stored: Bytes,
 }
 
 impl ExpectedBatchKey {
@@ -18,12 +22,7 @@ impl ExpectedBatchKey {
     pub fn check_start(&self, start: &[u8], size: u64) -> Result<(), Refusal> {
         let header = &start[..start.len().min(HEADER_LENGTH)];
         let info = BatchKeyInfo::of_header(header).map_err(refused)?;
-        if info.key != self.of || info.parameters != self.parameters.name {
-            return Err(refused(format!(
-                "it was made for key {}, not for key {}; make this key's with `veilhash keygen --batch`",
-                info.key, self.of
-            )));
-        }
+        info.check_key(&self.key, self.parameters, &self.stored).map_err(refused)?;
         match BatchKeyInfo::file_bytes(self.parameters) {
             expected if size == 0 || size == expected => Ok(()),
             expected if size < expected => {
@@ -45,7 +44,12 @@ impl Call {
         let key = self.key(convert::key_id(of)?).await?.info;
         let parameters =
             self.services().catalogue.find(&key.parameters).map_err(Refusal::invalid)?;
-        Ok(Some(ExpectedBatchKey { of: key.id, parameters }))
+        let mut stored = Bytes::new();
+        if !parameters.is_native() {
+            let file = self.store().blob(&Holder::new(&self.tenant, key.id), Role::Key).await?;
+            stored = self.store().stream_blob(file).try_next().await?.unwrap_or_default();
+        }
+        Ok(Some(ExpectedBatchKey { of: key.id, key, parameters, stored }))
     }
 
     /// Checks a whole upload, and makes it its key's batch key in place of any other.

@@ -1,5 +1,8 @@
 //! Cuts a job's rows into groups, adds up their cost, and writes them out a page at a time.
 
+use std::sync::Arc;
+
+use bytes::Bytes;
 use serde_bytes::ByteBuf;
 use veilhash_circuit::Request;
 use veilhash_keys::{Cost, EngineKind, GroupRoom, PlanError};
@@ -12,12 +15,19 @@ use crate::store::{Holder, Role, Store};
 /// A page is written once it has this size.
 const PAGE_BYTES: u64 = 1 << 20;
 
+/// On the batch engine, a part's file of this size is a blob of its own. A group of them can take
+/// hundreds of megabytes, which are then only ever streamed.
+const LARGE_FILE_BYTES: usize = 96 << 10;
+
+/// The places of those blobs start here, above the number of any group.
+const FIRST_LARGE_PLACE: u64 = 1 << 40;
+
 /// Dropping it discards its pages, unless their job has been queued.
 pub(super) struct PageWriter {
     pub engine: EngineKind,
     pub groups: Groups,
     pub cost: Cost,
-    /// How many pages have been written.
+    /// How many pages and large files have been written.
     pub written: u64,
     store: Store,
     job: Holder,
@@ -57,14 +67,25 @@ impl PageWriter {
         secrets: Secrets,
     ) -> Result<(), Refusal> {
         request.check().map_err(PlanError::from)?;
+        let mut row =
+            Row { request, files: Vec::new(), large_files: Vec::new(), sources: secrets.sources };
+        let (mut held_bytes, mut large_bytes) = (secrets.source_bytes, 0);
+        let is_batch = self.engine == EngineKind::Batch;
+        for (place, file) in secrets.files {
+            let file = if is_batch { narrowed(submission, file).await? } else { file };
+            if is_batch && file.len() >= LARGE_FILE_BYTES {
+                large_bytes += file.len() as u64;
+                row.large_files.push((place, self.write_large_file(submission, file).await?));
+            } else {
+                held_bytes += file.len() as u64;
+                row.files.push((place, ByteBuf::from(file)));
+            }
+        }
         let rows_per_group = submission.parameters.batch.rows_per_group();
-        if self.engine == EngineKind::Batch
-            && self.room.overflows(rows_per_group, &request, secrets.bytes())
-        {
+        let file_bytes = held_bytes + large_bytes;
+        if is_batch && self.room.overflows(rows_per_group, &row.request, file_bytes, held_bytes) {
             self.close_group(submission).await?;
         }
-        let files = secrets.files.into_iter().map(|(place, file)| (place, ByteBuf::from(file)));
-        let row = Row { request, files: files.collect(), sources: secrets.sources };
         self.bytes += row.stored_bytes();
         self.group.push(row);
         if self.engine == EngineKind::Gates {
@@ -106,16 +127,46 @@ impl PageWriter {
     async fn write_page(&mut self, submission: &Submission<'_>) -> Result<(), Refusal> {
         let page = std::mem::take(&mut self.page);
         let first_group = self.groups.count() - page.groups();
+        self.bytes = 0;
+        self.write(submission, first_group, page.encode()).await
+    }
+
+    /// Gives the place of the file's blob.
+    async fn write_large_file(
+        &mut self,
+        submission: &Submission<'_>,
+        file: Bytes,
+    ) -> Result<u64, Refusal> {
+        let place = FIRST_LARGE_PLACE + self.written;
+        self.write(submission, place, file).await.map(|()| place)
+    }
+
+    async fn write(
+        &mut self,
+        submission: &Submission<'_>,
+        place: u64,
+        blob: Bytes,
+    ) -> Result<(), Refusal> {
         // What the job will reserve counts already, so that too many rows are refused early.
         let reserved = match self.groups.mode {
             RowsMode::Each => self.cost.result_bytes,
             RowsMode::MerkleRoot => self.cost.full_digest_bytes,
         };
-        submission.call.check_room(std::mem::take(&mut self.bytes) + reserved).await?;
+        submission.call.check_room(blob.len() as u64 + reserved).await?;
         self.written += 1;
-        self.store.write_blob(&self.job, Role::Page, first_group, page.encode()).await?;
+        self.store.write_blob(&self.job, Role::Page, place, blob).await?;
         Ok(())
     }
+}
+
+/// A part's file, which has been checked, in the smallest form that has the same wires.
+async fn narrowed(submission: &Submission<'_>, file: Bytes) -> Result<Bytes, Refusal> {
+    let (key, parameters) = (Arc::clone(&submission.key), submission.parameters);
+    if parameters.is_native() {
+        return Ok(file);
+    }
+    let narrow = move || key.narrowed(parameters, &file).map(|less| less.map_or(file, Bytes::from));
+    crate::blocking(narrow).await.map_err(Refusal::invalid)
 }
 
 // A caller that hangs up leaves no other chance. Should this fail, the pages expire by themselves.

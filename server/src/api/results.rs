@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use veilhash_keys::ResultJoiner;
+use veilhash_keys::{Pieces, ResultJoiner};
 use veilhash_proto::v1 as api;
 
 use super::{Call, Refusal, Replies, convert};
@@ -23,7 +23,11 @@ impl Call {
         allowance.hold(first.size.min(PIECE_BYTES as u64))?;
         let chunks = match job.summary.result.filter(|shape| shape.rows > 0) {
             Some(shape) => {
-                join(self.store().clone(), &job, ResultJoiner::new(shape.encoding(), shape.rows))
+                let groups = self.store().spec(job.id).await?.and_then(|spec| spec.groups);
+                let granule = groups.ok_or(Refusal::NoJob(job.id))?.granule();
+                let catalogue = self.services().catalogue;
+                let joiner = ResultJoiner::new(shape.encoding(), shape.rows, granule, catalogue);
+                join(self.store().clone(), &job, joiner)
             }
             None => self.store().stream_blob(first),
         };
@@ -42,23 +46,36 @@ fn join(
 ) -> BoxStream<'static, Result<Bytes, StoreError>> {
     let holder = job.holder();
     let groups = job.group_count;
-    let pieces = stream::try_unfold((0, Some(joiner)), move |(group, joiner)| {
+    let of_groups = stream::try_unfold((0, Some(joiner)), move |(group, joiner)| {
         let store = store.clone();
         let holder = holder.clone();
         async move {
             let Some(mut joiner) = joiner else { return Ok(None) };
             if group == groups {
-                return Ok(Some((joiner.finish(), (group, None))));
+                let last: Pieces = Box::new(std::iter::once(Ok(joiner.finish())));
+                return Ok(Some((last, (group, None))));
             }
             let file = store.read_blob(&store.blob_at(&holder, Role::Result, group).await?).await?;
             // A worker made the file, so it is trusted no more than a tenant's.
-            let piece = crate::panics::contain(|| joiner.piece(&file).ok()).flatten();
-            let piece = piece.ok_or(StoreError::Damaged(Role::Result.name()))?;
-            Ok::<_, StoreError>(Some((piece, (group + 1, Some(joiner)))))
+            let join = move || (crate::panics::contain(|| joiner.pieces(&file).ok()), joiner);
+            let (pieces, joiner) = crate::blocking(join).await;
+            let pieces = pieces.flatten().ok_or_else(damaged)?;
+            Ok::<_, StoreError>(Some((pieces, (group + 1, Some(joiner)))))
         }
     });
-    pieces
+    of_groups
+        .map_ok(|pieces| stream::try_unfold(pieces, next_piece))
+        .try_flatten()
         .map_ok(|piece| stream::iter(veilhash_runtime::chunks(piece.into()).map(Ok)))
         .try_flatten()
         .boxed()
+}
+
+async fn next_piece(mut pieces: Pieces) -> Result<Option<(Vec<u8>, Pieces)>, StoreError> {
+    let (piece, pieces) = crate::blocking(move || (pieces.next(), pieces)).await;
+    Ok(piece.transpose().map_err(|_| damaged())?.map(|piece| (piece, pieces)))
+}
+
+fn damaged() -> StoreError {
+    StoreError::Damaged(Role::Result.name())
 }

@@ -30,7 +30,7 @@ pub(super) struct Submission<'a> {
     pub id: JobId,
     pub parameters: &'static Parameters,
     format: ResultFormat,
-    key: Arc<KeyInfo>,
+    pub key: Arc<KeyInfo>,
     has_batch_key: bool,
     earlier: HashMap<JobId, Earlier>,
 }
@@ -143,7 +143,7 @@ impl<'a> Submission<'a> {
                 "the arithmetic version {arithmetic} belongs to the engine {implied}, not to {named}"
             )));
         }
-        let fitness = GroupPlan::check(request, self.parameters);
+        let fitness = GroupPlan::check(request);
         match (named.or(implied), fitness) {
             (Some(EngineKind::Batch), Err(unfit)) => Err(Refusal::invalid(unfit)),
             (Some(EngineKind::Batch), _) if !self.has_batch_key => {
@@ -163,7 +163,9 @@ impl<'a> Submission<'a> {
         let plans = &self.call.services().plans;
         let tenant = &self.call.tenant;
         if engine == EngineKind::Batch {
-            return Ok(Cost::of_group(&plans.group(tenant, rows, self.parameters).await?));
+            let mut cost = Cost::of_group(&plans.group(tenant, rows, self.parameters).await?);
+            cost.result_bytes += 2 * self.key.tag.len() as u64;
+            return Ok(cost);
         }
         let mut cost = plans.cost(tenant, &rows[0], self.parameters).await?;
         if self.format == ResultFormat::List {

@@ -19,7 +19,7 @@ use super::session::Session;
 use super::{Access, Caller, Refusal, Replies, Reply};
 use crate::Dispatcher;
 use crate::dispatch::{Notice, Output, Setback, Ticket};
-use crate::inputs::{JobInputs, KeyFile};
+use crate::inputs::KeyFile;
 use crate::services::Services;
 use crate::snapshot::WireSnapshot;
 use crate::store::{JobFailure, Role, StoreError};
@@ -54,18 +54,21 @@ impl WorkerService for WorkerApi {
         &self,
         request: Request<api::FetchKeyRequest>,
     ) -> Reply<Self::FetchKeyStream> {
-        let (ticket, _, snapshot) = self.redeem(request.into_inner().ticket).await?;
+        let api::FetchKeyRequest { ticket, companion } = request.into_inner();
+        let (ticket, _, snapshot) = self.redeem(ticket).await?;
+        let key = &snapshot.job.key;
+        let key = if companion { key.companion.as_deref() } else { Some(key) };
+        let key =
+            Arc::new(key.ok_or_else(|| Refusal::invalid("the key has no companion"))?.clone());
         self.services.metrics.key_cache_misses.inc();
         let store = self.services.store.clone();
-        let file = stream::iter(snapshot.job.key.blobs.clone())
-            .flat_map(move |blob| store.stream_blob(blob));
+        let file = stream::iter(key.blobs.clone()).flat_map(move |blob| store.stream_blob(blob));
         let api = self.clone();
-        let job = snapshot.job;
         let replies = file.map_ok(|chunk| api::FetchKeyResponse { chunk }).or_else(move |error| {
             let api = api.clone();
-            let job = Arc::clone(&job);
+            let key = Arc::clone(&key);
             async move {
-                let setback = api.key_setback(&job, &error).await;
+                let setback = api.key_setback(&key, &error).await;
                 api.dispatcher.notify(Notice::KeyUnreadable(ticket, setback));
                 Err(Refusal::Store(error).into())
             }
@@ -161,10 +164,10 @@ impl WorkerApi {
 
     /// Decides what becomes of the jobs whose key cannot be read. A damaged key is dropped, so that
     /// uploading it again mends it.
-    async fn key_setback(&self, job: &JobInputs, error: &StoreError) -> Setback {
+    async fn key_setback(&self, key: &KeyFile, error: &StoreError) -> Setback {
         let StoreError::Damaged(_) = error else { return error.into() };
         let store = &self.services.store;
-        let KeyFile { holder, blobs } = &job.key;
+        let KeyFile { holder, blobs, .. } = key;
         let is_mended = match blobs[0].role {
             Role::BatchKey => store.drop_damaged_batch_key(holder, &blobs[0]).await,
             _ => store.drop_damaged_key(holder, &blobs[0]).await,

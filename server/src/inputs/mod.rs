@@ -31,10 +31,13 @@ pub(crate) struct JobInputs {
 }
 
 /// The key that a job's engine computes with.
+#[derive(Clone)]
 pub(crate) struct KeyFile {
     pub holder: Holder,
     /// The file's pieces, of which there is at least one.
     pub blobs: Vec<Blob>,
+    /// For the batch key of a `tfhe-rs` key, the evaluation key, which reads and writes its values.
+    pub companion: Option<Box<KeyFile>>,
 }
 
 impl JobInputs {
@@ -63,7 +66,7 @@ impl JobInputs {
         }
         let (program, fingerprint) =
             compile(services, job, requests, parameters).await.map_err(unsupported)?;
-        let key = KeyFile::find(services, job).await?;
+        let key = KeyFile::find(services, job, parameters).await?;
         Ok(Self { key, descriptions, parts, program, fingerprint: hex::encode(fingerprint) })
     }
 
@@ -78,18 +81,34 @@ impl JobInputs {
 impl KeyFile {
     /// The name by which workers fetch and cache it.
     pub fn handle(&self) -> String {
-        self.blobs[0].name.clone()
+        let own = &self.blobs[0].name;
+        self.companion.as_ref().map_or_else(|| own.clone(), |key| format!("{own} {}", key.handle()))
     }
 
-    async fn find(services: &Services, job: &JobRecord) -> Result<Self, Setback> {
+    async fn find(
+        services: &Services,
+        job: &JobRecord,
+        parameters: &Parameters,
+    ) -> Result<Self, Setback> {
         let store = &services.store;
-        if job.engine == EngineKind::Gates {
+        let evaluation_key = async {
             let holder = Holder::new(&job.tenant, job.key);
-            return Ok(Self { blobs: vec![store.blob(&holder, Role::Key).await?], holder });
+            let blobs = vec![store.blob(&holder, Role::Key).await?];
+            Ok(Self { holder, blobs, companion: None })
+        };
+        if job.engine == EngineKind::Gates {
+            return evaluation_key.await;
         }
         let holder = Holder::new(&job.tenant, job.batch_key.ok_or_else(|| no_key("batch key"))?);
         let blobs = store.blobs(&holder, Role::BatchKey).await?;
-        if blobs.is_empty() { Err(no_key("batch key")) } else { Ok(Self { holder, blobs }) }
+        if blobs.is_empty() {
+            return Err(no_key("batch key"));
+        }
+        let companion = match parameters.is_native() {
+            true => None,
+            false => Some(Box::new(evaluation_key.await?)),
+        };
+        Ok(Self { holder, blobs, companion })
     }
 }
 

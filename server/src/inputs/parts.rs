@@ -96,7 +96,8 @@ pub(super) async fn group_rows(
     tenant: &str,
     group: GroupOf,
 ) -> Result<Vec<RowInputs>, Setback> {
-    let page = store.blob_up_to(&Holder::new(tenant, group.job), Role::Page, group.number).await?;
+    let job = Holder::new(tenant, group.job);
+    let page = store.blob_up_to(&job, Role::Page, group.number).await?;
     let index = (group.number - page.place) as usize;
     let stored = Page::read_group(&store.read_blob(&page).await?, index)?;
     let mut results = Results::new(store, tenant, group.job);
@@ -106,6 +107,9 @@ pub(super) async fn group_rows(
             (place, PartFile::Held(file.into_vec().into()))
         };
         let mut files: BTreeMap<usize, PartFile> = row.files.into_iter().map(held).collect();
+        for (place, blob) in row.large_files {
+            files.insert(place, PartFile::Stored(store.blob_at(&job, Role::Page, blob).await?));
+        }
         for source in &row.sources {
             files.insert(source.part, PartFile::Held(results.read(source).await?));
         }

@@ -58,6 +58,14 @@ impl Groups {
         if self.mode == RowsMode::Each { self.first_row(self.count()) } else { 0 }
     }
 
+    /// The largest power of two that divides the rows of every group but the last. Zero if there is
+    /// only one group.
+    pub fn granule(&self) -> u64 {
+        let lone_last = self.runs.last().is_some_and(|run| run.groups == 1);
+        let runs = &self.runs[..self.runs.len() - usize::from(lone_last)];
+        runs.iter().map(|run| 1 << run.rows_each.trailing_zeros()).min().unwrap_or(0)
+    }
+
     /// How many groups may start once the first `done` have ended.
     pub fn open_after(&self, done: u64) -> u64 {
         self.levels.iter().copied().find(|&first| first > done).unwrap_or_else(|| self.count())
@@ -119,5 +127,6 @@ mod tests {
         );
         assert_eq!([0, 2, 3, 5].map(|done| groups.open_after(done)), [3, 3, 5, 5]);
         assert_eq!((groups.count(), groups.result_rows()), (5, 30));
+        assert_eq!(groups.granule(), 1);
     }
 }

@@ -13,6 +13,8 @@ pub(crate) struct Row {
     pub request: Request,
     /// The files that the caller sent, each with its part's place.
     pub files: Vec<(usize, ByteBuf)>,
+    /// Those that are too large for a page, each with its part's place and that of its own blob.
+    pub large_files: Vec<(usize, u64)>,
     pub sources: Vec<Source>,
 }
 

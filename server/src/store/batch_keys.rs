@@ -8,11 +8,11 @@ use veilhash_keys::KeyId;
 
 use super::{Blob, Holder, Role, Store, StoreError, Write, blobs};
 
-/// Holds of a row of `batch_keys` that neither its key nor an unfinished job names.
+/// Holds of a row of `batch_keys` that neither a key nor an unfinished job names.
 macro_rules! is_unused {
     () => {
         "NOT EXISTS (SELECT 1 FROM keys WHERE keys.tenant = batch_keys.tenant
-            AND keys.id = batch_keys.key_id AND keys.batch_key = batch_keys.id)
+            AND keys.batch_key = batch_keys.id)
          AND NOT EXISTS (SELECT 1 FROM jobs WHERE state IN ('queued', 'running')
             AND jobs.tenant = batch_keys.tenant AND jobs.batch_key = batch_keys.id)"
     };

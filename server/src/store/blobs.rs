@@ -39,6 +39,7 @@ pub(crate) enum Role {
     /// An encrypted part of a job's message. Its place is that in the request.
     Part,
     /// Some groups of a job's rows, with their encrypted parts. Its place is the first one's number.
+    /// Large parts are pages of their own, at places above any group's.
     Page,
     /// A job's state between two stages. Its place is the number of stages that are done.
     Checkpoint,

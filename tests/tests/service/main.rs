@@ -7,6 +7,7 @@ mod access;
 mod backups;
 mod batch_engine;
 mod batch_keys;
+mod batch_tfhe_rs;
 mod chaos;
 mod command;
 mod coordinators;

@@ -32,20 +32,20 @@ pub fn list(value: impl HlCompressible) -> CompressedCiphertextList {
     CompressedCiphertextListBuilder::new().push(value).build().unwrap()
 }
 
-fn read_uint256(result: &[u8], client: &ClientKey) -> FheUint256 {
+pub fn read_uint256(result: &[u8], client: &ClientKey) -> FheUint256 {
     let value: FheUint256 =
         safe_deserialize_conformant(result, 1 << 30, &toy::CRATE_PARAMETERS.into()).unwrap();
     assert_eq!(value.tag(), client.tag());
     value
 }
 
-fn bytes(value: &FheUint256, client: &ClientKey) -> Vec<u8> {
+pub fn bytes(value: &FheUint256, client: &ClientKey) -> Vec<u8> {
     let mut bytes = vec![0; 32];
     FheDecrypt::<U256>::decrypt(value, client).copy_to_be_byte_slice(&mut bytes);
     bytes
 }
 
-fn keccak(message: &[u8]) -> Vec<u8> {
+pub fn keccak(message: &[u8]) -> Vec<u8> {
     sha3::Keccak256::digest(message).to_vec()
 }
 

@@ -11,15 +11,15 @@ use veilhash_tests::{Cluster, Coordinator, Process};
 use crate::measure::{heading, megabytes, thread_counts, timed};
 
 /// The rows of a full group.
-const GROUP: usize = 256;
+pub const GROUP: usize = 256;
 
 /// The length of two words, such as a value and its salt.
 const TWO_WORDS: usize = 64;
 
-/// A coordinator that has the command's key and its batch key.
-struct Service {
-    coordinator: Coordinator,
-    cluster: Cluster,
+/// A coordinator, and the command that talks to it.
+pub struct Service {
+    pub coordinator: Coordinator,
+    pub cluster: Cluster,
     keygen_seconds: f64,
 }
 
@@ -116,22 +116,31 @@ pub async fn merkle_table() -> Result<()> {
 }
 
 impl Service {
-    async fn start() -> Result<Self> {
+    /// A coordinator that has no key yet.
+    pub async fn empty() -> Result<Self> {
         let mut cluster = Cluster::new(std::env::current_exe()?);
         let coordinator = cluster.coordinator().await;
         cluster.set("VEILHASH_SERVER", &coordinator.address);
-        let mut service = Self { coordinator, cluster, keygen_seconds: 0.0 };
+        Ok(Self { coordinator, cluster, keygen_seconds: 0.0 })
+    }
+
+    /// A coordinator that has the command's key and its batch key.
+    async fn start() -> Result<Self> {
+        let mut service = Self::empty().await?;
         service.run("keygen")?;
         service.keygen_seconds = service.run("keygen --batch")?.1;
         service.run("key upload")?;
         Ok(service)
     }
 
+    pub fn worker(&self, threads: usize) -> Process {
+        let coordinator = format!("--coordinator={}", self.coordinator.worker_address);
+        self.cluster.worker_with(&[&coordinator, "--backend=cpu", &format!("--threads={threads}")])
+    }
+
     /// Starts one or two workers, and has them load the batch key. A checked job takes both.
     fn warm_workers(&self, count: usize, threads: usize) -> Result<Vec<Process>> {
-        let coordinator = format!("--coordinator={}", self.coordinator.worker_address);
-        let arguments = [&coordinator, "--backend=cpu", &format!("--threads={threads}")];
-        let workers = (0..count).map(|_| self.cluster.worker_with(&arguments)).collect();
+        let workers = (0..count).map(|_| self.worker(threads)).collect();
         self.run(&format!(
             "hash warm --engine batch {}",
             if count > 1 { "--checked" } else { "" }
@@ -160,7 +169,7 @@ impl Service {
     }
 
     /// What the command prints, and the seconds from its start to its exit.
-    fn run(&self, arguments: &str) -> Result<(String, f64)> {
+    pub fn run(&self, arguments: &str) -> Result<(String, f64)> {
         let mut command = self.cluster.command("veilhash");
         let (output, seconds) = timed(|| command.args(arguments.split_whitespace()).output());
         let output = output?;

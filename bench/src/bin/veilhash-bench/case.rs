@@ -120,7 +120,7 @@ pub fn digest_of_block() -> Plaintext {
     Plaintext::Bytes(Keccak256::digest(BLOCK).to_vec())
 }
 
-fn uint256(bytes: &[u8]) -> U256 {
+pub fn uint256(bytes: &[u8]) -> U256 {
     let mut value = U256::default();
     value.copy_from_be_byte_slice(bytes);
     value

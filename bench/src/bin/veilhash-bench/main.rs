@@ -2,6 +2,7 @@
 
 mod baselines;
 mod batch;
+mod batch_tfhe_rs;
 mod case;
 mod gates;
 mod gpu;
@@ -30,6 +31,10 @@ struct Cli {
 enum Benchmark {
     /// One message and 256 on the batch engine, beside gates
     Batch,
+    /// One FheUint256 and 256 on the batch engine, beside gates under the same tfhe-rs key
+    TfheRs,
+    /// As tfhe-rs, with 256 values that are compressed or salted
+    TfheRsForms,
     /// 2,560 rows, on one worker and on two
     Rows,
     /// A Merkle root of 256 leaves, beside gates
@@ -80,6 +85,8 @@ fn print(table: Benchmark) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     match table {
         Benchmark::Batch => runtime.block_on(batch::table()),
+        Benchmark::TfheRs => runtime.block_on(batch_tfhe_rs::table()),
+        Benchmark::TfheRsForms => runtime.block_on(batch_tfhe_rs::forms_table()),
         Benchmark::Rows => runtime.block_on(batch::workers_table()),
         Benchmark::Merkle => runtime.block_on(batch::merkle_table()),
         Benchmark::Gates => gates::table(),

@@ -1,6 +1,7 @@
 //! An encrypted message: its bits at scale 1/8, as the coefficients of GLWE ciphertexts.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use veilhash_circuit::{Encoding, SolidityType};
@@ -138,7 +139,7 @@ impl OpenedPart for EncryptedMessage {
         let Range { start, end } = indices;
         let polynomials = &self.polynomials[start / size..end.div_ceil(size)];
         let glwes = polynomials.iter().map(|polynomial| polynomial.expand(parameters)).collect();
-        Some(WireList::Packed { glwes, first: start, skipped: start % size, end })
+        Some(WireList::Packed { glwes: Arc::new(glwes), first: start, skipped: start % size, end })
     }
 }
 

@@ -12,7 +12,7 @@ use super::key_file::NativeKey;
 use super::message::EncryptedMessage;
 use super::packed_digests::PackedDigests;
 use super::secret::{Plaintext, Secret, random_key};
-use crate::batch::BatchSecrets;
+use crate::batch::{BatchKeyInfo, BatchSecrets};
 use crate::{Catalogue, Error, FileKind, KeyId, Parameters};
 
 /// A native secret key. Its clones share one copy, which is wiped when the last is dropped.
@@ -79,7 +79,8 @@ impl SecretKey {
 
     /// Makes the file of a batch key for this key, on the current `rayon` pool.
     pub fn generate_batch_key(&self) -> Vec<u8> {
-        BatchSecrets::generate_file(self.parameters, self.id(), &self.contents.wire_key)
+        let info = BatchKeyInfo::native(self.id(), self.parameters);
+        BatchSecrets::generate_file(self.parameters, &info, &self.contents.wire_key)
     }
 
     /// The key's file.

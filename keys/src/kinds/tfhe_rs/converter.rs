@@ -31,7 +31,11 @@ impl Converter for IntegerConverter {
         rerandomizer.add_zeros(wires, seed.into())
     }
 
+    fn compression(&self) -> Option<&CompressionKey> {
+        self.compression.as_ref()
+    }
+
     fn write(&self, key: &KeyInfo, job: &JobDescription, wires: &[Wire]) -> Result<Vec<u8>, Error> {
-        result::file(job, wires, &key.tag, self.compression.as_ref())
+        result::file(result::ValueForm::of(job), wires, &key.tag, self.compression.as_ref())
     }
 }

@@ -32,22 +32,13 @@ const MAX_PUBLIC_KEY_BYTES: u64 = 1 << 20;
 /// The `tfhe` crate can panic or abort on a malformed key, and this takes gigabytes for a large
 /// one: call it in a process of its own, with a memory cap.
 pub fn prepare_key(
-    upload: impl Read,
+    mut upload: impl Read,
     size: u64,
     id: KeyId,
     catalogue: Catalogue,
 ) -> Result<(KeyInfo, Vec<u8>), Error> {
-    let mut upload = BufReader::with_capacity(1 << 20, upload);
-    let header = upload.fill_buf().map_err(|_| Error::Damaged)?;
-    let mut parts = match tfhe_type_name(header).as_deref() {
-        Some("ServerKey") => KeyParts::of_server_key(read(&mut upload, size)?)?,
-        Some("CompressedServerKey") => KeyParts::of_compressed(read(&mut upload, size)?)?,
-        Some("CompressedXofKeySet") => KeyParts::of_xof_set(read(&mut upload, size)?)?,
-        _ => {
-            let expected = "a tfhe-rs CompressedServerKey, ServerKey or CompressedXofKeySet";
-            return Err(Error::WrongKind { expected, actual: FileKind::of(header)? });
-        }
-    };
+    let mut upload = BufReader::with_capacity(1 << 20, &mut upload as &mut dyn Read);
+    let mut parts = KeyParts::read(&mut upload, size)?;
 
     let mut rest = Vec::new();
     upload.take(MAX_PUBLIC_KEY_BYTES).read_to_end(&mut rest).map_err(|_| Error::Damaged)?;
@@ -72,6 +63,11 @@ pub fn prepare_key(
         rerandomizes: rerandomizer.is_some(),
     };
     Ok((info.clone(), PreparedKey::seal(info, parts.keys, parts.compression, rerandomizer)))
+}
+
+/// The keys for gates in the file of a server key, which has `size` bytes.
+pub(super) fn standard_keys(file: &mut dyn Read, size: u64) -> Result<StandardKeys, Error> {
+    Ok(KeyParts::read(&mut BufReader::with_capacity(1 << 20, file), size)?.keys)
 }
 
 impl KeyInfo {
@@ -111,6 +107,19 @@ struct KeyParts {
 }
 
 impl KeyParts {
+    fn read(upload: &mut BufReader<&mut dyn Read>, size: u64) -> Result<Self, Error> {
+        let header = upload.fill_buf().map_err(|_| Error::Damaged)?;
+        Ok(match tfhe_type_name(header).as_deref() {
+            Some("ServerKey") => Self::of_server_key(read(upload, size)?)?,
+            Some("CompressedServerKey") => Self::of_compressed(read(upload, size)?)?,
+            Some("CompressedXofKeySet") => Self::of_xof_set(read(upload, size)?)?,
+            _ => {
+                let expected = "a tfhe-rs CompressedServerKey, ServerKey or CompressedXofKeySet";
+                return Err(Error::WrongKind { expected, actual: FileKind::of(header)? });
+            }
+        })
+    }
+
     fn of_server_key(key: ServerKey) -> Result<Self, Error> {
         let (compute, casting, compression, decompression, _, _, rerandomization, _, _, tag) =
             key.into_raw_parts();

@@ -48,7 +48,7 @@ impl KeyInfo {
 }
 
 /// The blocks at these positions of the whole list.
-fn blocks_at(list: &[PackedBlocks], wanted: Range<usize>) -> Vec<PackedBlocks> {
+pub(super) fn blocks_at(list: &[PackedBlocks], wanted: Range<usize>) -> Vec<PackedBlocks> {
     let mut kept = Vec::new();
     let mut first = 0;
     for packed in list {

@@ -2,6 +2,7 @@
 //!
 //! In this folder, "the crate" is the `tfhe` crate.
 
+mod batch_key;
 mod block;
 mod blocks;
 mod client_key;
@@ -12,6 +13,8 @@ mod fold;
 mod intake;
 mod integer;
 mod list;
+mod packed_list;
+mod packed_values;
 mod prepared;
 mod public_key;
 mod recognize;
@@ -22,13 +25,17 @@ mod serialization;
 mod standard;
 mod tags;
 
+pub use batch_key::tfhe_batch_key;
 pub use client_key::{ClientKey, PublishedKeys};
 pub use decrypt::join_halves;
 use intake::KEY_TYPES;
 pub use intake::prepare_key;
 use integer::{Integer, VALUE_TYPES};
+pub(crate) use packed_list::list_of_rows;
+pub(crate) use packed_values::PackedValues;
 use prepared::PreparedKey;
 pub use public_key::{Crs, PublicKey};
+pub(crate) use result::ValueForm;
 use result::{IntegerResult, MAX_RESULT_BYTES};
 pub(crate) use rows::ListJoiner;
 pub use rows::TfheValues;

@@ -10,7 +10,7 @@ use super::converter::IntegerConverter;
 use super::fold::fold;
 use super::rerandomize::Rerandomizer;
 use super::standard::StandardKeys;
-use crate::file::{RawBytes, encoding};
+use crate::file::{RawBytes, encoding, sealed_size};
 use crate::gate_keys::{GateKeys, RotationKey};
 use crate::wire::narrow;
 use crate::{Catalogue, Error, FileKind, KeyId, KeyInfo, Parameters};
@@ -69,6 +69,17 @@ impl<'a> PreparedKey<'a> {
     pub fn open(file: &'a [u8], catalogue: Catalogue) -> Result<Self, Error> {
         let contents: PreparedKeyContents<'_> = FileKind::PreparedKey.open(file)?;
         Ok(Self { parameters: catalogue.find(&contents.parameters)?, contents })
+    }
+
+    /// The first row of the keyswitch key, from the `start` of a file alone.
+    pub(super) fn first_keyswitch_row(
+        start: &'a [u8],
+        parameters: &Parameters,
+    ) -> Result<&'a [u8], Error> {
+        // The fields before that key, and its length.
+        let before: (KeyId, &str, &[u8], bool, bool, u64) = FileKind::PreparedKey.peek(start)?;
+        let rest = &start[sealed_size(&before) - blake3::OUT_LEN..];
+        rest.get(..parameters.switched_size() * size_of::<u32>()).ok_or(Error::Damaged)
     }
 
     pub fn info(&self) -> KeyInfo {

@@ -1,5 +1,6 @@
 //! A result's file, which holds values of the crate's high-level API.
 
+use serde::{Deserialize, Serialize};
 use tfhe::integer::ciphertext::{CompressedCiphertextListBuilder, DataKind, Expandable};
 use tfhe::integer::compression_keys::CompressionKey;
 use tfhe::integer::{BooleanBlock, IntegerCiphertext, RadixCiphertext};
@@ -32,6 +33,37 @@ const BLOCK_OVERHEAD_BYTES: usize = 128;
 
 /// More than the crate writes for a value besides its blocks, if its tag is not too long.
 const VALUE_OVERHEAD_BYTES: usize = HEADER_LENGTH + MAX_TAG_BYTES;
+
+/// How a job's values are written.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct ValueForm {
+    pub format: ResultFormat,
+    pub is_boolean: bool,
+}
+
+impl ValueForm {
+    pub fn of(job: &JobDescription) -> Self {
+        Self { format: job.format, is_boolean: job.request.equals.is_some() }
+    }
+
+    /// Whether a value of this form can be made of so many wires.
+    pub(super) fn holds(self, wires: usize) -> bool {
+        let (length, is_whole) = (wires / BLOCKS_PER_BYTE, wires.is_multiple_of(BLOCKS_PER_BYTE));
+        match self.format {
+            ResultFormat::Halves => !self.is_boolean && wires == 2 * HALF_BLOCKS,
+            _ if self.is_boolean => wires == 1,
+            _ => is_whole && (1..=MAX_RESULT_BYTES).contains(&length),
+        }
+    }
+
+    /// The type that a list gives to a value of so many wires.
+    pub(super) fn kind(self, wires: usize) -> DataKind {
+        match self.is_boolean {
+            true => DataKind::Boolean,
+            false => unsigned(uint_blocks(wires / BLOCKS_PER_BYTE)).expect("it has blocks"),
+        }
+    }
+}
 
 /// What a result's file says that it holds.
 pub(super) struct IntegerResult {
@@ -110,17 +142,16 @@ impl Parameters {
 
 /// The file of a result whose format has been checked.
 pub(super) fn file(
-    job: &JobDescription,
+    ValueForm { format, is_boolean: boolean }: ValueForm,
     wires: &[Wire],
     tag_data: &[u8],
     compression: Option<&CompressionKey>,
 ) -> Result<Vec<u8>, Error> {
-    let boolean = job.request.equals.is_some();
     let mut tag = Tag::default();
     tag.set_data(tag_data);
     let mut blocks = if boolean { vec![boolean_block(&wires[0])] } else { integer_blocks(wires) };
     let mut file = Vec::new();
-    match job.format {
+    match format {
         ResultFormat::Uint if boolean => {
             let mut value =
                 FheBool::from_expanded_blocks(blocks, DataKind::Boolean).expect("it is one block");

@@ -3,9 +3,14 @@
 use std::io::{self, Read};
 
 use bincode::Options;
-use tfhe::core_crypto::entities::compressed_modulus_switched_glwe_ciphertext::CompressedModulusSwitchedGlweCiphertext;
-use tfhe::{CompressedCiphertextList, FheBool, FheUint256, Versionize};
+use tfhe::integer::ciphertext::DataKind;
+use tfhe::{
+    CompressedCiphertextList, FheBool, FheUint256, ReRandomizationMetadata, Tag, Versionize,
+};
 
+use super::block::MESSAGE_MODULUS;
+use super::compressed::ListMirror;
+use super::list::blocks_at;
 use super::serialization::{mirror, read, read_whole};
 use crate::file::{encoding, tfhe_type_name};
 use crate::{Error, HEADER_LENGTH, ResultFormat};
@@ -16,79 +21,94 @@ const MAX_VALUE_BYTES: u64 = 32 << 20;
 /// The bytes in which the crate writes the length of a vector.
 const COUNT_BYTES: usize = size_of::<u64>();
 
-/// Joins lists of one value each into one list, a piece at a time, without a key.
+/// Joins the groups' lists into one list, a piece at a time, without a key.
 ///
-/// Each value keeps its own GLWE ciphertexts, so the list says that one holds as many blocks as the
-/// first does. The crate unpacks a list by that figure.
+/// The crate unpacks a list by one figure, the blocks in a GLWE ciphertext, and blocks of different
+/// groups cannot share a ciphertext. If every group but the last fills its ciphertexts, the list is
+/// just as the crate would write it. If not, each value gets ciphertexts of its own, and the list
+/// gives the smaller figure, which the crate reads but does not write.
 pub(crate) struct ListJoiner {
     rows: u64,
-    first: Option<FirstList>,
+    granule: u64,
+    frame: Option<Frame>,
 }
 
-/// The file of the first row's list, taken apart. Every other row's has the same layout.
-struct FirstList {
-    file_bytes: usize,
-    /// Where the GLWE ciphertexts are in the file.
-    glwes: std::ops::Range<usize>,
-    /// The description of the blocks, which follows those.
+/// What follows a list's GLWE ciphertexts.
+struct Frame {
+    kind: DataKind,
+    /// Whether the groups' ciphertexts are cut into values.
+    is_cut: bool,
+    /// The description of the blocks.
     packing: Vec<u8>,
-    kind: Vec<u8>,
     tag: Vec<u8>,
-    metadata: Vec<u8>,
 }
 
 impl ListJoiner {
-    pub fn new(rows: u64) -> Self {
-        Self { rows, first: None }
+    pub fn new(rows: u64, granule: u64) -> Self {
+        Self { rows, granule, frame: None }
     }
 
-    /// The piece that holds the next row's value.
+    /// The piece that holds the next group's values.
     pub fn piece(&mut self, file: &[u8]) -> Result<Vec<u8>, Error> {
-        if let Some(first) = &self.first {
-            Error::check_size("list", first.file_bytes, file.len())?;
-            return Ok(file[first.glwes.clone()].to_vec());
-        }
-        let (list, tag, metadata) = read_whole::<CompressedCiphertextList>(file)?.into_raw_parts();
-        let glwes: Vec<CompressedModulusSwitchedGlweCiphertext<u64>> = mirror(&list);
-        let (Some(glwe), Some(kind), [metadata]) =
-            (glwes.first(), list.get_kind_of(0), &metadata[..])
-        else {
+        let (list, tag, _) = read_whole::<CompressedCiphertextList>(file)?.into_raw_parts();
+        let list: ListMirror = mirror(&list);
+        let mut piece = Vec::new();
+        let frame = match &self.frame {
+            Some(frame) => frame,
+            None => {
+                let frame;
+                (piece, frame) = self.start(file, &list, &tag).ok_or(Error::Damaged)?;
+                self.frame.insert(frame)
+            }
+        };
+        if list.values.iter().any(|&kind| kind != frame.kind) {
             return Err(Error::Damaged);
+        }
+        let blocks = frame.kind.num_blocks(MESSAGE_MODULUS);
+        let value = |at: usize| blocks_at(&list.packed, at * blocks..(at + 1) * blocks);
+        let glwes = match frame.is_cut && list.values.len() > 1 {
+            true => versioned(&Vec::from_iter((0..list.values.len()).flat_map(value))),
+            false => versioned(&list.packed),
         };
-        let counted = versioned(&glwes);
-        let start = file.windows(counted.len()).position(|bytes| bytes == counted);
-        let start = start.ok_or(Error::Damaged)?;
-        let mut first = FirstList {
-            file_bytes: file.len(),
-            glwes: start + COUNT_BYTES..start + counted.len(),
-            packing: Vec::new(),
-            kind: versioned(&kind),
-            tag: versioned(&tag),
-            metadata: versioned(metadata),
-        };
-        // The description ends with the number of blocks in a GLWE ciphertext.
-        let after_packing = file.strip_suffix(&first.end(1)[..]).ok_or(Error::Damaged)?.len();
-        let unchanged = &file[first.glwes.end..after_packing - COUNT_BYTES];
-        first.packing = [unchanged, &(glwe.bodies_count().0 as u64).to_le_bytes()].concat();
-        let count = self.rows * glwes.len() as u64;
-        let piece = [&file[..start], &count.to_le_bytes(), &file[first.glwes.clone()]].concat();
-        self.first = Some(first);
+        piece.extend(&glwes[COUNT_BYTES..]);
         Ok(piece)
     }
 
     /// The last piece.
     pub fn finish(self) -> Vec<u8> {
-        self.first.map(|first| first.end(self.rows)).unwrap_or_default()
+        self.frame.map(|frame| frame.end(self.rows)).unwrap_or_default()
+    }
+
+    /// Takes the first group's file apart. Gives all that comes before the GLWE ciphertexts too.
+    fn start(&self, file: &[u8], list: &ListMirror, tag: &Tag) -> Option<(Vec<u8>, Frame)> {
+        let kind = *list.values.first()?;
+        let blocks = kind.num_blocks(MESSAGE_MODULUS) as u64;
+        let most = list.meta?.4.0 as u64;
+        let is_cut = !(self.granule * blocks).is_multiple_of(most);
+        let (per_glwe, count) = match is_cut {
+            true => (blocks.min(most), self.rows * blocks.div_ceil(most)),
+            false => (most, (self.rows * blocks).div_ceil(most)),
+        };
+
+        let glwes = versioned(&list.packed);
+        let start = file.windows(glwes.len()).position(|bytes| bytes == glwes)?;
+        let mut frame = Frame { kind, is_cut, packing: Vec::new(), tag: versioned(tag) };
+        let packing =
+            file[start + glwes.len()..].strip_suffix(&frame.end(list.values.len() as u64)[..])?;
+        // The description ends with the number of blocks in a GLWE ciphertext.
+        let (unchanged, _) = packing.split_last_chunk::<COUNT_BYTES>()?;
+        frame.packing = [unchanged, &per_glwe.to_le_bytes()].concat();
+        Some(([&file[..start], &count.to_le_bytes()].concat(), frame))
     }
 }
 
-impl FirstList {
+impl Frame {
     /// All that follows the GLWE ciphertexts, in a list of so many values.
     fn end(&self, values: u64) -> Vec<u8> {
         let vector =
-            |item: &[u8]| [&values.to_le_bytes(), &item.repeat(values as usize)[..]].concat();
-        [self.packing.clone(), vector(&self.kind), self.tag.clone(), vector(&self.metadata)]
-            .concat()
+            |item: Vec<u8>| [&values.to_le_bytes(), &item.repeat(values as usize)[..]].concat();
+        let metadata = vector(versioned(&ReRandomizationMetadata::default()));
+        [self.packing.clone(), vector(versioned(&self.kind)), self.tag.clone(), metadata].concat()
     }
 }
 
