@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile --target server .   (or worker, or gpu-worker)
-ARG BUILD_IMAGE=rust:1.95-bookworm
+ARG BUILD_IMAGE=rust:1.100-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 ARG NVRTC_IMAGE=python:3.12-slim-bookworm
 

@@ -6,7 +6,7 @@ x-build: &build
   context: ..
   dockerfile: deploy/Dockerfile
   args:
-    BUILD_IMAGE: ${BUILD_IMAGE:-rust:1.95-bookworm}
+    BUILD_IMAGE: ${BUILD_IMAGE:-rust:1.100-bookworm}
     RUNTIME_IMAGE: ${RUNTIME_IMAGE:-debian:bookworm-slim}
     NVRTC_IMAGE: ${NVRTC_IMAGE:-python:3.12-slim-bookworm}
 

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sha3::Digest;
-use sha3::digest::ExtendableOutput;
+use shake::ExtendableOutput;
 use veilhash_circuit::{
     Algorithm, Circuit, Content, Encoding, Layout, Part, Request, SolidityType,
 };
@@ -16,8 +16,8 @@ fn oracle(algorithm: Algorithm, message: &[u8], length: usize) -> Vec<u8> {
         Algorithm::Sha3_256 => digest = sha3::Sha3_256::digest(message).to_vec(),
         Algorithm::Sha3_384 => digest = sha3::Sha3_384::digest(message).to_vec(),
         Algorithm::Sha3_512 => digest = sha3::Sha3_512::digest(message).to_vec(),
-        Algorithm::Shake128 => sha3::Shake128::digest_xof(message, &mut digest),
-        Algorithm::Shake256 => sha3::Shake256::digest_xof(message, &mut digest),
+        Algorithm::Shake128 => shake::Shake128::digest_xof(message, &mut digest),
+        Algorithm::Shake256 => shake::Shake256::digest_xof(message, &mut digest),
         Algorithm::Sha256 => digest = sha2::Sha256::digest(message).to_vec(),
         Algorithm::Sm3 => digest = sm3::Sm3::digest(message).to_vec(),
     }

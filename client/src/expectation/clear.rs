@@ -1,7 +1,7 @@
 //! Works out what a hash's result must be, from the values that the client knows.
 
 use sha3::Digest;
-use sha3::digest::ExtendableOutput;
+use shake::ExtendableOutput;
 use veilhash_circuit::{self as circuit, Content, Encoding, Request};
 use veilhash_keys::{CiphertextShape, FileKind, ResultEncoding};
 
@@ -141,8 +141,8 @@ pub(crate) fn clear_result(request: &Request) -> Option<Plaintext> {
         Algorithm::Sha3_256 => digest.copy_from_slice(&sha3::Sha3_256::digest(message)),
         Algorithm::Sha3_384 => digest.copy_from_slice(&sha3::Sha3_384::digest(message)),
         Algorithm::Sha3_512 => digest.copy_from_slice(&sha3::Sha3_512::digest(message)),
-        Algorithm::Shake128 => sha3::Shake128::digest_xof(message, &mut digest),
-        Algorithm::Shake256 => sha3::Shake256::digest_xof(message, &mut digest),
+        Algorithm::Shake128 => shake::Shake128::digest_xof(message, &mut digest),
+        Algorithm::Shake256 => shake::Shake256::digest_xof(message, &mut digest),
         Algorithm::Sha256 => digest.copy_from_slice(&sha2::Sha256::digest(message)),
         Algorithm::Sm3 => digest.copy_from_slice(&sm3::Sm3::digest(message)),
     }

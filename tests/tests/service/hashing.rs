@@ -1,7 +1,7 @@
 //! Jobs through the library: algorithms, parts, chains, and results that do not depend on workers.
 
 use sha3::Digest;
-use sha3::digest::ExtendableOutput;
+use shake::ExtendableOutput;
 use veilhash::{Layout, SolidityType};
 
 use crate::support::*;
@@ -13,7 +13,7 @@ async fn every_family_of_hash_and_an_empty_message() {
         Hash::new(algorithm, service.key.id(), [Part::secret(message.to_vec(), service.key)])
     };
     let mut shake = vec![0; 137];
-    sha3::Shake256::digest_xof(b"a", &mut shake);
+    shake::Shake256::digest_xof(b"a", &mut shake);
     for (hash, expected) in [
         (of(Algorithm::Keccak256, b""), sha3::Keccak256::digest(b"").to_vec()),
         (of(Algorithm::Sha3_512, &[1; 72]), sha3::Sha3_512::digest([1; 72]).to_vec()),
