@@ -24,7 +24,7 @@ pub struct NotEnoughMemory {
 
 /// The memory of the machine, or of the control group if that has less.
 pub(crate) fn of_this_process() -> ByteSize {
-    let mut system = System::new();
+    let mut system = System::new().expect("it fails only on systems that sysinfo does not support");
     system.refresh_memory();
     ByteSize(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory))
 }
