@@ -160,7 +160,7 @@ fn replace(target: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+    path.parent().filter(|folder| !folder.is_empty()).unwrap_or(Path::new("."))
 }
 
 fn read_header(source: impl Read) -> io::Result<Vec<u8>> {

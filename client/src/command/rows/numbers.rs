@@ -45,7 +45,7 @@ fn scientific(text: &str) -> Option<(&str, &str, usize)> {
     let (mantissa, exponent) = text.split_once(['e', 'E'])?;
     let (whole, decimals) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
     let is_number = is_digits(whole) && (decimals.is_empty() || is_digits(decimals));
-    Some((whole, decimals, exponent.parse().ok()?)).filter(|_| is_number)
+    is_number.then_some((whole, decimals, exponent.parse().ok()?))
 }
 
 fn is_digits(text: &str) -> bool {
