@@ -140,6 +140,9 @@ pub enum Error {
     /// The `key` folder of a [`Home`](crate::Home) is there, but its secret key is not.
     #[error("{} has no secret.key; put that file back, or move the folder away and run `veilhash keygen`", .0.display())]
     SecretKeyMissing(PathBuf),
+    /// A [`Home`](crate::Home) folder holds some of a `tfhe-rs` key's files, but not this one.
+    #[error("this takes {}, which the tfhe-rs key there lacks; put it there, or set VEILHASH_HOME to another folder", .0.display())]
+    KeyFileMissing(PathBuf),
     /// A [`Home`](crate::Home) folder holds a key of the other kind than the one that is needed.
     #[error("the key in {} is a {actual} key, and this takes a {expected} one", folder.display())]
     OtherKeyKind {

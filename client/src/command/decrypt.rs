@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use veilhash_keys::join_halves;
 
 use super::arguments::{DecryptArguments, FormatName};
@@ -74,8 +74,10 @@ impl Encrypted<'_> {
         let Some(digests) = join_halves(&values).filter(|_| may_be_halves) else {
             return Ok(values);
         };
-        eprintln!(
-            "Reading pairs of FheUint128 as halves. For rows of 16 bytes, give --format uint"
+        ensure!(
+            digests.len() == 1,
+            "it holds pairs of FheUint128; give --format halves if each pair is a digest, or \
+             --format uint if each value is a row"
         );
         Ok(digests)
     }

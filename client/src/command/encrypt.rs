@@ -12,10 +12,8 @@ use super::progress::ProgressDisplay;
 use super::rows::ClearRows;
 use super::work::Work;
 use super::{Environment, files};
+use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::{Crs, FileKind, KeyKind, Layout, Parameters, Value};
-
-/// More than a CRS for the longest list of one proof takes.
-const MAX_CRS_BYTES: u64 = 128 << 20;
 
 pub(super) fn encrypt(arguments: EncryptArguments, environment: &Environment) -> Result<()> {
     let EncryptArguments { messages, parts, public_key, crs, metadata, output } = arguments;
@@ -31,8 +29,9 @@ pub(super) fn encrypt(arguments: EncryptArguments, environment: &Environment) ->
          several parts, use --packed or --abi"
     );
 
+    let takes_parts = is_tfhe_rs && messages.rows.is_none();
     let values = match &messages.message.message {
-        Some(first) if is_tfhe_rs && (ClearPart::is_meant_by(first) || !parts.is_empty()) => {
+        Some(first) if takes_parts && (ClearPart::is_meant_by(first) || !parts.is_empty()) => {
             let parts = [vec![first.clone()], parts].concat();
             each_part(&parts, |text| ClearPart::parse(text)?.into_secret_values())?.concat()
         }
@@ -83,5 +82,6 @@ fn packed(parts: &[String]) -> Result<Vec<u8>> {
 }
 
 fn read_crs(path: &Path) -> Result<Crs> {
-    Crs::open(&files::read(path, MAX_CRS_BYTES)?).with_context(|| path.display().to_string())
+    let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, |_| Ok(()))?;
+    Crs::open(&file).with_context(|| path.display().to_string())
 }

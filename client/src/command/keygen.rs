@@ -1,13 +1,19 @@
 //! The commands that make keys, and a CRS.
 
-use anyhow::{Result, anyhow, ensure};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::arguments::{CrsArguments, KeygenArguments};
 use super::{Environment, files, output};
+use crate::home::batch_key_of;
 use crate::{Error, Home, KeyKind, Parameters};
 
 pub(super) fn keygen(arguments: KeygenArguments, environment: &Environment) -> Result<()> {
-    let KeygenArguments { parameters: name, batch } = arguments;
+    let KeygenArguments { parameters: name, batch, from, server_key, output } = arguments;
+    if let Some(client_key) = from {
+        return batch_key_from(&client_key, server_key, output, environment);
+    }
     let parameters = environment.parameters(name.as_deref())?;
     let home = environment.home()?;
     match generate(&home, parameters) {
@@ -26,6 +32,26 @@ pub(super) fn keygen(arguments: KeygenArguments, environment: &Environment) -> R
         home.generate_batch_key()?;
     }
     output::line(home.key_id()?)
+}
+
+fn batch_key_from(
+    client_key: &Path,
+    server_key: Option<PathBuf>,
+    output: Option<PathBuf>,
+    environment: &Environment,
+) -> Result<()> {
+    let key = environment.client_key(client_key)?;
+    let beside = || Some(client_key.with_file_name("server.key")).filter(|path| path.exists());
+    let server_key = server_key.or_else(beside);
+    let Some(path) = output else {
+        let path = environment.home()?.generate_batch_key_from(&key, server_key.as_deref());
+        return output::line(match path {
+            Err(error @ Error::KeyExists(_)) => bail!("{error}, or give -o FILE"),
+            path => path?.display().to_string(),
+        });
+    };
+    files::check_writable(&path)?;
+    files::write(&path, &batch_key_of(&key, server_key.as_deref())?)
 }
 
 pub(super) fn crs(arguments: CrsArguments, environment: &Environment) -> Result<()> {

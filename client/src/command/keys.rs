@@ -12,7 +12,7 @@ use super::arguments::UploadArguments;
 use super::{Environment, files, output};
 use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::upload::{KeyFile, Role};
-use crate::{Client, FormatError};
+use crate::{Client, FormatError, Home, KeyId};
 
 /// How much of a piped key is copied between two checks of its size.
 const SPOOL_STEP_BYTES: u64 = 64 << 20;
@@ -40,18 +40,38 @@ pub(super) async fn upload(arguments: UploadArguments, environment: &Environment
     let tags: Vec<Bytes> = accept_tag.into_iter().map(Bytes::from).collect();
     let id = client.upload(&file, &tags).await?;
 
-    let is_ours = |home: &crate::Home| home.key_id().is_ok_and(|own| own == id);
     if let Some(batch_key) = batch_key {
         let name = batch_key.path.display();
         let file = batch_key.into_file(&client).await?;
         client.upload_batch_key_file(id, file.path()).await.with_context(|| name.to_string())?;
-    } else if let Some(home) = environment.home().ok().filter(is_ours)
-        && let Some(path) = home.batch_key()?
-    {
-        let name = path.display();
-        client.upload_batch_key_file(id, &path).await.with_context(|| name.to_string())?;
+    } else if let Ok(home) = environment.home() {
+        upload_own_batch_key(&client, id, &home).await?;
     }
     output::line(id)
+}
+
+/// Sends the home folder's batch key, if it is that of the uploaded key `id`.
+async fn upload_own_batch_key(client: &Client, id: KeyId, home: &Home) -> Result<()> {
+    let is_own_key = home.key_id().is_ok_and(|own| own == id);
+    if !is_own_key && !may_have_batch_key_of(client, id, home).await? {
+        return Ok(());
+    }
+    let Some(path) = home.batch_key()? else { return Ok(()) };
+    match client.upload_batch_key_file(id, &path).await {
+        Err(error) if !is_own_key && error.reason() == Some("INVALID_KEY") => {
+            eprintln!("{} was not sent: {error}", path.display());
+            Ok(())
+        }
+        outcome => outcome.with_context(|| path.display().to_string()),
+    }
+}
+
+/// Whether to offer the home folder's batch key for a key that `keygen` did not make. A `tfhe-rs`
+/// key has another id for each form of its file, so only the server can match the two.
+async fn may_have_batch_key_of(client: &Client, id: KeyId, home: &Home) -> Result<bool> {
+    let Ok((_, parameters)) = home.batch_key_info() else { return Ok(false) };
+    Ok(!parameters.is_native()
+        && client.key(id).await?.is_some_and(|key| key.parameters == parameters.name))
 }
 
 /// A key's file or pipe, whose header has been checked.

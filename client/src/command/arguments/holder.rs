@@ -16,6 +16,16 @@ pub struct KeygenArguments {
     /// Add a batch key to the key at hand, which is made if need be
     #[arg(long)]
     pub batch: bool,
+    /// Make the batch key for this tfhe-rs ClientKey instead
+    #[arg(long, value_name = "CLIENT_KEY", requires = "batch", conflicts_with = "parameters")]
+    pub from: Option<PathBuf>,
+    /// That key's server key, so that a server refuses the batch key for any other [default:
+    /// server.key beside the client key, if there is one]
+    #[arg(long, value_name = "FILE", requires = "from")]
+    pub server_key: Option<PathBuf>,
+    /// Write that batch key to this file [default: key/batch.key in the home folder]
+    #[arg(short, long, value_name = "FILE", requires = "from")]
+    pub output: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -60,7 +70,8 @@ pub struct DecryptArguments {
     /// The tfhe-rs ClientKey to decrypt with [default: the key that keygen made]
     #[arg(long, value_name = "FILE")]
     pub client_key: Option<PathBuf>,
-    /// The --format of a tfhe-rs result. Only rows of 16 bytes need it, as they look like halves
+    /// The --format of a tfhe-rs result. Rows need it if they are halves or have 16 bytes, as the two
+    /// look alike
     #[arg(long)]
     pub format: Option<FormatName>,
     /// Print JSON

@@ -1,6 +1,7 @@
 //! The secret of a `tfhe-rs` key, for a user who holds it alone.
 
 use std::fmt;
+use std::io::Read;
 use std::sync::Arc;
 
 use tfhe::prelude::Tagged;
@@ -11,8 +12,9 @@ use tfhe::shortint::parameters::{
 use tfhe::{CompactPublicKey, CompressedServerKey, ConfigBuilder};
 use zeroize::Zeroizing;
 
+use super::batch_key::tfhe_batch_key;
 use super::serialization::{file_of, read_whole};
-use crate::{Catalogue, Error, FileKind, KeyId, KeyKind, Parameters};
+use crate::{BatchKeyInfo, Catalogue, Error, FileKind, KeyId, KeyKind, Parameters};
 
 /// The `tfhe` crate's `ClientKey`, which decrypts. Its clones share one copy, which is wiped when
 /// the last is dropped.
@@ -97,6 +99,28 @@ impl ClientKey {
                 .map(|(key, _)| key.into_raw_parts().into_raw_parts().0.into_container().into()),
         };
         Self { parameters, secrets: Arc::new(secrets) }
+    }
+
+    /// Makes the file of a batch key for this key, on the current `rayon` pool.
+    ///
+    /// `server_key` gives the file of a server key and its size. That key must be under this secret,
+    /// and a server then refuses the batch key for any other. Without it, only the tag can show a
+    /// mix-up.
+    pub fn generate_batch_key(
+        &self,
+        server_key: Option<(&mut dyn Read, u64)>,
+    ) -> Result<Vec<u8>, Error> {
+        tfhe_batch_key(self.parameters, &self.secrets.wire_key, self.tag(), server_key)
+    }
+
+    /// Whether the batch key with this header was made from this key.
+    pub fn has_batch_key(&self, header: &BatchKeyInfo) -> bool {
+        header.is_of_tfhe_secret(&self.secrets.wire_key)
+    }
+
+    /// The label that the key's values carry. It may be empty.
+    pub fn tag(&self) -> &[u8] {
+        &self.secrets.tag
     }
 
     /// The key's file, as the crate's `safe_serialize` writes it.

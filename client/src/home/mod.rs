@@ -1,11 +1,14 @@
 //! The folder where a user's key lives.
 
+mod batch_key;
+
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use veilhash_keys::{BatchKeyInfo, HEADER_LENGTH};
+#[cfg(feature = "command")]
+pub(crate) use batch_key::batch_key_of;
 use zeroize::Zeroizing;
 
 use crate::upload::{KeyFile, Role};
@@ -71,13 +74,13 @@ impl Home {
     }
 
     /// The id that the key has on a server. That of a `tfhe-rs` key is a hash of its server key and
-    /// its public key, so it takes no secret.
+    /// any public key, so it takes no secret.
     pub fn key_id(&self) -> Result<KeyId, Error> {
         if self.key_kind() != Some(KeyKind::TfheRs) {
             return Ok(self.secret_key()?.id());
         }
         let mut hasher = blake3::Hasher::new();
-        for path in [self.evaluation_key()?, self.public_key_path()?] {
+        for path in [self.evaluation_key()?].into_iter().chain(self.public_key_path()) {
             let read = File::open(&path).and_then(|file| hasher.update_reader(file).map(drop));
             read.map_err(Error::file(&path))?;
         }
@@ -91,50 +94,6 @@ impl Home {
         let Ok(path) = self.public_key_path() else { return Ok(file) };
         let public_key = fs::read(&path).map_err(Error::file(&path))?;
         file.with_public_key(Some(&public_key)).map_err(in_file(&path))
-    }
-
-    /// The path of the batch key if there is one, for
-    /// [`Client::upload_batch_key_file`](crate::Client::upload_batch_key_file). One that is cut
-    /// short, or that was made for another key, is an error.
-    pub fn batch_key(&self) -> Result<Option<PathBuf>, Error> {
-        let path = self.folder.join(KEY_FOLDER).join(BATCH_KEY);
-        if !path.exists() {
-            return Ok(None);
-        }
-        match check_batch_key(&path, &self.secret_key()?) {
-            Err(error @ (Error::Format(_) | Error::ForeignBatchKey { .. })) => {
-                Err(Error::UnfitBatchKey { path, reason: error.to_string() })
-            }
-            outcome => outcome.map(|()| Some(path)),
-        }
-    }
-
-    /// Adds a batch key to the folder's key, and gives its path. It keeps one that is there already,
-    /// unless that is damaged or was made for another key. It takes seconds, on all cores.
-    pub fn generate_batch_key(&self) -> Result<PathBuf, Error> {
-        let path = self.path(KeyKind::Native, BATCH_KEY)?;
-        let is_whole = match self.batch_key() {
-            Ok(Some(_)) => matches_checksum(&path).map_err(Error::file(&path))?,
-            Ok(None) | Err(Error::UnfitBatchKey { .. }) => false,
-            Err(error) => return Err(error),
-        };
-        if is_whole {
-            return Ok(path);
-        }
-        // Made before the secret key is read. If that key's folder is replaced meanwhile, this file
-        // goes with it, and the rename fails.
-        let folder = self.folder.join(KEY_FOLDER);
-        let mut unfinished =
-            tempfile::NamedTempFile::new_in(&folder).map_err(Error::file(&path))?;
-        let batch_key = self.secret_key()?.generate_batch_key();
-        let store = || {
-            unfinished.write_all(&batch_key)?;
-            unfinished.as_file().sync_all()?;
-            unfinished.persist(&path)?;
-            File::open(&folder)?.sync_all()
-        };
-        store().map_err(Error::file(&path))?;
-        Ok(path)
     }
 
     /// Makes a native key and stores it, readable by its owner alone. It never replaces a key.
@@ -162,18 +121,22 @@ impl Home {
         self.folder.join(KEY_FOLDER).exists()
     }
 
-    /// The kind of key that the folder holds, going by the names of its files.
+    /// The kind of key that the folder holds some files of.
     pub fn key_kind(&self) -> Option<KeyKind> {
         let has = |file| self.folder.join(KEY_FOLDER).join(file).exists();
-        let is_tfhe_rs =
-            !has(SECRET_KEY) && [CLIENT_KEY, SERVER_KEY, PUBLIC_KEY].into_iter().any(has);
+        let is_tfhe_rs = !has(SECRET_KEY)
+            && ([CLIENT_KEY, SERVER_KEY, PUBLIC_KEY].into_iter().any(has)
+                || self.batch_key_info().is_ok_and(|(_, set)| set.kind == KeyKind::TfheRs));
         self.has_key().then_some(if is_tfhe_rs { KeyKind::TfheRs } else { KeyKind::Native })
     }
 
     /// Refuses a folder that holds a key, or the remains of one.
     fn check_empty(&self) -> Result<(), Error> {
-        let Some(kind) = self.key_kind() else { return Ok(()) };
-        self.path(kind, SECRET_KEY)?;
+        match self.key_kind() {
+            None => return Ok(()),
+            Some(KeyKind::Native) => drop(self.path(KeyKind::Native, SECRET_KEY)?),
+            Some(KeyKind::TfheRs) => {}
+        }
         Err(Error::KeyExists(self.folder.clone()))
     }
 
@@ -225,6 +188,9 @@ impl Home {
             Some(KeyKind::Native) if is_missing(file) && is_missing(SECRET_KEY) => {
                 Err(Error::SecretKeyMissing(folder))
             }
+            Some(KeyKind::TfheRs) if is_missing(file) => {
+                Err(Error::KeyFileMissing(folder.join(file)))
+            }
             Some(_) => Ok(folder.join(file)),
         }
     }
@@ -236,27 +202,6 @@ fn in_file(path: &Path) -> impl FnOnce(Error) -> Error {
         Error::Format(error) => Error::file(path)(io::Error::other(error)),
         error => error,
     }
-}
-
-/// Checks a batch key's header and size, without reading the rest.
-fn check_batch_key(path: &Path, key: &SecretKey) -> Result<(), Error> {
-    let mut header = Vec::new();
-    let file = File::open(path).map_err(Error::file(path))?;
-    (&file).take(HEADER_LENGTH as u64).read_to_end(&mut header).map_err(Error::file(path))?;
-    Role::BatchKeyOf(key.id()).check(&header)?;
-    let size = file.metadata().map_err(Error::file(path))?.len();
-    let is_whole = size == BatchKeyInfo::file_bytes(key.parameters());
-    if is_whole { Ok(()) } else { Err(FormatError::Damaged.into()) }
-}
-
-/// Whether a file ends with the BLAKE3 hash of all before it.
-fn matches_checksum(path: &Path) -> io::Result<bool> {
-    let mut file = File::open(path)?;
-    let mut checksum = [0; blake3::OUT_LEN];
-    let sealed = file.metadata()?.len().saturating_sub(checksum.len() as u64);
-    let hash = blake3::Hasher::new().update_reader((&file).take(sealed))?.finalize();
-    file.read_exact(&mut checksum)?;
-    Ok(hash == checksum)
 }
 
 fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
