@@ -94,6 +94,9 @@ pub struct Key {
     pub accepted_tags: Vec<Vec<u8>>,
     /// The BLAKE3 hash of its batch key's file, if one was uploaded.
     pub batch_key_id: Option<KeyId>,
+    /// Whether an earlier release stored it without what compact lists need. Uploading it again adds
+    /// that.
+    pub outdated: bool,
 }
 
 /// A worker that is connected to the service.
@@ -201,6 +204,7 @@ impl Key {
             stored_bytes: key.stored_bytes,
             compresses: key.compresses,
             rerandomizes: key.rerandomizes,
+            outdated: key.outdated,
             create_time: key.create_time,
             batch_key_id: match key.batch_key_id.as_str() {
                 "" => None,
@@ -223,6 +227,7 @@ impl Default for Key {
             create_time: None,
             accepted_tags: Vec::new(),
             batch_key_id: None,
+            outdated: false,
         }
     }
 }

@@ -10,15 +10,30 @@ use veilhash_proto::v1::part::Value as Source;
 use veilhash_runtime::chunks;
 use zeroize::Zeroizing;
 
-use crate::hash::{Leaf, Node, Origin, Tree};
+use crate::hash::{Leaf, Node, Origin, SentLists, Tree};
 use crate::{Hash, Layout, ResultFormat};
 
 /// Separates the key of a value's MAC from any other use of the secret key.
 const MAC_CONTEXT: &str = "Veilhash 1 MAC of a request's values";
 
 impl Hash {
+    /// The messages of a batch. Neighbours that have the same CRS share it.
+    pub(crate) fn messages_of(hashes: &[Self]) -> Vec<api::BatchSubmitJobsRequest> {
+        let messages = hashes.chunk_by(|one, next| one.crs == next.crs).flat_map(|alike| {
+            let jobs = alike.iter().map(|hash| SentLists::default().number(hash.clone()));
+            (alike[0].crs_chunks().map(Submitted::CrsChunk))
+                .chain(jobs.flat_map(|job| job.messages()))
+        });
+        messages.map(|content| api::BatchSubmitJobsRequest { content: Some(content) }).collect()
+    }
+
+    /// The CRS, which comes before the spec.
+    pub(crate) fn crs_chunks(&self) -> impl Iterator<Item = Bytes> + use<> {
+        self.crs.clone().into_iter().flat_map(chunks)
+    }
+
     /// The spec, then its ciphertexts in chunks.
-    pub(crate) fn messages(&self) -> Vec<api::BatchSubmitJobsRequest> {
+    fn messages(&self) -> Vec<Submitted> {
         let mut spec = self.spec();
         if spec.request_id.is_empty() {
             // Lets the call be repeated after a lost connection, with the same ciphertexts.
@@ -32,9 +47,7 @@ impl Hash {
             let mac = Bytes::copy_from_slice(mac.finalize().as_bytes());
             spec.parts = self.parts.iter().map(|part| api_part(&part.0, &mac)).collect();
         }
-        (std::iter::once(Submitted::Spec(spec)).chain(self.chunks().map(Submitted::Chunk)))
-            .map(|content| api::BatchSubmitJobsRequest { content: Some(content) })
-            .collect()
+        std::iter::once(Submitted::Spec(spec)).chain(self.chunks().map(Submitted::Chunk)).collect()
     }
 
     /// The job, with its ciphertexts left empty.
@@ -84,7 +97,7 @@ impl Hash {
 
     /// Adds what the spec leaves out: each secret value, and each ciphertext's file.
     pub(crate) fn add_values(&self, hasher: &mut blake3::Hasher) {
-        for leaf in self.leaves() {
+        for leaf in self.leaves().filter(|leaf| !leaf.is_sent_already()) {
             match &leaf.origin {
                 Origin::Secret(value) => add(hasher, &value.bytes),
                 Origin::Encrypted(file) => add(hasher, file),
@@ -112,6 +125,8 @@ fn api_part(part: &Tree<Leaf>, mac: &Bytes) -> api::Part {
         }
         Node::Leaf(leaf) => {
             sent.index = leaf.index;
+            sent.list = leaf.list.map_or(0, |list| list.number);
+            sent.proof_metadata = leaf.proof_metadata.clone().filter(|_| !leaf.is_sent_already());
             match &leaf.origin {
                 Origin::Public(bytes) => Source::PublicValue(bytes.clone()),
                 Origin::Job(id) => Source::JobId(id.clone()),

@@ -3,7 +3,8 @@
 use veilhash_circuit::Request;
 
 use crate::{
-    CiphertextShape, Error, FileKind, KeyInfo, KeyKind, Parameters, ResultFormat, ciphertext,
+    Catalogue, CiphertextShape, Error, FileKind, KeyInfo, KeyKind, Parameters, ResultFormat,
+    ciphertext,
 };
 
 impl KeyInfo {
@@ -28,6 +29,12 @@ impl KeyInfo {
         parameters.kind.rules().check_accepted_tags(&tags)?;
         self.accepted_tags = tags;
         Ok(())
+    }
+
+    /// Whether an earlier release stored the key without parts that uploading it again would add.
+    pub fn is_outdated(&self, catalogue: Catalogue) -> bool {
+        let parameters = catalogue.find(&self.parameters);
+        self.compact.is_none() && parameters.is_ok_and(|set| set.kind.needs_preparing())
     }
 
     /// Checks a ciphertext that a caller sent, and tells what it holds.
@@ -55,7 +62,7 @@ impl CiphertextShape {
     pub fn check_header(header: &[u8]) -> Result<(), Error> {
         let actual = FileKind::of(header)?;
         KeyKind::find(|rules| rules.is_input(&actual)).map(drop).ok_or(Error::WrongKind {
-            expected: "an encrypted message, or a tfhe-rs boolean, integer or compressed list",
+            expected: "an encrypted message, or a tfhe-rs boolean, integer or list",
             actual,
         })
     }

@@ -66,6 +66,8 @@ pub enum Error {
     TagTooLong { limit: usize, actual: usize },
     #[error("the value has {bits} bits; it must be a boolean or whole bytes, up to 2,048 bits")]
     UnsupportedWidth { bits: usize },
+    #[error("the proven list has {actual} bytes; the limit is {limit}")]
+    ListTooLarge { limit: usize, actual: usize },
     #[error("the list holds {count} values; name one by its index, as in TYPE:@FILE#0")]
     ListLength { count: usize },
     #[error("the list holds {count} values, counted from 0, so it has none at index {index}")]
@@ -86,6 +88,27 @@ pub enum Error {
     NoPublicKey,
     #[error("the public key does not fit the key: {0}")]
     UnfitPublicKey(&'static str),
+    #[error(
+        "an earlier release stored the key without what compact lists need; upload it again, which \
+         keeps its id"
+    )]
+    OutdatedKey,
+    #[error(
+        "the list is under a public key with a secret of its own, and the key has no casting key \
+         for that, or one with too much noise"
+    )]
+    NoCastingKey,
+    #[error(
+        "verifying a proof takes the key's CompactPublicKey; upload the key with it, using \
+         --public-key"
+    )]
+    NoPublicKeyForProofs,
+    #[error("the list has a proof, which is never skipped; give its {0}")]
+    UnverifiableProof(&'static str),
+    #[error("the list's proof is not valid for this metadata, CRS and public key")]
+    InvalidProof,
+    #[error("it does not fit the key's public key: {0}")]
+    UnfitCrs(&'static str),
     #[error("the result cannot take this format: {0}")]
     UnfitFormat(&'static str),
 }

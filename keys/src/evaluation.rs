@@ -7,7 +7,7 @@
 use veilhash_circuit::Torus;
 
 use crate::ciphertext::{self, FullDigest};
-pub use crate::gate_keys::{GateKeys, Lookup, RotationKey};
+pub use crate::gate_keys::{Engine, GateKeys, Lookup, RotationKey};
 use crate::kinds::{Converter, OpenedKey, PartWires};
 pub use crate::parameters::{KEYSWITCH_BAND, ROTATION_BASE_LOG, ROTATION_LEVELS};
 pub use crate::wire::{extract, narrow, widen};
@@ -33,19 +33,6 @@ impl<'a> EvaluationKey<'a> {
             kind.rules().open_key(file, catalogue)?;
         Ok(Self { gate_keys, codec: Codec { parameters, info, converter } })
     }
-}
-
-/// The two operations under [`GateKeys`] that a [`Codec`] needs an engine for.
-pub trait Engine {
-    /// Why the engine can fail.
-    type Error: From<Error>;
-
-    /// Keyswitches wires in packs of [`Parameters::slots`]. Each pack becomes one mask, followed
-    /// by a body for each slot.
-    fn keyswitch_wires(&self, wires: &[Wire]) -> Result<Vec<Vec<u32>>, Self::Error>;
-
-    /// A wire for each lookup, with no more noise than the `tfhe` crate's blind rotation leaves.
-    fn look_up(&self, key: RotationKey, lookups: &[&Lookup]) -> Result<Vec<Wire>, Self::Error>;
 }
 
 /// Converts between files and wires under one key.
@@ -99,6 +86,7 @@ impl Codec {
     ) -> Result<Vec<Wire>, E::Error> {
         let input = ciphertext::open(file, &self.info, self.parameters)?;
         input.shape().check(job.request.leaves().nth(part).expect("the request has the part"))?;
+        let seed = job.seed_of_part(part);
         let mut wires = match input.select(self.parameters, indices) {
             PartWires::Wires(wires) => wires,
             PartWires::Lookups(key, lookups) => {
@@ -109,8 +97,16 @@ impl Codec {
                     .map(|lookup| lookup.and_then(|_| found.next()).unwrap_or_else(zero))
                     .collect()
             }
+            PartWires::Compact(value, places) => {
+                let expander = self.converter.expander().ok_or(Error::OutdatedKey)?;
+                let wires = expander.expand(engine, self.parameters, value, &places, seed)?;
+                if expander.rerandomizes(value) {
+                    return Ok(wires);
+                }
+                wires
+            }
         };
-        self.converter.rerandomize(&mut wires, indices, job.seed_of_part(part))?;
+        self.converter.rerandomize(&mut wires, indices, seed)?;
         Ok(wires)
     }
 

@@ -31,6 +31,8 @@ pub enum FileKind {
     FullDigest,
     /// What workers need of a `tfhe-rs` key. It stays in the service.
     PreparedKey,
+    /// One value of a `tfhe-rs` compact list. It stays in the service.
+    ListValue,
     /// The key that the batch engine computes with.
     BatchKey,
     /// The native encrypted results of some rows, as the batch engine packs them.
@@ -58,13 +60,14 @@ struct Format {
 }
 
 #[rustfmt::skip]
-static FORMATS: [Format; 12] = [
+static FORMATS: [Format; 13] = [
     Format { kind: FileKind::SecretKey, tag: b"secret", version: 1, description: "a secret key" },
     Format { kind: FileKind::EvaluationKey, tag: b"evalky", version: 1, description: "an evaluation key" },
     Format { kind: FileKind::Message, tag: b"messag", version: 2, description: "an encrypted message" },
     Format { kind: FileKind::Digest, tag: b"digest", version: 1, description: "an encrypted digest" },
     Format { kind: FileKind::FullDigest, tag: b"fulldg", version: 1, description: "a digest in a server's own form" },
-    Format { kind: FileKind::PreparedKey, tag: b"prepky", version: 1, description: "a key in a server's own form" },
+    Format { kind: FileKind::PreparedKey, tag: b"prepky", version: 2, description: "a key in a server's own form" },
+    Format { kind: FileKind::ListValue, tag: b"listvl", version: 1, description: "a list's value in a server's own form" },
     Format { kind: FileKind::BatchKey, tag: b"batchk", version: 2, description: "a batch key" },
     Format { kind: FileKind::PackedDigests, tag: b"packdg", version: 1, description: "packed encrypted digests" },
     Format { kind: FileKind::FullPackedDigests, tag: b"fullpk", version: 1, description: "packed digests in a server's own form" },

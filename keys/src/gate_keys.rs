@@ -4,7 +4,7 @@
 
 use veilhash_circuit::Torus;
 
-use crate::Parameters;
+use crate::{Error, Parameters, Wire};
 
 /// Names one of the keys that are applied in steps. Each step is a square matrix of polynomials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,20 @@ pub trait GateKeys: Sync {
     }
 }
 
-/// The input of a blind rotation that unpacks a compressed block: an LWE ciphertext modulo 2N, and
+/// The two operations under [`GateKeys`] that reading and writing files need an engine for.
+pub trait Engine {
+    /// Why the engine can fail.
+    type Error: From<Error>;
+
+    /// Keyswitches wires in packs of [`Parameters::slots`]. Each pack becomes one mask, followed
+    /// by a body for each slot.
+    fn keyswitch_wires(&self, wires: &[Wire]) -> Result<Vec<Vec<u32>>, Self::Error>;
+
+    /// A wire for each lookup, with no more noise than the `tfhe` crate's blind rotation leaves.
+    fn look_up(&self, key: RotationKey, lookups: &[&Lookup]) -> Result<Vec<Wire>, Self::Error>;
+}
+
+/// The input of a blind rotation that unpacks a block: an LWE ciphertext modulo 2N, and
 /// the table that it selects from.
 pub struct Lookup {
     /// The exponent of each step of the blind rotation.

@@ -1,11 +1,15 @@
 //! The noise of a parameter set, from the `tfhe` crate's security curve and variance formulas.
 
+use tfhe::core_crypto::commons::dispersion::DispersionParameter;
 use tfhe::core_crypto::commons::noise_formulas::centered_mean_shifted_modulus_switch::centered_binary_shifted_modulus_switch_additive_variance;
 use tfhe::core_crypto::commons::noise_formulas::{
     lwe_keyswitch, lwe_programmable_bootstrap, secure_noise,
 };
-use tfhe::core_crypto::prelude::{DynamicDistribution, LweDimension};
-use veilhash_circuit::NoiseModel;
+use tfhe::core_crypto::prelude::{
+    DynamicDistribution, LweDimension, LweKeyswitchKeyOwned, UnsignedInteger,
+};
+use tfhe::shortint::parameters::CompactPublicKeyEncryptionParameters;
+use veilhash_circuit::{FailureBound, NoiseModel, Torus};
 
 use crate::parameters::{Noise, Parameters, ROTATION_BASE_LOG, ROTATION_LEVELS};
 
@@ -122,8 +126,6 @@ pub fn secure_tuniform(parameters: &Parameters) -> Noise {
 /// Adds what working at 32 bits costs to the variances of a keyswitch, of one step of a blind
 /// rotation (a gate's, and the crate's own) and of a fresh encryption.
 fn model(parameters: &Parameters, keyswitch: f64, steps: [f64; 2], fresh: f64) -> NoiseModel {
-    let rounded =
-        |dimension: LweDimension| (1.0 + dimension.0 as f64) / 12.0 / WIRE_MODULUS.powi(2);
     let lwe_dimension = parameters.lwe_dimension;
     let wire_dimension = parameters.wire_dimension();
     let digits = (parameters.slots * parameters.keyswitch_rows()) as f64
@@ -146,6 +148,74 @@ fn model(parameters: &Parameters, keyswitch: f64, steps: [f64; 2], fresh: f64) -
         block: BLOCK_IN_BOOTSTRAPS * crates_rotation,
         slots: parameters.slots,
     }
+}
+
+/// The shape of a keyswitch key, as far as its noise depends on that.
+#[derive(Clone, Copy)]
+pub(crate) struct Keyswitch {
+    /// The dimension of its input.
+    pub from: usize,
+    pub base_log: usize,
+    pub levels: usize,
+}
+
+impl Keyswitch {
+    pub fn of<Word: UnsignedInteger>(key: &LweKeyswitchKeyOwned<Word>) -> Self {
+        Self {
+            from: key.input_key_lwe_dimension().0,
+            base_log: key.decomposition_base_log().0,
+            levels: key.decomposition_level_count().0,
+        }
+    }
+
+    /// The keyswitch before each gate.
+    pub fn of_gates(parameters: &Parameters) -> Self {
+        Self {
+            from: parameters.wire_dimension().0,
+            base_log: parameters.keyswitch_base_log.0,
+            levels: parameters.keyswitch_levels.0,
+        }
+    }
+
+    /// The variance that it adds, if each of its rows has the variance `row`.
+    pub fn variance(self, row: f64) -> f64 {
+        let rounding = 0.25f64.powi((self.base_log * self.levels) as i32) / 24.0;
+        self.from as f64 * (rounding + self.levels as f64 * digit_power(self.base_log) * row)
+    }
+}
+
+/// The bound on the failure of a blind rotation that unpacks a block of a compact list. Its input
+/// has at most a block's noise, goes through these keyswitches, and holds one of 16 values.
+pub(crate) fn log2_expansion_failure(
+    parameters: &Parameters,
+    to_big: Option<Keyswitch>,
+    to_small: Keyswitch,
+) -> f64 {
+    let Noise { lwe, glwe, model } = (parameters.noise)(parameters);
+    let n = parameters.lwe_dimension;
+    let modulus = 2.0 * parameters.ring().polynomial_size.0 as f64;
+    let input = model.block
+        + to_big.map_or(0.0, |keyswitch| keyswitch.variance(variance(glwe)))
+        + to_small.variance(variance(lwe) + rounded(n))
+        + centered_binary_shifted_modulus_switch_additive_variance(n, WIRE_MODULUS, modulus).0;
+    FailureBound::of_gate(Torus::one_over(64), input).log2_per_gate
+}
+
+/// The variance of an encryption under a public key.
+pub(crate) fn of_public_key(key: &CompactPublicKeyEncryptionParameters) -> f64 {
+    (key.encryption_lwe_dimension.0 as f64 + 1.0) * variance(key.encryption_noise_distribution)
+}
+
+pub(crate) fn variance(distribution: DynamicDistribution<u64>) -> f64 {
+    match distribution {
+        DynamicDistribution::Gaussian(gaussian) => gaussian.standard_dev().get_variance().0,
+        DynamicDistribution::TUniform(bounded) => bounded.variance(KEY_MODULUS).0,
+    }
+}
+
+/// The variance that rounding a ciphertext to 32 bits adds, at most.
+fn rounded(dimension: LweDimension) -> f64 {
+    (1.0 + dimension.0 as f64) / 12.0 / WIRE_MODULUS.powi(2)
 }
 
 /// The coefficients of the GLWE key that are secret.

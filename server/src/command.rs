@@ -13,9 +13,10 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use veilhash_keys::Catalogue;
 use veilhash_runtime::{LogOptions, Signals, printable};
 
+use crate::child::ChildArguments;
 use crate::intake::{self, IntakeArguments};
 use crate::store::{self, Copied, Database, Principal, StoreError};
-use crate::{Config, Server, panics, secrets};
+use crate::{Config, Server, panics, proofs, secrets};
 
 /// Veilhash's coordinator: takes keys and jobs from clients, and hands their work to workers
 #[derive(Parser)]
@@ -67,6 +68,8 @@ enum Command {
     },
     #[command(name = intake::SUBCOMMAND, hide = true)]
     TakeInKey(IntakeArguments),
+    #[command(name = proofs::SUBCOMMAND, hide = true)]
+    VerifyProofs(ChildArguments),
 }
 
 #[derive(Subcommand)]
@@ -109,6 +112,7 @@ pub fn main(catalogue: Catalogue) -> ExitCode {
     let Cli { command, log, config } = Cli::parse();
     veilhash_runtime::report(match command {
         Some(Command::TakeInKey(arguments)) => return intake::child(&arguments, catalogue),
+        Some(Command::VerifyProofs(arguments)) => return proofs::child(&arguments),
         Some(Command::Completions { shell }) => {
             clap_complete::generate(
                 shell,

@@ -106,7 +106,7 @@ pub(crate) struct Limits {
     #[arg(long, env = "VEILHASH_MAX_IN_FLIGHT", default_value = "256MiB", value_name = "SIZE")]
     pub max_in_flight: ByteSize,
 
-    /// The memory of the process that reads a tfhe-rs key: some four times the largest key
+    /// The memory of the process that reads a tfhe-rs key or verifies proofs: some four times the largest key
     #[arg(long, env = "VEILHASH_KEY_INTAKE_MEMORY", default_value = "8GiB", value_name = "SIZE")]
     pub key_intake_memory: ByteSize,
 }

@@ -2,6 +2,7 @@
 //! to the workers that dial in. It never bootstraps, and never sees a secret key.
 
 mod api;
+mod child;
 mod command;
 mod config;
 mod dispatch;
@@ -12,6 +13,7 @@ mod net;
 mod panics;
 mod plans;
 mod program;
+mod proofs;
 mod rows;
 mod secrets;
 mod server;

@@ -22,8 +22,10 @@ use veilhash_proto::worker::worker_service_server::WorkerServiceServer;
 use veilhash_runtime::{CONNECTION_WINDOW, KEEPALIVE, STREAM_WINDOW};
 
 use crate::api::{Access, ClientApi, Guard, WorkerApi};
+use crate::child::Children;
 use crate::intake::Intake;
 use crate::plans::Plans;
+use crate::proofs::Proofs;
 use crate::services::Services;
 use crate::store::Store;
 use crate::stored_jobs::StoredJobs;
@@ -124,12 +126,13 @@ impl Server {
         server.supervise_until_stopped(report_health(reporter, dispatcher.clone()));
 
         let access = Arc::new(Access::new(services.store.database.clone(), guard, config.limits));
-        let intake = Intake::new(catalogue, program, config.limits.key_intake_memory);
+        let children = Children { program, memory: config.limits.key_intake_memory };
         let client_api = ClientApi {
             services: Arc::clone(&services),
             dispatcher: dispatcher.clone(),
             access: Arc::clone(&access),
-            intake: Arc::new(intake),
+            intake: Arc::new(Intake::new(catalogue, children.clone())),
+            proofs: Arc::new(Proofs::new(children)),
         };
         let reflection = || {
             tonic_reflection::server::Builder::configure()

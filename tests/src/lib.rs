@@ -25,8 +25,9 @@ pub fn serialized(
 /// gives all three.
 pub fn act_as_named(catalogue: Catalogue) -> Option<ExitCode> {
     let path = std::path::PathBuf::from(std::env::args_os().next()?);
-    let is_child_of_server =
-        std::env::args().nth(1).is_some_and(|argument| argument == "take-in-key");
+    let is_child_of_server = std::env::args()
+        .nth(1)
+        .is_some_and(|argument| matches!(&*argument, "take-in-key" | "verify-proofs"));
     match path.file_name()?.to_str()? {
         _ if is_child_of_server => Some(veilhash_server::main(catalogue)),
         "veilhash-server" => Some(veilhash_server::main(catalogue)),

@@ -121,7 +121,7 @@ impl FailureBound {
     const NEVER: Self = Self { log2_per_gate: -10_000.0, log2_total: -10_000.0 };
 
     /// The bound for one gate, by Mills' inequality: `P(|e| > zσ) < √(2/π) · exp(−z²/2) / z`.
-    fn of_gate(margin: Torus, variance: f64) -> Self {
+    pub fn of_gate(margin: Torus, variance: f64) -> Self {
         let z = margin.to_f64() / variance.sqrt();
         let log2 = (FRAC_2_PI.sqrt() / z).log2() - z * z / 2.0 * LOG2_E;
         Self { log2_per_gate: log2, log2_total: log2 }

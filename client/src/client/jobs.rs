@@ -116,7 +116,7 @@ impl Client {
         let earlier_result = |id: &str| self.known_result(id);
         let expectations: Vec<Expectation> =
             hashes.iter().map(|hash| hash.expectation(earlier_result)).collect::<Result<_, _>>()?;
-        let messages: Vec<_> = hashes.iter().flat_map(Hash::messages).collect();
+        let messages = Hash::messages_of(hashes);
         let reply = self.call(|mut stub| {
             let messages = stream::iter(messages.clone());
             async move { Ok(stub.batch_submit_jobs(messages).await?) }

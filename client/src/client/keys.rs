@@ -21,8 +21,8 @@ impl Client {
         self.upload(&KeyFile::of_bytes(file.into(), Role::Key)?, &[]).await
     }
 
-    /// Uploads a `tfhe-rs` server key with its `CompactPublicKey`, so that inputs are re-randomised.
-    /// The pair has an id of its own.
+    /// Uploads a `tfhe-rs` server key with its `CompactPublicKey`, so that inputs are re-randomised
+    /// and proofs can be verified. The pair has an id of its own.
     pub async fn upload_key_pair(
         &self,
         mut server_key: Vec<u8>,
@@ -122,7 +122,7 @@ impl Client {
     pub(crate) async fn upload(&self, file: &KeyFile, tags: &[Bytes]) -> Result<KeyId, Error> {
         self.check_key_size(file.size()).await?;
         let id = file.id().await?;
-        if self.key(id).await?.is_none() {
+        if self.key(id).await?.is_none_or(|key| key.outdated) {
             self.send(file, id, tags).await?;
         } else if !tags.is_empty() {
             self.accept_tags(id, tags).await?;

@@ -124,15 +124,24 @@ async fn run(command: Command, environment: Environment) -> Result<()> {
 
 /// Prints a tree's root as `hash` prints a digest, or with `-o` does `submit` and `fetch`.
 async fn merkle(arguments: MerkleArguments, environment: &Environment) -> Result<()> {
-    let MerkleArguments { rows, abi, output, queue, digest, options } = arguments;
+    let MerkleArguments { rows, abi, output, proofs, queue, digest, options } = arguments;
     work::check_tree(Layout::Abi, &digest)?;
     let Some(output) = output else {
-        ensure!(queue.is_default(), "--key, --format and --request-id need -o FILE");
+        ensure!(
+            queue.is_default() && proofs.crs.is_none(),
+            "--key, --format, --request-id and --crs need -o FILE"
+        );
         let work = Work::Tree(ClearRows::of_table(&rows, Layout::Abi, &abi)?);
         return hashing::hash(work, &digest, &options, environment).await;
     };
     files::check_writable(&output)?;
-    let submission = Submission { digest: &digest, queue: &queue, job: &options.job, environment };
+    let submission = Submission {
+        digest: &digest,
+        queue: &queue,
+        job: &options.job,
+        proofs: proofs.read()?,
+        environment,
+    };
     let rows = submission.table(&rows, Layout::Abi, &abi)?;
     let client = options.server.connect().await?;
     let job = client.submit_merkle_root(rows).await?;

@@ -9,7 +9,7 @@ use veilhash_keys::CiphertextShape;
 use super::arguments::{
     CompareArguments, DigestOptions, FormatName, JobOptions, QueueOptions, SubmitArguments,
 };
-use super::message::{PartReader, parse_hex};
+use super::message::{PartReader, Proofs, parse_hex, proven};
 use super::progress::ProgressDisplay;
 use super::rows::{Column, TableRows};
 use super::work::{NO_PARTS, check_tree};
@@ -23,6 +23,7 @@ pub(super) struct Submission<'a> {
     pub digest: &'a DigestOptions,
     pub queue: &'a QueueOptions,
     pub job: &'a JobOptions,
+    pub proofs: Proofs,
     pub environment: &'a Environment,
 }
 
@@ -33,8 +34,14 @@ enum Submitted {
 }
 
 pub(super) async fn submit(arguments: SubmitArguments, environment: &Environment) -> Result<()> {
-    let SubmitArguments { input, rows, merkle, digest, queue, job, server } = arguments;
-    let submission = Submission { digest: &digest, queue: &queue, job: &job, environment };
+    let SubmitArguments { input, rows, merkle, digest, proofs, queue, job, server } = arguments;
+    let submission = Submission {
+        digest: &digest,
+        queue: &queue,
+        job: &job,
+        proofs: proofs.read()?,
+        environment,
+    };
     let submitted = if let Some(path) = rows {
         let (layout, parts) = input.parts().context(NO_PARTS)?;
         merkle.then(|| check_tree(layout, &digest)).transpose()?;
@@ -48,6 +55,7 @@ pub(super) async fn submit(arguments: SubmitArguments, environment: &Environment
     } else {
         let reader = submission.reader();
         let (layout, parts) = input.read(&reader)?;
+        let parts = proven(parts, &submission.proofs.fixed_pieces(&reader)?)?;
         Submitted::One(submission.hash(reader.key()?, layout, parts))
     };
     let client = server.connect().await?;
@@ -96,13 +104,20 @@ impl Submission<'_> {
     /// The rows of a table, whose secret cells hold values to encrypt or name ciphertexts.
     pub fn table(&self, path: &Path, layout: Layout, parts: &[String]) -> Result<Rows> {
         let reader = self.reader();
-        let table = TableRows::open(path, layout, parts, |text| reader.part(text))?;
+        // The metadata is read as further parts of each row, since it may name columns too.
+        let texts = [parts, &self.proofs.pieces].concat();
+        let message_parts = parts.len();
+        let table = TableRows::open(path, layout, &texts, |text| reader.part(text))?;
         let cell_reader = reader.clone();
         let part = move |column: &Column, cell: &str| {
             cell_reader.of_texts(column.texts(cell)?, column.is_public)
         };
         // The first row shows the key.
-        let mut rows = table.map_cells(part);
+        let mut rows = table.map_cells(part).map(move |row| {
+            let mut parts = row?;
+            let pieces = parts.split_off(message_parts);
+            proven(parts, &pieces)
+        });
         let first = rows.next().expect("a file of no rows gives an error")?;
         Ok(self
             .hash(reader.key()?, layout, Vec::new())
@@ -112,15 +127,17 @@ impl Submission<'_> {
     /// A file that `encrypt` or the `tfhe` crate wrote.
     fn file(&self, kind: Option<FileKind>, file: Box<dyn Read + Send>) -> Result<Submitted> {
         let reader = self.reader();
+        let pieces = self.proofs.fixed_pieces(&reader)?;
         if kind != Some(FileKind::Rows) {
             let part = reader.ciphertext(files::read_rest(file, MAX_CIPHERTEXT_BYTES)?)?;
-            return Ok(Submitted::One(self.hash(reader.key()?, Layout::Packed, vec![part])));
+            let parts = proven(vec![part], &pieces)?;
+            return Ok(Submitted::One(self.hash(reader.key()?, Layout::Packed, parts)));
         }
         let mut files = inner_files(FileKind::Rows, file);
         let first = reader.ciphertext(files.next().context("it has no rows")??)?;
         let rows = [Ok(first)].into_iter().chain(files.map(|file| file.map(Part::encrypted)));
         let template = self.hash(reader.key()?, Layout::Packed, Vec::new());
-        Ok(Submitted::Rows(template.try_rows(rows.map(|part| part.map(|part| [part])))))
+        Ok(Submitted::Rows(template.try_rows(rows.map(move |part| proven(vec![part?], &pieces)))))
     }
 
     fn reader(&self) -> PartReader {
@@ -128,7 +145,8 @@ impl Submission<'_> {
     }
 
     fn hash(&self, key: KeyId, layout: Layout, parts: Vec<Part>) -> Hash {
-        self.queue.apply(self.job.apply(self.digest.hash(key, layout, parts)))
+        let hash = self.proofs.apply(self.digest.hash(key, layout, parts));
+        self.queue.apply(self.job.apply(hash))
     }
 }
 

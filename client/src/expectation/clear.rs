@@ -3,7 +3,7 @@
 use sha3::Digest;
 use shake::ExtendableOutput;
 use veilhash_circuit::{self as circuit, Content, Encoding, Request};
-use veilhash_keys::{CiphertextShape, FileKind, ResultEncoding};
+use veilhash_keys::{CiphertextShape, Crs, FileKind, ResultEncoding};
 
 use super::Expectation;
 use crate::hash::{Leaf, Origin};
@@ -20,6 +20,7 @@ impl Hash {
         &self,
         earlier_result: impl Fn(&str) -> Option<Plaintext>,
     ) -> Result<Expectation, Error> {
+        self.crs.as_deref().map(Crs::check_header).transpose()?;
         for leaf in self.leaves() {
             if let Origin::Encrypted(file) = &leaf.origin {
                 CiphertextShape::check_header(file)?;

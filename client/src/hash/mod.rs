@@ -1,10 +1,13 @@
 //! How a caller describes a job: a hash function, and the parts of its message.
 
+mod lists;
 mod part;
 mod tree;
 
 use std::ops::Range;
 
+use bytes::Bytes;
+pub(crate) use lists::SentLists;
 pub use part::Part;
 pub(crate) use part::{Leaf, Origin};
 pub(crate) use tree::{Node, Tree};
@@ -28,6 +31,7 @@ pub struct Hash {
     pub(crate) arithmetic: String,
     pub(crate) request_id: String,
     pub(crate) secret_key: Option<SecretKey>,
+    pub(crate) crs: Option<Bytes>,
 }
 
 impl Hash {
@@ -58,6 +62,7 @@ impl Hash {
             checked: false,
             arithmetic: String::new(),
             request_id: String::new(),
+            crs: None,
         }
     }
 
@@ -124,6 +129,12 @@ impl Hash {
     /// [`Part::encrypted`] must be the same file.
     pub fn request_id(self, id: impl Into<String>) -> Self {
         Self { request_id: id.into(), ..self }
+    }
+
+    /// Gives the safe-serialised `CompactPkeCrs` that the server verifies [proven](Part::proven) lists
+    /// against. It is sent once, however many lists or rows there are.
+    pub fn crs(self, file: impl Into<Bytes>) -> Self {
+        Self { crs: Some(file.into()), ..self }
     }
 
     /// Gives the client the secret key, so that it can [check the result](crate#checking-results)

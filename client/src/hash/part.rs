@@ -7,6 +7,7 @@ use bytes::Bytes;
 use veilhash_keys::CiphertextShape;
 use zeroize::Zeroizing;
 
+use super::lists::ListNumber;
 use super::{Node, Tree};
 use crate::value::split_elements;
 use crate::{Error, Layout, PartType, SecretKey, SolidityType, Value};
@@ -32,6 +33,10 @@ pub(crate) struct Leaf {
     pub origin: Origin,
     /// Which value of a list, or which row of a job.
     pub index: Option<u64>,
+    /// What a list's proofs are verified against.
+    pub proof_metadata: Option<Bytes>,
+    /// The number by which the job's parts share the list, once they are about to be sent.
+    pub list: Option<ListNumber>,
 }
 
 /// Where a leaf's value comes from.
@@ -52,7 +57,7 @@ pub(crate) struct SecretValue {
 
 impl Part {
     /// A ciphertext's file: a native message from [`SecretKey::encrypt`], whose type is `bytes`, or
-    /// a safe-serialised `tfhe-rs` value, which has its own type.
+    /// a safe-serialised `tfhe-rs` value or list, which has its own type.
     pub fn encrypted(file: impl Into<Bytes>) -> Self {
         Self(Tree { kind: None, node: Node::Leaf(Origin::Encrypted(file.into()).into()) })
     }
@@ -129,7 +134,8 @@ impl Part {
         Self(Tree { kind: Some(kind.into()), ..self.0 })
     }
 
-    /// Takes one value of a `tfhe-rs` compressed list, or one row of an earlier job, counted from 0.
+    /// Takes one value of a `tfhe-rs` list, or one row of an earlier job, counted from 0. A job sends
+    /// a list once, however many of its parts take values from it.
     ///
     /// # Panics
     /// If the part is an array, a tuple or a hash.
@@ -138,6 +144,19 @@ impl Part {
             panic!("only a list's file or a job's result takes an index");
         };
         leaf.index = Some(index);
+        self
+    }
+
+    /// Has the server verify that the file is a `ProvenCompactCiphertextList` whose proofs are bound
+    /// to `metadata`, under the job's [CRS](crate::Hash::crs). Such a list is refused without this.
+    ///
+    /// # Panics
+    /// If the part is an array, a tuple or a hash.
+    pub fn proven(mut self, metadata: impl Into<Bytes>) -> Self {
+        let Node::Leaf(leaf) = &mut self.0.node else {
+            panic!("only a list's file has a proof");
+        };
+        leaf.proof_metadata = Some(metadata.into());
         self
     }
 
@@ -175,9 +194,15 @@ impl Leaf {
         Origin::Secret(Arc::new(value)).into()
     }
 
+    /// Whether an earlier part of the job brings its list.
+    pub fn is_sent_already(&self) -> bool {
+        self.list.is_some_and(|list| !list.is_first_use)
+    }
+
     /// The file that is sent for it, if there is one.
     pub fn ciphertext(&self) -> Option<&Bytes> {
         match &self.origin {
+            _ if self.is_sent_already() => None,
             Origin::Encrypted(file) => Some(file),
             Origin::Secret(secret) => {
                 Some(secret.ciphertext.get_or_init(|| secret.key.encrypt(&secret.bytes).into()))
@@ -189,7 +214,7 @@ impl Leaf {
 
 impl From<Origin> for Leaf {
     fn from(origin: Origin) -> Self {
-        Self { origin, index: None }
+        Self { origin, index: None, proof_metadata: None, list: None }
     }
 }
 

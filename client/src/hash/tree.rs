@@ -60,6 +60,12 @@ impl<L> Tree<L> {
         Ok(Tree { kind: self.kind, node })
     }
 
+    pub fn map<M>(self, mut convert: impl FnMut(L) -> M) -> Tree<M> {
+        let Ok(tree) =
+            self.try_map(&mut |_, leaf| Ok::<_, std::convert::Infallible>(convert(leaf)));
+        tree
+    }
+
     /// The part as a server would take it, in a message of this layout. `describe` makes a part of
     /// a leaf, from its type if it has one and from the layout that it stands in.
     pub fn to_circuit(

@@ -5,13 +5,14 @@ use bytes::Bytes;
 use prost::Message;
 use rayon::prelude::*;
 use veilhash_circuit::merkle;
-use veilhash_keys::MAX_ROWS;
+use veilhash_keys::{Crs, MAX_ROWS};
 use veilhash_proto::v1::submit_job_request::Content;
 use veilhash_proto::v1::{self as api, RowsMode};
 
 use super::Rows;
 use super::expectation::RowsTally;
 use crate::expectation::{Expectation, result_of};
+use crate::hash::SentLists;
 use crate::{Client, Error, Hash, Layout, Part, Plaintext, parallel};
 
 pub(crate) struct Encoder {
@@ -20,6 +21,7 @@ pub(crate) struct Encoder {
     /// Remembers the results of earlier jobs, which a row may take as parts.
     client: Client,
     count: u64,
+    lists: SentLists,
     /// Hashes the spec and every row's values, for the MAC that ends the rows.
     values: blake3::Hasher,
     /// The first row that has the secret key, or else the first row. It stands for them all in
@@ -50,6 +52,7 @@ impl Encoder {
             mode,
             client,
             count: 0,
+            lists: SentLists::default(),
             values: blake3::Hasher::new(),
             sample: None,
             results: RowsTally::default(),
@@ -58,19 +61,26 @@ impl Encoder {
         }
     }
 
-    /// The messages of the next few rows, after the spec if they are the first. Then comes the
-    /// rows' end, and then `None`.
+    /// The messages of the next few rows, after the CRS and the spec if they are the first. Then
+    /// comes the rows' end, and then `None`.
     pub fn next_messages(&mut self) -> Result<Option<Vec<api::SubmitJobRequest>>, Error> {
         if self.expectation.is_some() {
             return Ok(None);
         }
-        let mut messages = Vec::from_iter((self.count == 0).then(|| Content::Spec(self.spec())));
+        let mut messages = Vec::new();
+        if self.count == 0 {
+            self.rows.template.crs.as_deref().map(Crs::check_header).transpose()?;
+            messages.extend(self.rows.template.crs_chunks().map(Content::CrsChunk));
+            messages.push(Content::Spec(self.spec()));
+        }
         let wanted = parallel::items_in_flight();
         let rows = self.rows.source.by_ref().take(wanted).collect::<Result<Vec<_>, _>>();
         let rows = rows.map_err(Error::RowSource)?;
         let is_last = rows.len() < wanted;
-        let (template, mode, client) = (&self.rows.template, self.mode, &self.client);
-        let encode = |parts| EncodedRow::new(template.of_row(parts, mode), client);
+        let hash_of = |parts| self.lists.number(self.rows.template.of_row(parts, self.mode));
+        let rows: Vec<Hash> = rows.into_iter().map(hash_of).collect();
+        let client = &self.client;
+        let encode = |hash| EncodedRow::new(hash, client);
         for row in rows.into_par_iter().map(encode).collect::<Vec<_>>() {
             let number = self.count + 1;
             messages.extend(self.add(row.map_err(|source| Error::Row { number, source })?));

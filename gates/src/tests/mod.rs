@@ -1,6 +1,7 @@
 //! Tests the engine at the shipped parameters.
 
 mod cuda;
+mod expansion;
 mod files;
 mod gates;
 mod noise;

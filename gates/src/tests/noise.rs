@@ -19,7 +19,7 @@ const COEFFICIENT_VALUES: u32 = 1 << 10;
 /// A variance, as a mean of squared errors.
 #[derive(Clone, Copy)]
 pub(super) struct Estimate {
-    mean: f64,
+    pub mean: f64,
     /// The number of independent samples.
     samples: f64,
 }
@@ -34,12 +34,12 @@ impl Estimate {
     }
 
     /// A bound that the variance exceeds less than once in a thousand runs.
-    fn upper(self) -> f64 {
+    pub(super) fn upper(self) -> f64 {
         self.mean / (1.0 - 2.0 * (7.0 / self.samples).sqrt())
     }
 
     /// A bound that the variance is below less than once in ten billion runs.
-    fn lower(self) -> f64 {
+    pub(super) fn lower(self) -> f64 {
         let share = 25.0 / self.samples;
         self.mean / (1.0 + 2.0 * share.sqrt() + 2.0 * share)
     }

@@ -19,13 +19,15 @@ use super::gates::refreshing;
 use super::noise::{Estimate, Measurements, keyswitch_noise, modulus_switch_noise};
 use super::*;
 
-fn file(value: &(impl serde::Serialize + tfhe::Versionize + tfhe::named::Named)) -> Vec<u8> {
+pub(super) fn file(
+    value: &(impl serde::Serialize + tfhe::Versionize + tfhe::named::Named),
+) -> Vec<u8> {
     let mut file = Vec::new();
     safe_serialize(value, &mut file, 1 << 31).unwrap();
     file
 }
 
-fn prepare(key: &[u8]) -> Result<Vec<u8>, veilhash_keys::Error> {
+pub(super) fn prepare(key: &[u8]) -> Result<Vec<u8>, veilhash_keys::Error> {
     prepare_key(key, key.len() as u64, KeyId::of(key), Catalogue::SECURE)
         .map(|(_, prepared)| prepared)
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use tfhe::integer::compression_keys::CompressionKey;
 use veilhash_circuit::{Encoding, Request};
 
+use super::tfhe_rs::{CompactValue, Expander};
 use crate::gate_keys::{GateKeys, Lookup, RotationKey};
 use crate::packed::WireList;
 use crate::{
@@ -91,6 +92,8 @@ pub(crate) enum PartWires<'a> {
     Wires(Vec<Wire>),
     /// The blind rotation that gives each wire. `None` stands for a wire that holds zero.
     Lookups(RotationKey, Vec<Option<&'a Lookup>>),
+    /// The blocks at these places of a value that was encrypted under a public key.
+    Compact(&'a CompactValue, Vec<usize>),
 }
 
 /// What a result's file shows without the secret key.
@@ -135,6 +138,11 @@ pub(crate) trait Converter: Send + Sync {
 
     /// The key that makes `tfhe-rs` compressed lists, if there is one.
     fn compression(&self) -> Option<&CompressionKey> {
+        None
+    }
+
+    /// What turns [`PartWires::Compact`] into wires, if the key has that.
+    fn expander(&self) -> Option<&Expander> {
         None
     }
 

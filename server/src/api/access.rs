@@ -141,6 +141,11 @@ impl Allowance {
         Ok(())
     }
 
+    /// The bytes that it counts.
+    pub fn held(&self) -> u64 {
+        self.bytes
+    }
+
     /// Counts memory that is used over and over, and so only where it passes its peak so far.
     pub fn hold_at_least(&mut self, bytes: u64) -> Result<(), Refusal> {
         self.hold(bytes.saturating_sub(self.bytes))

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use prost_types::Timestamp;
 use veilhash_circuit::{Algorithm, Layout};
-use veilhash_keys::{EngineKind, KeyId, ResultFormat};
+use veilhash_keys::{Catalogue, EngineKind, KeyId, ResultFormat};
 use veilhash_proto::v1 as api;
 
 use super::Refusal;
@@ -91,8 +91,9 @@ fn known<T: TryFrom<i32>>(number: i32, what: &str) -> Result<T, Refusal> {
         .map_err(|_| Refusal::Invalid(format!("this server knows no {what} number {number}")))
 }
 
-pub(super) fn key(record: KeyRecord) -> api::Key {
+pub(super) fn key(record: KeyRecord, catalogue: Catalogue) -> api::Key {
     api::Key {
+        outdated: record.info.is_outdated(catalogue),
         id: record.info.id.to_string(),
         parameters: record.info.parameters,
         stored_bytes: record.size,

@@ -6,6 +6,7 @@ use veilhash_proto::v1 as api;
 use veilhash_proto::v1::part::Value;
 
 use super::{Refusal, parts};
+use crate::proofs::CrsFile;
 
 const MAX_NAME_LENGTH: usize = 128;
 const MAX_MAC_LENGTH: usize = 64;
@@ -17,8 +18,8 @@ pub(super) struct Fingerprint {
 }
 
 impl Fingerprint {
-    /// Hashes a spec. Its two free texts are checked here, before they reach the store.
-    pub fn new(spec: &api::JobSpec) -> Result<Self, Refusal> {
+    /// Hashes a spec and its CRS. The two free texts are checked here, before they reach the store.
+    pub fn new(spec: &api::JobSpec, crs: Option<&CrsFile>) -> Result<Self, Refusal> {
         for (name, text) in [("request id", &spec.request_id), ("arithmetic", &spec.arithmetic)] {
             if text.len() > MAX_NAME_LENGTH
                 || !text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic())
@@ -32,6 +33,9 @@ impl Fingerprint {
         replace_ciphertexts(&mut hashed.parts, |hash| Bytes::copy_from_slice(hash.as_bytes()))?;
         let mut all_else = blake3::Hasher::new();
         all_else.update(&hashed.encode_to_vec());
+        if let Some(crs) = crs {
+            all_else.update(crs.hash.as_bytes());
+        }
         Ok(Self { all_else, rows_ciphertexts: blake3::Hasher::new() })
     }
 

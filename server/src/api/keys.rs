@@ -11,9 +11,8 @@ impl Call {
         self,
         request: api::GetKeyRequest,
     ) -> Result<api::GetKeyResponse, Refusal> {
-        Ok(api::GetKeyResponse {
-            key: Some(convert::key(self.key(convert::key_id(&request.key_id)?).await?)),
-        })
+        let key = self.key(convert::key_id(&request.key_id)?).await?;
+        Ok(api::GetKeyResponse { key: Some(convert::key(key, self.services().catalogue)) })
     }
 
     pub async fn list_keys(
@@ -23,10 +22,8 @@ impl Call {
         let (size, after) = convert::page(request.page_size, &request.page_token)?;
         let mut keys = self.store().keys(&self.tenant, after, size + 1).await?;
         let next_page_token = convert::end_page(&mut keys, size, |key| key.info.id.to_string());
-        Ok(api::ListKeysResponse {
-            keys: keys.into_iter().map(convert::key).collect(),
-            next_page_token,
-        })
+        let keys = keys.into_iter().map(|key| convert::key(key, self.services().catalogue));
+        Ok(api::ListKeysResponse { keys: keys.collect(), next_page_token })
     }
 
     pub async fn delete_key(

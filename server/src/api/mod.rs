@@ -6,6 +6,7 @@ mod convert;
 mod fingerprint;
 mod jobs;
 mod keys;
+mod lists;
 mod outlook;
 mod pages;
 mod parts;
@@ -33,6 +34,7 @@ pub(crate) use workers::WorkerApi;
 
 use crate::Dispatcher;
 use crate::intake::Intake;
+use crate::proofs::Proofs;
 use crate::services::Services;
 use crate::store::Store;
 
@@ -46,6 +48,7 @@ pub(crate) struct ClientApi {
     pub dispatcher: Dispatcher,
     pub access: Arc<Access>,
     pub intake: Arc<Intake>,
+    pub proofs: Arc<Proofs>,
 }
 
 /// An authenticated call. It can reach only its own tenant's keys and jobs.

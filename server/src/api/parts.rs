@@ -87,6 +87,13 @@ fn typed_part(
     let bad_type = |error: TypeError| in_part(number, error);
     let full_type = PartType::resolve(&part.r#type, expected).map_err(bad_type)?;
     let kind = full_type.as_ref().map(PartType::kind);
+    let is_ciphertext = matches!(part.value, Some(Value::Ciphertext(_)));
+    if !is_ciphertext && (part.list != 0 || part.proof_metadata.is_some()) {
+        return Err(in_part(
+            number,
+            "only a ciphertext takes a list's number or a proof's metadata",
+        ));
+    }
     match part.value.as_ref().ok_or_else(|| in_part(number, "it has no value"))? {
         Value::Ciphertext(_) | Value::JobId(_) => {
             let shape = shapes.next().expect("each encrypted leaf has a shape");

@@ -7,7 +7,6 @@ use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 use veilhash_keys::{KeyId, NotForBatch, PlanError};
 
-use crate::intake::IntakeError;
 use crate::store::{JobState, StoreError};
 use veilhash_scheduler::JobId;
 
@@ -25,6 +24,10 @@ pub(crate) enum Refusal {
     Plan(#[from] PlanError),
     #[error("part {0}: {1}")]
     BadPart(usize, veilhash_keys::Error),
+    #[error("part {0}: {1}")]
+    BadProof(usize, String),
+    #[error("the CRS is refused: {0}")]
+    BadCrs(String),
     /// The row is counted from 1.
     #[error("row {0}: {1}")]
     InRow(u64, Box<Refusal>),
@@ -84,13 +87,15 @@ impl Refusal {
         Self::Invalid(reason.to_string())
     }
 
-    /// Says which row, counted from 1, is at fault, unless none is.
+    /// Says which row, counted from 1, is at fault, unless none is or that is known already.
     pub fn in_row(self, row: u64) -> Self {
         match self {
             Self::Store(_)
             | Self::Transport(_)
             | Self::Idle
             | Self::Busy
+            | Self::BadCrs(_)
+            | Self::InRow(..)
             | Self::StorageQuota(_) => self,
             _ => Self::InRow(row, Box::new(self)),
         }
@@ -107,6 +112,8 @@ impl Refusal {
                 (Code::InvalidArgument, "INVALID_REQUEST")
             }
             Self::BadPart(..) => (Code::InvalidArgument, "INVALID_CIPHERTEXT"),
+            Self::BadProof(..) => (Code::InvalidArgument, "INVALID_PROOF"),
+            Self::BadCrs(_) => (Code::InvalidArgument, "INVALID_CRS"),
             Self::InRow(_, refusal) => refusal.code_and_reason(),
             Self::NoBatchKey(_) => (Code::FailedPrecondition, "NO_BATCH_KEY"),
             Self::BadKey(_) | Self::BadBatchKey(_) => (Code::InvalidArgument, "INVALID_KEY"),
@@ -131,15 +138,6 @@ impl Refusal {
             Self::Store(error) if error.is_full() => (Code::ResourceExhausted, "STORAGE_FULL"),
             Self::Store(_) => (Code::Unavailable, "STORAGE_FAILED"),
             Self::Transport(status) => (status.code(), "STREAM_FAILED"),
-        }
-    }
-}
-
-impl From<IntakeError> for Refusal {
-    fn from(error: IntakeError) -> Self {
-        match error {
-            IntakeError::Refused(reason) => Self::BadKey(reason),
-            IntakeError::Store(error) => Self::Store(error),
         }
     }
 }

@@ -16,7 +16,9 @@ pub(super) struct RowStream {
     allowance: Allowance,
     /// The row whose chunks are arriving.
     latest: Option<api::Row>,
-    /// The memory of that row, and what the caller holds besides.
+    /// The memory that the call held before its rows.
+    base_bytes: u64,
+    /// The memory of the latest row, and what the caller holds besides.
     row_bytes: u64,
     other_bytes: u64,
     /// How many rows have been given.
@@ -33,6 +35,7 @@ impl RowStream {
         Self {
             stream,
             fingerprint,
+            base_bytes: allowance.held(),
             allowance,
             latest: None,
             row_bytes: 0,
@@ -72,6 +75,9 @@ impl RowStream {
                     self.end(&end).await?;
                     return Ok(whole);
                 }
+                Some(Content::CrsChunk(_)) => {
+                    return Err(Refusal::invalid("the CRS must come before the spec"));
+                }
                 Some(Content::Spec(_)) | None => {
                     return Err(Refusal::invalid(
                         "the rows must be closed by a RowsEnd, so nothing is queued",
@@ -90,7 +96,7 @@ impl RowStream {
 
     fn hold_row(&mut self, bytes: u64) -> Result<(), Refusal> {
         self.row_bytes = bytes;
-        self.allowance.hold_at_least(self.row_bytes + self.other_bytes)
+        self.allowance.hold_at_least(self.base_bytes + self.row_bytes + self.other_bytes)
     }
 
     fn close_row(&mut self) -> Result<Option<api::Row>, Refusal> {

@@ -15,6 +15,7 @@ use super::pages::PageWriter;
 use super::row_stream::RowStream;
 use super::submission::{Secrets, Submission};
 use super::{Call, Refusal, convert};
+use crate::proofs::CrsFile;
 use crate::rows::RowsMode;
 use crate::store::{NewJob, Source, StoredSpec};
 
@@ -27,6 +28,7 @@ impl Call {
     pub async fn submit_rows(
         &self,
         spec: &api::JobSpec,
+        crs: Option<CrsFile>,
         mode: RowsMode,
         stream: Streaming<api::SubmitJobRequest>,
         allowance: Allowance,
@@ -34,12 +36,12 @@ impl Call {
         if !spec.parts.is_empty() {
             return Err(Refusal::invalid("a job that has rows has no parts in its spec"));
         }
-        let mut rows = RowStream::new(stream, Fingerprint::new(spec)?, allowance);
+        let mut rows = RowStream::new(stream, Fingerprint::new(spec, crs.as_ref())?, allowance);
         if self.store().job_by_request_id(&self.tenant, &spec.request_id).await?.is_some() {
             while rows.next().await?.is_some() {}
         } else {
             self.check_queue(1).await?;
-            let mut submission = Submission::new(self, spec).await?;
+            let mut submission = Submission::new(self, spec, crs).await?;
             let (job, _pages) = take_in(&mut submission, mode, &mut rows).await?;
             self.check_room(job.reserved).await?;
             if self.add_jobs(&[job]).await? {
@@ -63,7 +65,9 @@ async fn take_in(
         let number = rows.count;
         let is_only_row = number == 1 && rows.has_ended;
         let add = async {
-            let (parts, secrets) = submission.parts(&row.parts).await?;
+            let page_bytes = started.as_ref().map_or(0, |(pages, _)| pages.memory());
+            let hold = |bytes| rows.hold_besides(page_bytes + bytes);
+            let (parts, secrets) = submission.parts(&row.parts, Some(number), hold).await?;
             sources.extend(secrets.sources.iter().map(|source| (source.job, *source)));
             let request = match mode {
                 RowsMode::Each => submission.request(parts)?,
@@ -82,7 +86,7 @@ async fn take_in(
                     ))
                 }
             };
-            rows.hold_besides(pages.memory() + secrets.source_bytes)?;
+            rows.hold_besides(pages.memory() + secrets.source_bytes + submission.list_bytes())?;
             pages.push(submission, request, secrets).await
         };
         add.await.map_err(|refusal| refusal.in_row(number))?;
@@ -106,7 +110,7 @@ async fn take_in(
         groups: Some(groups),
         ..submission.stored_spec(request, sources.into_values().collect())
     };
-    let mut job = submission.new_job(rows.fingerprint.finish(), spec, pages.engine, cost);
+    let mut job = submission.new_job(rows.fingerprint.finish(), spec, pages.engine, cost).await?;
     job.summary.rows = rows.count;
     job.pages = pages.written;
     Ok((job, pages))

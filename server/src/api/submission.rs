@@ -12,9 +12,11 @@ use veilhash_proto::v1 as api;
 use veilhash_proto::v1::part::Value;
 use veilhash_scheduler::JobId;
 
+use super::lists::{Lists, Position, is_from_list};
 use super::parts::{self, in_part};
 use super::{Call, Refusal, convert};
 use crate::engine_of;
+use crate::proofs::CrsFile;
 use crate::store::{JobFailure, JobState, NewJob, Source, StoredSpec, Summary};
 
 /// The most earlier jobs whose results one job takes.
@@ -33,6 +35,9 @@ pub(super) struct Submission<'a> {
     pub key: Arc<KeyInfo>,
     has_batch_key: bool,
     earlier: HashMap<JobId, Earlier>,
+    lists: Lists<'a>,
+    /// The risk of expanding the values that were taken from lists.
+    expansion: Cost,
 }
 
 /// What a job needs to know of an earlier one whose result it takes.
@@ -62,34 +67,56 @@ impl Secrets {
 }
 
 impl<'a> Submission<'a> {
-    pub async fn new(call: &'a Call, spec: &'a api::JobSpec) -> Result<Self, Refusal> {
+    pub async fn new(
+        call: &'a Call,
+        spec: &'a api::JobSpec,
+        crs: Option<CrsFile>,
+    ) -> Result<Self, Refusal> {
         let key = call.key(convert::key_id(&spec.key_id)?).await?;
-        let catalogue = call.services().catalogue;
+        let parameters =
+            call.services().catalogue.find(&key.info.parameters).map_err(Refusal::invalid)?;
+        let info = Arc::new(key.info);
         Ok(Self {
             call,
             spec,
             id: JobId::now_v7(),
-            parameters: catalogue.find(&key.info.parameters).map_err(Refusal::invalid)?,
+            parameters,
             format: convert::format(spec.format)?,
             has_batch_key: key.batch_key.is_some(),
-            key: Arc::new(key.info),
+            lists: Lists::new(call, Arc::clone(&info), parameters, crs),
+            expansion: Cost::NOTHING,
+            key: info,
             earlier: HashMap::new(),
         })
     }
 
-    /// Checks the parts of one message.
-    pub async fn parts(&mut self, parts: &[api::Part]) -> Result<(Vec<Part>, Secrets), Refusal> {
+    /// Checks the parts of one message, which may be a `row`. `hold` is told how much memory the
+    /// job's lists and this message's values from them take, whenever that changes.
+    pub async fn parts(
+        &mut self,
+        parts: &[api::Part],
+        row: Option<u64>,
+        mut hold: impl FnMut(u64) -> Result<(), Refusal>,
+    ) -> Result<(Vec<Part>, Secrets), Refusal> {
+        let mut value_bytes = 0;
         let mut secrets = Secrets::default();
         let mut shapes = Vec::new();
         let leaves: Vec<(usize, &api::Part)> = parts::leaves(parts).collect();
         for (place, (number, part)) in leaves.into_iter().enumerate() {
             match &part.value {
+                Some(Value::Ciphertext(file)) if is_from_list(part, file) => {
+                    let value =
+                        self.lists.value(part, file, Position { row, part: number }).await?;
+                    value_bytes += value.file.len() as u64;
+                    hold(self.list_bytes() + value_bytes)?;
+                    self.expansion += Cost { log2_failure: value.log2_failure, ..Cost::NOTHING };
+                    secrets.files.push((place, value.file.into()));
+                    shapes.push(value.shape);
+                }
                 Some(Value::Ciphertext(file)) => {
-                    let inspected = self.inspect(file.clone(), part.index).await;
-                    let (file, shape) =
-                        inspected.map_err(|error| Refusal::BadPart(number, error))?;
-                    secrets.files.push((place, file));
-                    shapes.push(shape);
+                    let shape = self.inspect(file.clone()).await;
+                    shapes.push(shape.map_err(|error| Refusal::BadPart(number, error))?);
+                    secrets.files.push((place, file.clone()));
                 }
                 Some(Value::JobId(id)) => {
                     let job = convert::job_id(id)?;
@@ -103,6 +130,11 @@ impl<'a> Submission<'a> {
             }
         }
         Ok((parts::typed(parts, shapes)?, secrets))
+    }
+
+    /// The memory that the job's lists take.
+    pub fn list_bytes(&self) -> u64 {
+        self.lists.memory()
     }
 
     /// What the spec asks for, of these parts.
@@ -194,15 +226,18 @@ impl<'a> Submission<'a> {
         StoredSpec { request, format: self.format, sources, groups: None }
     }
 
-    /// The job, without its files. It reserves the room for those that it will make.
-    pub fn new_job(
-        &self,
+    /// The job, without its files, once all its proofs are verified. It reserves the room for the files
+    /// that it will make.
+    pub async fn new_job(
+        &mut self,
         fingerprint: String,
         spec: StoredSpec,
         engine: EngineKind,
-        cost: Cost,
-    ) -> NewJob {
-        NewJob {
+        mut cost: Cost,
+    ) -> Result<NewJob, Refusal> {
+        self.lists.verify().await?;
+        cost += self.expansion;
+        Ok(NewJob {
             id: self.id,
             request_id: self.spec.request_id.clone(),
             fingerprint,
@@ -223,26 +258,15 @@ impl<'a> Submission<'a> {
             spec,
             parts: Vec::new(),
             pages: 0,
-        }
+        })
     }
 
-    /// Checks a ciphertext against the key. Gives the file of the value that is meant, and its shape.
-    async fn inspect(
-        &self,
-        file: Bytes,
-        index: Option<u64>,
-    ) -> Result<(Bytes, CiphertextShape), veilhash_keys::Error> {
+    /// Checks a ciphertext against the key, and gives its shape.
+    async fn inspect(&self, file: Bytes) -> Result<CiphertextShape, veilhash_keys::Error> {
         let key = Arc::clone(&self.key);
         let parameters = self.parameters;
         let is_quick = parameters.is_native() && file.len() <= QUICK_MESSAGE_BYTES;
-        let inspect = move || {
-            let file = match index {
-                Some(index) => key.select(parameters, &file, index)?.into(),
-                None => file,
-            };
-            key.inspect(parameters, &file).map(|shape| (file, shape))
-        };
-        let contained = move || crate::panics::contain(inspect);
+        let contained = move || crate::panics::contain(|| key.inspect(parameters, &file));
         let inspected = if is_quick { contained() } else { crate::blocking(contained).await };
         inspected.unwrap_or(Err(veilhash_keys::Error::Damaged))
     }

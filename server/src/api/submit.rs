@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use bytes::BytesMut;
 use prost::Message;
 use tonic::Streaming;
 use veilhash_proto::v1::{self as api, batch_submit_jobs_request, submit_job_request};
@@ -12,6 +13,7 @@ use super::fingerprint::Fingerprint;
 use super::submission::{Secrets, Submission};
 use super::{Call, Refusal, convert, parts};
 use crate::dispatch::Notice;
+use crate::proofs::CrsFile;
 use crate::store::{Holder, NewJob, Role};
 
 /// The most jobs in a batch.
@@ -28,7 +30,9 @@ impl Call {
             match message.content {
                 Some(Content::Spec(spec)) => match convert::rows_mode(spec.rows)? {
                     Some(mode) if specs.specs.is_empty() => {
-                        let id = self.submit_rows(&spec, mode, stream, specs.allowance).await?;
+                        let crs = specs.crs()?;
+                        let id =
+                            self.submit_rows(&spec, crs, mode, stream, specs.allowance).await?;
                         return Ok(api::SubmitJobResponse {
                             job: self.announce(vec![id]).await?.pop(),
                         });
@@ -36,13 +40,14 @@ impl Call {
                     _ => specs.add(spec)?,
                 },
                 Some(Content::Chunk(chunk)) => specs.extend(&chunk)?,
+                Some(Content::CrsChunk(chunk)) => specs.extend_crs(&chunk)?,
                 Some(Content::Row(_) | Content::End(_)) => {
                     return Err(Refusal::invalid("rows must follow a spec that sets `rows`"));
                 }
                 None => return Err(no_content()),
             }
         }
-        Ok(api::SubmitJobResponse { job: self.submit(&specs.specs).await?.pop() })
+        Ok(api::SubmitJobResponse { job: self.submit(specs).await?.pop() })
     }
 
     pub async fn batch_submit_jobs(
@@ -55,9 +60,10 @@ impl Call {
             match message.content.ok_or_else(no_content)? {
                 Content::Spec(spec) => specs.add(spec)?,
                 Content::Chunk(chunk) => specs.extend(&chunk)?,
+                Content::CrsChunk(chunk) => specs.extend_crs(&chunk)?,
             }
         }
-        Ok(api::BatchSubmitJobsResponse { jobs: self.submit(&specs.specs).await? })
+        Ok(api::BatchSubmitJobsResponse { jobs: self.submit(specs).await? })
     }
 
     /// The job that was submitted before with this request id and this fingerprint, if any.
@@ -91,21 +97,25 @@ impl Call {
         Ok(is_queued)
     }
 
-    async fn submit(&self, specs: &[api::JobSpec]) -> Result<Vec<api::Job>, Refusal> {
+    async fn submit(&self, specs: Specs) -> Result<Vec<api::Job>, Refusal> {
+        let Specs { specs, mut allowance, next_crs, .. } = specs;
+        if !next_crs.is_empty() {
+            return Err(Refusal::invalid("a CRS must come before the specs that it serves"));
+        }
         if specs.is_empty() {
             return Err(Refusal::invalid("the call has no spec"));
         }
         let mut request_ids = HashSet::new();
         if specs
             .iter()
-            .any(|spec| !spec.request_id.is_empty() && !request_ids.insert(&spec.request_id))
+            .any(|(spec, _)| !spec.request_id.is_empty() && !request_ids.insert(&spec.request_id))
         {
             return Err(Refusal::invalid("two jobs of the batch have the same request id"));
         }
         // The loop repeats only if a concurrent submission takes one of the request ids. The next
         // pass then finds that submission's job.
         loop {
-            if let Some(ids) = self.queue(specs).await? {
+            if let Some(ids) = self.queue(&specs, &mut allowance).await? {
                 return self.announce(ids).await;
             }
         }
@@ -123,15 +133,19 @@ impl Call {
 
     /// Stores the jobs, and gives their ids. Gives `None` if a concurrent submission took one of
     /// their request ids.
-    async fn queue(&self, specs: &[api::JobSpec]) -> Result<Option<Vec<JobId>>, Refusal> {
+    async fn queue(
+        &self,
+        specs: &[(api::JobSpec, Option<CrsFile>)],
+        allowance: &mut Allowance,
+    ) -> Result<Option<Vec<JobId>>, Refusal> {
         let mut ids = Vec::new();
         let mut checked = Vec::new();
-        for spec in specs {
-            let fingerprint = Fingerprint::new(spec)?.finish();
+        for (spec, crs) in specs {
+            let fingerprint = Fingerprint::new(spec, crs.as_ref())?.finish();
             match self.repeated(&spec.request_id, &fingerprint).await? {
                 Some(earlier) => ids.push(earlier),
                 None => {
-                    checked.push(self.check(spec, fingerprint).await?);
+                    checked.push(self.check(spec, crs.clone(), fingerprint, allowance).await?);
                     ids.extend(checked.last().map(|(job, _)| job.id));
                 }
             }
@@ -161,28 +175,40 @@ impl Call {
     async fn check(
         &self,
         spec: &api::JobSpec,
+        crs: Option<CrsFile>,
         fingerprint: String,
+        allowance: &mut Allowance,
     ) -> Result<(NewJob, Secrets), Refusal> {
-        let mut submission = Submission::new(self, spec).await?;
-        let (parts, secrets) = submission.parts(&spec.parts).await?;
+        let mut submission = Submission::new(self, spec, crs).await?;
+        let held = allowance.held();
+        let hold = |bytes| allowance.hold_at_least(held + bytes);
+        let (parts, secrets) = submission.parts(&spec.parts, None, hold).await?;
         let request = submission.request(parts)?;
         let engine = submission.engine(&request, false)?;
         let cost = submission.cost(engine, vec![request.clone()]).await?;
         let stored = submission.stored_spec(request, secrets.sources.clone());
-        Ok((submission.new_job(fingerprint, stored, engine, cost), secrets))
+        Ok((submission.new_job(fingerprint, stored, engine, cost).await?, secrets))
     }
 }
 
 /// The specs that a call has sent so far, with their ciphertexts' chunks joined.
 struct Specs {
-    specs: Vec<api::JobSpec>,
+    /// Each spec, with the CRS that came last before it.
+    specs: Vec<(api::JobSpec, Option<CrsFile>)>,
+    /// What has come of a CRS since the latest spec.
+    next_crs: BytesMut,
     most: usize,
     allowance: Allowance,
 }
 
 impl Specs {
     fn new(call: &Call, most: usize) -> Result<Self, Refusal> {
-        Ok(Self { specs: Vec::new(), most, allowance: call.api.access.open_stream(&call.tenant)? })
+        Ok(Self {
+            specs: Vec::new(),
+            next_crs: BytesMut::new(),
+            most,
+            allowance: call.api.access.open_stream(&call.tenant)?,
+        })
     }
 
     fn add(&mut self, mut spec: api::JobSpec) -> Result<(), Refusal> {
@@ -194,13 +220,29 @@ impl Specs {
         }
         let parts = std::mem::take(&mut spec.parts);
         self.allowance.hold(spec.encoded_len() as u64 + parts::memory(&parts)?)?;
-        self.specs.push(api::JobSpec { parts, ..spec });
+        let crs = self.crs()?;
+        self.specs.push((api::JobSpec { parts, ..spec }, crs));
+        Ok(())
+    }
+
+    /// The CRS of the next spec.
+    fn crs(&mut self) -> Result<Option<CrsFile>, Refusal> {
+        if self.next_crs.is_empty() {
+            return Ok(self.specs.last().and_then(|(_, crs)| crs.clone()));
+        }
+        let crs = CrsFile::new(self.next_crs.split().freeze());
+        crs.map(Some).map_err(|error| Refusal::BadCrs(error.to_string()))
+    }
+
+    fn extend_crs(&mut self, chunk: &[u8]) -> Result<(), Refusal> {
+        self.allowance.hold(chunk.len() as u64)?;
+        self.next_crs.extend_from_slice(chunk);
         Ok(())
     }
 
     fn extend(&mut self, chunk: &api::PartChunk) -> Result<(), Refusal> {
         self.allowance.hold(chunk.data.len() as u64)?;
-        parts::append(self.specs.last_mut().map_or(&mut [], |spec| &mut spec.parts), chunk)
+        parts::append(self.specs.last_mut().map_or(&mut [], |(spec, _)| &mut spec.parts), chunk)
     }
 }
 

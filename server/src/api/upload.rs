@@ -12,6 +12,7 @@ use veilhash_proto::v1 as api;
 use super::access::next;
 use super::batch_key::ExpectedBatchKey;
 use super::{Call, Refusal, convert};
+use crate::child::ChildError;
 use crate::intake::MAX_NATIVE_KEY;
 use crate::store::{Blob, Holder, KeyRecord, Role, StoreError};
 
@@ -46,7 +47,15 @@ impl Call {
         let batch_key = self.expect_batch_key(&first.batch_key_of).await?;
         let batch_key = batch_key.as_ref();
 
-        let outcome = match self.uploaded(named, batch_key).await? {
+        // A message that only names tags has no file to bring an outdated key up to date with.
+        let has_file = accepted_tags.is_empty() || first.size > 0 || !first.chunk.is_empty();
+        let stored = match named {
+            Some(id) if !has_file && batch_key.is_none() => {
+                self.store().key(&self.tenant, id).await?
+            }
+            _ => self.uploaded(named, batch_key).await?,
+        };
+        let outcome = match stored {
             Some(key) => Ok(key),
             None => self.receive_key(&upload, named, batch_key, first, &mut stream).await,
         };
@@ -76,10 +85,10 @@ impl Call {
             key.info.set_accepted_tags(parameters, tags).map_err(Refusal::invalid)?;
             self.store().update_key(&self.tenant, &key.info).await?;
         }
-        Ok(api::UploadKeyResponse { key: Some(convert::key(key)) })
+        Ok(api::UploadKeyResponse { key: Some(convert::key(key, self.services().catalogue)) })
     }
 
-    /// The key, if the file that an upload names is here already.
+    /// The key, if the file that an upload names is here already, and is not outdated.
     async fn uploaded(
         &self,
         named: Option<KeyId>,
@@ -88,7 +97,10 @@ impl Call {
         let Some(id) = named else { return Ok(None) };
         let key =
             self.store().key(&self.tenant, batch_key.map_or(id, |batch_key| batch_key.of)).await?;
-        Ok(key.filter(|key| batch_key.is_none() || key.batch_key == named))
+        Ok(key.filter(|key| match batch_key {
+            Some(_) => key.batch_key == named,
+            None => !key.info.is_outdated(self.services().catalogue),
+        }))
     }
 
     async fn receive_key(
@@ -158,14 +170,23 @@ impl Call {
         if !kind.needs_preparing() {
             check_size(size, MAX_NATIVE_KEY)?;
         }
-        let (info, file) =
-            self.api.intake.read(&self.tenant, kind, (id, size), self.read(segments)).await?;
+        let read = self.api.intake.read(&self.tenant, kind, (id, size), self.read(segments));
+        let (mut info, file) = read.await.map_err(|error| match error {
+            ChildError::Refused(reason) => Refusal::BadKey(reason),
+            ChildError::Store(error) => error.into(),
+        })?;
         // The upload's segments count against the quota already, and are about to be discarded. So
         // only the growth needs room.
         self.check_room((file.len() as u64).saturating_sub(size)).await?;
         let file =
             self.store().write_blob(&Holder::new(&self.tenant, id), Role::Key, 0, file).await?;
-        self.store().add_key(&self.tenant, &info, file).await?;
+        match self.store().key(&self.tenant, id).await? {
+            Some(outdated) if outdated.info.is_outdated(self.services().catalogue) => {
+                info.accepted_tags = outdated.info.accepted_tags;
+                self.store().replace_key(&self.tenant, &info, file).await?;
+            }
+            _ => self.store().add_key(&self.tenant, &info, file).await?,
+        }
         tracing::info!(tenant = self.tenant, key = %id, parameters = info.parameters, "a key was taken in");
         self.key(id).await
     }

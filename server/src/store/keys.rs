@@ -3,7 +3,7 @@
 use sqlx::query;
 use veilhash_keys::{KeyId, KeyInfo};
 
-use super::{Blob, Holder, Role, Store, StoreError, from_json, parse_if_any, to_json};
+use super::{Blob, Holder, Role, Store, StoreError, blobs, from_json, parse_if_any, to_json};
 
 #[derive(Clone, Debug)]
 pub(crate) struct KeyRecord {
@@ -52,6 +52,19 @@ impl Store {
             .bind(to_json(info))
             .bind(files[0].size as i64);
         self.keep_if(insert, None, files).await
+    }
+
+    /// Replaces the file of a key that the tenant has, and what is known of it.
+    pub async fn replace_key(
+        &self,
+        tenant: &str,
+        info: &KeyInfo,
+        file: Blob,
+    ) -> Result<(), StoreError> {
+        let key = Holder::new(tenant, info.id);
+        let update = query("UPDATE keys SET info = $3, size = $4 WHERE tenant = $1 AND id = $2");
+        let update = key.bind(update).bind(to_json(info)).bind(file.size as i64);
+        self.keep_if(update, Some(blobs::release(&key, Some(Role::Key))), &[file]).await
     }
 
     /// Replaces what is known of a key that the tenant has.

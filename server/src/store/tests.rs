@@ -137,6 +137,7 @@ async fn an_old_report_of_damage_does_not_drop_a_key_that_was_uploaded_again() {
         accepted_tags: Vec::new(),
         compresses: false,
         rerandomizes: false,
+        compact: None,
     };
     let key = Holder::new("t", info.id);
     let upload = async || {

@@ -97,7 +97,9 @@ fn an_upload_is_prepared_to_the_same_bytes() {
     let upload = golden("toy-tfhe-rs.upload");
     let (_, prepared) =
         prepare_key(&upload[..], upload.len() as u64, KeyId::of(&upload), toy::CATALOGUE).unwrap();
-    assert!(prepared == golden("toy-tfhe-rs.prepky"));
+    // Later versions add to the contents, which lie between 16 bytes of header and the checksum.
+    let released = golden("toy-tfhe-rs.prepky");
+    assert!(prepared[16..].starts_with(&released[16..released.len() - blake3::OUT_LEN]));
 }
 
 #[test]
@@ -114,12 +116,13 @@ fn each_kind_refuses_a_later_version_of_itself() {
         SecretKey::open(&later("toy.secret"), toy::CATALOGUE).err(),
         secret_key().decrypt(&later("toy.digest")).err(),
         open_key("toy.evalky"),
-        open_key("toy-tfhe-rs.prepky"),
     ] {
         assert_eq!(error, Some(Error::UnknownVersion { actual: 9, known: 1 }));
     }
-    let error = secret_key().decrypt(&later("toy.messag"));
-    assert_eq!(error, Err(Error::UnknownVersion { actual: 9, known: 2 }));
+    for error in [secret_key().decrypt(&later("toy.messag")).err(), open_key("toy-tfhe-rs.prepky")]
+    {
+        assert_eq!(error, Some(Error::UnknownVersion { actual: 9, known: 2 }));
+    }
     assert!(FileKind::FullDigest.is_whole(&golden("toy.fulldg")));
     assert!(!FileKind::FullDigest.is_whole(&later("toy.fulldg")));
 }

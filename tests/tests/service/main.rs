@@ -17,6 +17,7 @@ mod faults;
 mod grpc;
 mod hashing;
 mod limits;
+mod lists;
 mod merkle;
 mod parsers;
 mod privileged;

@@ -107,7 +107,7 @@ async fn files_keep_their_types_through_the_command() {
         "it is a string, which cannot be a uint64",
     );
     assert_refused(veilhash("submit --abi string:@amount.ct"), "it is a uint64");
-    assert_refused(veilhash("submit --abi uint64:@amount.ct#0"), "CompressedCiphertextList");
+    assert_refused(veilhash("submit --abi uint64:@amount.ct#0"), "expected a tfhe-rs list");
 
     let in_the_clear = veilhash("hash --simulate --packed uint256[]:[5,6]").unwrap();
     assert_eq!(result("--packed uint256[]:[@amount.ct,6]"), in_the_clear);

@@ -8,6 +8,7 @@ mod gates;
 mod gpu;
 mod intake;
 mod keccak;
+mod lists;
 mod load;
 mod measure;
 mod pools;
@@ -56,6 +57,8 @@ enum Benchmark {
     Memory,
     /// Taking in each kind of key
     Intake,
+    /// Lists under a public key, with and without proofs, beside the tfhe crate's functions
+    Lists,
     /// A coordinator with 10,000 jobs queued
     Load,
     /// The real scheduler, on simulated workers and links
@@ -97,6 +100,7 @@ fn print(table: Benchmark) -> Result<()> {
         Benchmark::Deployment => runtime.block_on(service::table()),
         Benchmark::Memory => runtime.block_on(service::memory_table()),
         Benchmark::Intake => runtime.block_on(intake::table()),
+        Benchmark::Lists => runtime.block_on(lists::table()),
         Benchmark::Load => runtime.block_on(load::table()),
         Benchmark::Cluster => pools::table(),
     }

@@ -13,7 +13,7 @@ pub(super) use options::{
 };
 use veilhash_runtime::LogOptions;
 
-use super::message::{SubmittedInput, parse_text_or_hex};
+use super::message::{ProofOptions, SubmittedInput, parse_text_or_hex};
 use crate::KeyId;
 
 /// Keccak-256, SHA-3, SHA-256 and SM3 on encrypted data
@@ -162,7 +162,7 @@ pub(super) enum KeyCommand {
 pub(super) struct UploadArguments {
     /// A native evaluation key or a tfhe-rs server key [default: the one that keygen made]
     pub file: Option<PathBuf>,
-    /// The tfhe-rs key's CompactPublicKey, so that inputs are re-randomised
+    /// The tfhe-rs key's CompactPublicKey, so that inputs are re-randomised and proofs can be verified
     #[arg(long, value_name = "FILE", requires = "file")]
     pub public_key: Option<PathBuf>,
     /// The key's batch key [default: the one that keygen --batch made for it, if any]
@@ -187,6 +187,8 @@ pub(super) struct MerkleArguments {
     /// Write the encrypted root to this file instead. A cell may then be @FILE, as for submit
     #[arg(short, long, value_name = "FILE", conflicts_with_all = ["simulate", "json"])]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub proofs: ProofOptions,
     #[command(flatten)]
     pub queue: QueueOptions,
     #[command(flatten)]
@@ -228,6 +230,8 @@ pub(super) struct SubmitArguments {
     pub merkle: bool,
     #[command(flatten)]
     pub digest: DigestOptions,
+    #[command(flatten)]
+    pub proofs: ProofOptions,
     #[command(flatten)]
     pub queue: QueueOptions,
     #[command(flatten)]

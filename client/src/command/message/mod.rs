@@ -2,6 +2,7 @@
 
 mod arguments;
 mod clear;
+mod proofs;
 mod submitted;
 
 use std::ops::Deref;
@@ -10,6 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 pub(super) use arguments::{MessageArguments, SubmittedInput};
 pub(super) use clear::{ClearMessage, ClearPart};
+pub(super) use proofs::{ProofOptions, Proofs, proven};
 pub(super) use submitted::PartReader;
 use veilhash_circuit::Request;
 

@@ -1,10 +1,12 @@
 //! Reads the parts of `submit`, which may name ciphertexts and earlier jobs.
 
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, ensure};
-use veilhash_keys::CiphertextShape;
+use bytes::Bytes;
+use veilhash_keys::{CiphertextShape, ListKind};
 
 use super::{SubmittedInput, each_part, read_typed_data, split_index, split_part};
 use crate::client::MAX_CIPHERTEXT_BYTES;
@@ -23,6 +25,14 @@ pub(in crate::command) struct PartReader {
     key: Arc<OnceLock<KeyId>>,
     /// The user's own key, once a value has needed it.
     encryptor: Arc<OnceLock<Encryptor>>,
+    lists: Arc<Mutex<ListFiles>>,
+}
+
+/// The lists that were read last, since many cells may name one.
+#[derive(Default)]
+struct ListFiles {
+    files: HashMap<PathBuf, Bytes>,
+    bytes: u64,
 }
 
 impl SubmittedInput {
@@ -52,7 +62,12 @@ impl SubmittedInput {
 impl PartReader {
     pub fn new(key: Option<KeyId>, environment: &Environment) -> Self {
         let key = Arc::new(key.map(OnceLock::from).unwrap_or_default());
-        Self { environment: environment.clone(), key, encryptor: Arc::default() }
+        Self {
+            environment: environment.clone(),
+            key,
+            encryptor: Arc::default(),
+            lists: Arc::default(),
+        }
     }
 
     /// The job's key: the one that was named or that the parts showed, or else the user's own.
@@ -131,9 +146,22 @@ impl PartReader {
     }
 
     fn file(&self, path: &Path, index: Option<u64>) -> Result<Leaf> {
-        let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, CiphertextShape::check_header)?;
+        let file = self.read(path)?;
         self.learn_key(&file).with_context(|| path.display().to_string())?;
-        Ok(Leaf { origin: Origin::Encrypted(file.into()), index })
+        Ok(Leaf { index, ..Origin::Encrypted(file).into() })
+    }
+
+    fn read(&self, path: &Path) -> Result<Bytes> {
+        let lists = || self.lists.lock().expect("nothing panics under this lock");
+        if let Some(file) = lists().files.get(path) {
+            return Ok(file.clone());
+        }
+        let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, CiphertextShape::check_header)?;
+        let file = Bytes::from(file);
+        if ListKind::of(&file).is_some() {
+            lists().keep(path, file.clone());
+        }
+        Ok(file)
     }
 
     fn learn_key(&self, ciphertext: &[u8]) -> Result<()> {
@@ -150,6 +178,16 @@ impl PartReader {
             self.key.get_or_init(|| key);
         }
         Ok(())
+    }
+}
+
+impl ListFiles {
+    fn keep(&mut self, path: &Path, file: Bytes) {
+        if self.bytes > MAX_CIPHERTEXT_BYTES {
+            *self = Self::default();
+        }
+        self.bytes += file.len() as u64;
+        self.files.insert(path.to_owned(), file);
     }
 }
 

@@ -101,6 +101,7 @@ impl KeyInfo {
             accepted_tags: Vec::new(),
             compresses: false,
             rerandomizes: false,
+            compact: None,
         }
     }
 

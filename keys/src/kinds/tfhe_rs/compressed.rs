@@ -161,8 +161,8 @@ pub(super) struct ListMirror {
 }
 
 impl ListMirror {
-    /// Checks that the list fits the parameters, and gives the number of blocks in each value.
-    pub fn check(&self, parameters: &Parameters) -> Result<Vec<usize>, Error> {
+    /// Checks that the list fits the parameters.
+    pub fn check(&self, parameters: &Parameters) -> Result<(), Error> {
         let (Some((_, message, carry, pattern, _)), Some(compression)) =
             (self.meta, parameters.compression)
         else {
@@ -179,26 +179,18 @@ impl ListMirror {
                 && packed.bodies_count().0 > 0
                 && packed.packed_integers().log_modulus() == compression.storage_log_modulus()
         };
-        let counts: Vec<usize> = self.values.iter().map(|kind| kind.num_blocks(message)).collect();
-        let total = counts.iter().copied().fold(0, usize::saturating_add);
+        let counts = self.values.iter().map(|kind| kind.num_blocks(message));
+        let total = counts.fold(0, usize::saturating_add);
         let held = || self.packed.iter().map(|packed| packed.bodies_count().0).sum::<usize>();
-        if self.packed.iter().all(fits) && held() == total {
-            Ok(counts)
-        } else {
-            Err(OTHER_PARAMETERS)
-        }
+        if self.packed.iter().all(fits) && held() == total { Ok(()) } else { Err(OTHER_PARAMETERS) }
     }
 
     /// The blocks of a list of one value.
     pub fn blocks(self, parameters: &Parameters) -> Result<(Family, Blocks), Error> {
-        let (family, count) = match self.values[..] {
-            [DataKind::Boolean] => (Family::Bool, 1),
-            [DataKind::Unsigned(count)] => (Family::Unsigned, count.get()),
-            [DataKind::Signed(count)] => (Family::Signed, count.get()),
-            [DataKind::String { .. }] => return Err(Error::UnfitValue("it is a tfhe-rs string")),
-            _ => return Err(Error::ListLength { count: self.values.len() }),
+        let [kind] = self.values[..] else {
+            return Err(Error::ListLength { count: self.values.len() });
         };
-        check_count(count)?;
+        let (family, _) = Family::of(kind)?;
         self.check(parameters)?;
 
         let modulus = parameters.ring().polynomial_size.to_blind_rotation_input_modulus_log();

@@ -2,6 +2,7 @@
 
 use tfhe::integer::compression_keys::CompressionKey;
 
+use super::expansion::Expander;
 use super::rerandomize::Rerandomizer;
 use super::result;
 use crate::kinds::interface::Converter;
@@ -11,7 +12,8 @@ use crate::{Error, JobDescription, KeyInfo, Wire};
 pub(super) struct IntegerConverter {
     pub compression: Option<CompressionKey>,
     pub rerandomizer: Option<Rerandomizer>,
-    /// About how many bytes of memory those two hold.
+    pub expander: Option<Expander>,
+    /// About how many bytes of memory those hold.
     pub size: usize,
 }
 
@@ -33,6 +35,10 @@ impl Converter for IntegerConverter {
 
     fn compression(&self) -> Option<&CompressionKey> {
         self.compression.as_ref()
+    }
+
+    fn expander(&self) -> Option<&Expander> {
+        self.expander.as_ref()
     }
 
     fn write(&self, key: &KeyInfo, job: &JobDescription, wires: &[Wire]) -> Result<Vec<u8>, Error> {

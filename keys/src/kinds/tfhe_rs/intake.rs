@@ -12,6 +12,7 @@ use tfhe::{
     ReRandomizationKeySwitchingKey, ServerKey, Tag,
 };
 
+use super::expansion::Expander;
 use super::prepared::PreparedKey;
 use super::rerandomize::Rerandomizer;
 use super::serialization::{read, read_whole};
@@ -45,7 +46,9 @@ pub fn prepare_key(
     let uploaded = (!rest.is_empty()).then(|| public_key(&rest, &parts.tag)).transpose()?;
 
     let parameters = parts.keys.parameters(parts.compression.as_ref(), catalogue)?;
-    let rerandomizer = (parts.rerandomization(uploaded)?)
+    let public_key = parts.public_key.clone().or(uploaded.clone());
+    let expander = Expander::new(parts.casting.clone(), public_key, parameters);
+    let rerandomizer = (parts.rerandomization(uploaded, expander.serves_only_lists())?)
         .map(|(public_key, keyswitch)| {
             Rerandomizer::new(
                 public_key.into_raw_parts(),
@@ -61,8 +64,16 @@ pub fn prepare_key(
         accepted_tags: Vec::new(),
         compresses: parts.compression.is_some(),
         rerandomizes: rerandomizer.is_some(),
+        compact: Some(expander.support(parameters)),
     };
-    Ok((info.clone(), PreparedKey::seal(info, parts.keys, parts.compression, rerandomizer)))
+    let file = PreparedKey::seal(
+        info.clone(),
+        parts.keys,
+        parts.compression,
+        rerandomizer,
+        expander.casting,
+    );
+    Ok((info, file))
 }
 
 /// The keys for gates in the file of a server key, which has `size` bytes.
@@ -160,10 +171,12 @@ impl KeyParts {
     }
 
     /// Chooses the public key and the keyswitch to re-randomise with. A key that was made for
-    /// re-randomising always gets them, and any other only if a public key was `uploaded`.
+    /// re-randomising always gets them, and any other only if a public key was `uploaded` that can
+    /// reach the wires' key.
     fn rerandomization(
         &mut self,
         uploaded: Option<tfhe::integer::CompactPublicKey>,
+        serves_only_lists: bool,
     ) -> Result<Option<(tfhe::integer::CompactPublicKey, Option<KeySwitchingKeyMaterial>)>, Error>
     {
         if let (Some(uploaded), Some(own)) = (&uploaded, &self.public_key)
@@ -180,6 +193,7 @@ impl KeyParts {
                 };
                 Some((self.public_key.take().or(uploaded).ok_or(Error::NoPublicKey)?, keyswitch))
             }
+            None if serves_only_lists => None,
             None => uploaded.map(|public_key| (public_key, self.casting.take())),
         })
     }

@@ -1,4 +1,4 @@
-//! Reads a boolean or an integer: plain, compressed, or in a compressed list.
+//! Reads a boolean or an integer: plain, compressed, or the one value of a list.
 
 use tfhe::integer::IntegerCiphertext;
 use tfhe::prelude::Tagged;
@@ -6,10 +6,11 @@ use tfhe::{
     CompressedCiphertextList, CompressedFheBool, CompressedFheInt256, CompressedFheUint256,
     FheBool, FheInt256, FheUint256, Tag,
 };
-use veilhash_circuit::{Encoding, SolidityType, Torus};
+use veilhash_circuit::Torus;
 
-use super::block::{self, BLOCKS_PER_BYTE};
-use super::blocks::{Blocks, Family, plain, unsupported_width};
+use super::block;
+use super::blocks::{Blocks, Family, plain};
+use super::compact::CompactValue;
 use super::compressed::{BooleanMirror, IntegerMirror, ListMirror};
 use super::serialization::{mirror, read_whole};
 use super::tags;
@@ -29,9 +30,7 @@ pub(crate) const VALUE_TYPES: [&str; 7] = [
 
 /// A value that has been checked against a key.
 pub(crate) struct Integer {
-    kind: SolidityType,
-    /// Its length in bytes.
-    length: usize,
+    shape: CiphertextShape,
     blocks: Blocks,
     tag: Tag,
 }
@@ -77,6 +76,10 @@ impl Integer {
                 let (family, blocks) = mirror::<ListMirror>(&list).blocks(parameters)?;
                 (family, blocks, tag)
             }
+            _ if kind == FileKind::ListValue => {
+                let value: CompactValue = FileKind::ListValue.open(file)?;
+                (value.family, Blocks::Compact(value), Tag::default())
+            }
             _ => {
                 return Err(Error::WrongKind {
                     expected: "a tfhe-rs value, as the key is one",
@@ -88,25 +91,15 @@ impl Integer {
         let count = match &blocks {
             Blocks::Wires(wires) => wires.len(),
             Blocks::Lookups(_, lookups) => lookups.len(),
+            Blocks::Compact(value) => value.blocks.len(),
         };
-        let length = count.div_ceil(BLOCKS_PER_BYTE);
-        let kind = match family {
-            Family::Bool if count == 1 => SolidityType::Bool,
-            _ if count == 0 || !count.is_multiple_of(BLOCKS_PER_BYTE) => {
-                return Err(unsupported_width(count));
-            }
-            // Solidity has no integer this wide.
-            _ if length > 32 => SolidityType::Bytes,
-            Family::Signed => SolidityType::Int(length),
-            _ => SolidityType::Uint(length),
-        };
-        Ok(Self { kind, length, blocks, tag })
+        Ok(Self { shape: family.shape(count)?, blocks, tag })
     }
 }
 
 impl OpenedPart for Integer {
     fn shape(&self) -> CiphertextShape {
-        CiphertextShape::new(self.length, Encoding::Blocks, self.kind)
+        self.shape
     }
 
     fn check_tag(&self, key: &KeyInfo) -> Result<(), Error> {
@@ -115,7 +108,7 @@ impl OpenedPart for Integer {
 
     /// A boolean has one block, and is read as a byte whose other blocks are zero.
     fn select(&self, parameters: &Parameters, indices: &[usize]) -> PartWires<'_> {
-        let places = indices.iter().map(|&index| block::swap_bytes(index, self.length));
+        let places = indices.iter().map(|&index| block::swap_bytes(index, self.shape.length()));
         match &self.blocks {
             Blocks::Wires(wires) => {
                 let zero = || Wires::new(parameters).trivial(Torus::ZERO);
@@ -126,6 +119,7 @@ impl OpenedPart for Integer {
             Blocks::Lookups(key, lookups) => {
                 PartWires::Lookups(*key, places.map(|at| lookups.get(at)).collect())
             }
+            Blocks::Compact(value) => PartWires::Compact(value, places.collect()),
         }
     }
 }

@@ -5,10 +5,13 @@
 mod batch_key;
 mod block;
 mod blocks;
+mod casting;
 mod client_key;
+mod compact;
 mod compressed;
 mod converter;
 mod decrypt;
+mod expansion;
 mod fold;
 mod intake;
 mod integer;
@@ -16,6 +19,7 @@ mod list;
 mod packed_list;
 mod packed_values;
 mod prepared;
+mod proof;
 mod public_key;
 mod recognize;
 mod rerandomize;
@@ -27,13 +31,17 @@ mod tags;
 
 pub use batch_key::tfhe_batch_key;
 pub use client_key::{ClientKey, PublishedKeys};
+pub(crate) use compact::CompactValue;
 pub use decrypt::join_halves;
+pub(crate) use expansion::Expander;
 use intake::KEY_TYPES;
 pub use intake::prepare_key;
 use integer::{Integer, VALUE_TYPES};
+pub use list::{ListKind, ListValue, OpenedList};
 pub(crate) use packed_list::list_of_rows;
 pub(crate) use packed_values::PackedValues;
 use prepared::PreparedKey;
+pub use proof::Verifier;
 pub use public_key::{Crs, PublicKey};
 pub(crate) use result::ValueForm;
 use result::{IntegerResult, MAX_RESULT_BYTES};
@@ -43,6 +51,9 @@ use veilhash_circuit::{Encoding, Request};
 
 use super::interface::{KindRules, OpenedKey, OpenedPart, OpenedResult};
 use crate::{Catalogue, Error, FileKind, KeyInfo, Parameters, ResultFormat};
+
+/// The types of input that are encrypted under a public key.
+const COMPACT_TYPES: [&str; 2] = ["CompactCiphertextList", "ProvenCompactCiphertextList"];
 
 /// The rules of [`crate::KeyKind::TfheRs`].
 pub(super) struct TfheRsRules;
@@ -61,11 +72,11 @@ impl KindRules for TfheRsRules {
     }
 
     fn is_input(&self, file: &FileKind) -> bool {
-        file.is_tfhe_type(&VALUE_TYPES)
+        file.is_tfhe_type(&VALUE_TYPES) || file.is_tfhe_type(&COMPACT_TYPES)
     }
 
     fn is_result(&self, file: &[u8]) -> bool {
-        FileKind::of(file).is_ok_and(|kind| self.is_input(&kind))
+        FileKind::of(file).is_ok_and(|kind| kind.is_tfhe_type(&VALUE_TYPES))
     }
 
     fn stored_key(&self) -> FileKind {

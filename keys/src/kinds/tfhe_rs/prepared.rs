@@ -6,14 +6,16 @@ use serde::{Deserialize, Serialize};
 use tfhe::integer::compression_keys::CompressionKey;
 use tfhe::{Unversionize, Versionize};
 
+use super::casting::CastingKey;
 use super::converter::IntegerConverter;
+use super::expansion::Expander;
 use super::fold::fold;
 use super::rerandomize::Rerandomizer;
 use super::standard::StandardKeys;
 use crate::file::{RawBytes, encoding, sealed_size};
 use crate::gate_keys::{GateKeys, RotationKey};
 use crate::wire::narrow;
-use crate::{Catalogue, Error, FileKind, KeyId, KeyInfo, Parameters};
+use crate::{Catalogue, CompactSupport, Error, FileKind, KeyId, KeyInfo, Parameters};
 
 /// The contents of a prepared key's file.
 #[derive(Serialize, Deserialize)]
@@ -33,10 +35,20 @@ struct PreparedKeyContents<'a> {
     rerandomization_keyswitch: Versioned<'a>,
 }
 
+/// What follows those from version 2 on: the parts that expand compact lists.
+#[derive(Default, Serialize, Deserialize)]
+struct CompactContents<'a> {
+    support: Option<CompactSupport>,
+    #[serde(borrow)]
+    casting_to_small: Versioned<'a>,
+    casting_to_big: Versioned<'a>,
+}
+
 /// A prepared key's file, opened.
 pub(crate) struct PreparedKey<'a> {
     pub parameters: &'static Parameters,
     contents: PreparedKeyContents<'a>,
+    compact: CompactContents<'a>,
 }
 
 impl<'a> PreparedKey<'a> {
@@ -45,12 +57,13 @@ impl<'a> PreparedKey<'a> {
         keys: StandardKeys,
         compression: Option<CompressionKey>,
         rerandomizer: Option<Rerandomizer>,
+        casting: Option<CastingKey>,
     ) -> Vec<u8> {
         let (public_key, keyswitch) =
             rerandomizer.map(|parts| (parts.public_key, parts.keyswitch)).unzip();
         let narrowed = keys.keyswitch.into_container().into_iter().map(narrow);
         let decompression = keys.decompression.map(|key| key.into_container());
-        FileKind::PreparedKey.seal(&PreparedKeyContents {
+        let contents = PreparedKeyContents {
             id: info.id,
             parameters: info.parameters,
             tag: info.tag,
@@ -62,13 +75,23 @@ impl<'a> PreparedKey<'a> {
             compression: Versioned::new(compression),
             public_key: Versioned::new(public_key),
             rerandomization_keyswitch: Versioned::new(keyswitch.flatten()),
-        })
+        };
+        let mut compact = CompactContents { support: info.compact, ..Default::default() };
+        match casting {
+            Some(CastingKey::Small(key)) => compact.casting_to_small = Versioned::new(Some(key)),
+            Some(CastingKey::Big(key)) => compact.casting_to_big = Versioned::new(Some(key)),
+            None => {}
+        }
+        FileKind::PreparedKey.seal(&(contents, compact))
     }
 
     /// Opens a file without checking the keys' shapes: [`super::prepare_key`] did, as it wrote it.
     pub fn open(file: &'a [u8], catalogue: Catalogue) -> Result<Self, Error> {
-        let contents: PreparedKeyContents<'_> = FileKind::PreparedKey.open(file)?;
-        Ok(Self { parameters: catalogue.find(&contents.parameters)?, contents })
+        let (contents, compact): (PreparedKeyContents<'_>, _) = match FileKind::version(file) {
+            Some(1) => (FileKind::PreparedKey.open(file)?, CompactContents::default()),
+            _ => FileKind::PreparedKey.open(file)?,
+        };
+        Ok(Self { parameters: catalogue.find(&contents.parameters)?, contents, compact })
     }
 
     /// The first row of the keyswitch key, from the `start` of a file alone.
@@ -90,6 +113,7 @@ impl<'a> PreparedKey<'a> {
             accepted_tags: Vec::new(),
             compresses: self.contents.compresses,
             rerandomizes: self.contents.rerandomizes,
+            compact: self.compact.support.clone(),
         }
     }
 
@@ -97,12 +121,20 @@ impl<'a> PreparedKey<'a> {
         let PreparedKeyContents { compression, public_key, rerandomization_keyswitch, .. } =
             &self.contents;
         let keyswitch = rerandomization_keyswitch.get()?;
-        let stored = [compression, public_key, rerandomization_keyswitch];
+        let CompactContents { support, casting_to_small, casting_to_big } = &self.compact;
+        let casting = (casting_to_small.get()?.map(CastingKey::Small))
+            .or(casting_to_big.get()?.map(CastingKey::Big));
+        let stored =
+            [compression, public_key, rerandomization_keyswitch, casting_to_small, casting_to_big];
         Ok(IntegerConverter {
             compression: compression.get()?,
             rerandomizer: public_key
                 .get()?
                 .map(|public_key| Rerandomizer { public_key, keyswitch }),
+            expander: support
+                .as_ref()
+                .map(|support| Expander::load(casting, support))
+                .transpose()?,
             size: stored.iter().flat_map(|value| &value.0).map(|bytes| bytes.len()).sum(),
         })
     }
@@ -138,7 +170,7 @@ impl GateKeys for PreparedKey<'_> {
 }
 
 /// An optional value of the crate's, in the form that its later versions can read.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Versioned<'a>(#[serde(borrow)] Option<RawBytes<'a>>);
 
 impl Versioned<'_> {

@@ -27,7 +27,7 @@ pub struct PublicKey(CompactPublicKey);
 
 /// A common reference string: the public data with which a list's proof is made and verified.
 #[derive(Clone)]
-pub struct Crs(CompactPkeCrs);
+pub struct Crs(pub(super) CompactPkeCrs);
 
 impl PublicKey {
     /// Reads a safe-serialised `CompactPublicKey` or `CompressedCompactPublicKey`.
@@ -145,11 +145,18 @@ fn write_for_older_crates(file: &mut [u8]) {
 impl Crs {
     /// Reads a safe-serialised `CompactPkeCrs`, compressed or not.
     pub fn open(file: &[u8]) -> Result<Self, Error> {
-        let actual = FileKind::of(file)?;
-        if !actual.is_tfhe_type(&["zk::CompactPkeCrs", "zk::CompactPkePublicParams"]) {
-            return Err(Error::WrongKind { expected: "a tfhe-rs CompactPkeCrs", actual });
-        }
+        Self::check_header(file)?;
         read_whole(file).map(Self)
+    }
+
+    /// Refuses a file that is not a CRS, by its header alone. A secret key never passes.
+    pub fn check_header(header: &[u8]) -> Result<(), Error> {
+        match FileKind::of(header)? {
+            kind if kind.is_tfhe_type(&["zk::CompactPkeCrs", "zk::CompactPkePublicParams"]) => {
+                Ok(())
+            }
+            actual => Err(Error::WrongKind { expected: "a tfhe-rs CompactPkeCrs", actual }),
+        }
     }
 }
 

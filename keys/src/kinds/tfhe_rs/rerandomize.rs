@@ -1,15 +1,14 @@
 //! Re-randomises inputs as fhEVM does: by adding public-key encryptions of zero, from a seed.
 
-use tfhe::core_crypto::commons::dispersion::DispersionParameter;
-use tfhe::core_crypto::prelude::{DynamicDistribution, LweKeyswitchKeyOwned};
+use tfhe::core_crypto::prelude::LweKeyswitchKeyOwned;
 use tfhe::shortint::CompactPublicKey;
-use tfhe::shortint::ciphertext::ReRandomizationContext;
+use tfhe::shortint::ciphertext::{ReRandomizationContext, ReRandomizationSeed};
 use tfhe::shortint::key_switching_key::KeySwitchingKeyMaterial;
 use tfhe::shortint::parameters::{CompactCiphertextListExpansionKind, EncryptionKeyChoice};
 
 use super::block;
 use super::serialization::mirror;
-use crate::noise::{RERANDOMIZATION_SHARE, digit_power};
+use crate::noise::{Keyswitch, RERANDOMIZATION_SHARE, of_public_key, variance};
 use crate::wire::narrow;
 use crate::{Error, Parameters, Wire};
 
@@ -29,8 +28,7 @@ impl Rerandomizer {
     ) -> Result<Self, Error> {
         let declared = public_key.parameters;
         let noise = (parameters.noise)(parameters);
-        let dimension = declared.encryption_lwe_dimension.0 as f64;
-        let mut added = (dimension + 1.0) * variance(declared.encryption_noise_distribution);
+        let mut added = of_public_key(&declared);
         let is_dedicated =
             declared.expansion_kind == CompactCiphertextListExpansionKind::RequiresCasting;
         match &keyswitch {
@@ -42,11 +40,7 @@ impl Rerandomizer {
                         "the key has no keyswitch for re-randomisation",
                     ));
                 }
-                let base_log = key.decomposition_base_log().0;
-                let levels = key.decomposition_level_count().0;
-                let rounding = 0.25f64.powi((base_log * levels) as i32) / 24.0;
-                added += dimension
-                    * (rounding + levels as f64 * digit_power(base_log) * variance(noise.glwe));
+                added += Keyswitch::of(&key).variance(variance(noise.glwe));
             }
             None if is_dedicated => {
                 return Err(Error::UnfitPublicKey(
@@ -74,16 +68,10 @@ impl Rerandomizer {
     }
 
     fn zeros(&self, words: usize, count: usize, seed: [u8; 32]) -> Result<Vec<Wire>, Error> {
-        let mut context = ReRandomizationContext::new(*b"TFHE_Rrd", *b"TFHE_Enc");
-        context.add_bytes(&seed);
         let mut zeros = vec![block::from_wire(&vec![0; words]); count];
         let keyswitch = self.keyswitch.as_ref().map(KeySwitchingKeyMaterial::as_view);
-        (self.public_key.re_randomize_ciphertexts(
-            &mut zeros,
-            keyswitch.as_ref(),
-            context.finalize().next_seed(),
-        ))
-        .map_err(|_| Error::UnfitPublicKey("it has other parameters"))?;
+        (self.public_key.re_randomize_ciphertexts(&mut zeros, keyswitch.as_ref(), seed_of(seed)))
+            .map_err(|_| Error::UnfitPublicKey("it has other parameters"))?;
         Ok(zeros
             .iter()
             .map(|zero| zero.ct.as_ref().iter().copied().map(narrow).collect())
@@ -91,9 +79,9 @@ impl Rerandomizer {
     }
 }
 
-fn variance(distribution: DynamicDistribution<u64>) -> f64 {
-    match distribution {
-        DynamicDistribution::Gaussian(gaussian) => gaussian.standard_dev().get_variance().0,
-        DynamicDistribution::TUniform(bounded) => bounded.variance(2f64.powi(64)).0,
-    }
+/// A seed of ours, as the crate takes one.
+pub(super) fn seed_of(seed: [u8; 32]) -> ReRandomizationSeed {
+    let mut context = ReRandomizationContext::new(*b"TFHE_Rrd", *b"TFHE_Enc");
+    context.add_bytes(&seed);
+    context.finalize().next_seed()
 }

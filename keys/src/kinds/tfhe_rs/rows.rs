@@ -10,7 +10,7 @@ use tfhe::{
 
 use super::block::MESSAGE_MODULUS;
 use super::compressed::ListMirror;
-use super::list::blocks_at;
+use super::list::{blocks_at, first_blocks};
 use super::serialization::{mirror, read, read_whole};
 use crate::file::{encoding, tfhe_type_name};
 use crate::{Error, HEADER_LENGTH, ResultFormat};
@@ -65,7 +65,8 @@ impl ListJoiner {
             return Err(Error::Damaged);
         }
         let blocks = frame.kind.num_blocks(MESSAGE_MODULUS);
-        let value = |at: usize| blocks_at(&list.packed, at * blocks..(at + 1) * blocks);
+        let starts = first_blocks(&list.packed);
+        let value = |at: usize| blocks_at(&list.packed, &starts, at * blocks..(at + 1) * blocks);
         let glwes = match frame.is_cut && list.values.len() > 1 {
             true => versioned(&Vec::from_iter((0..list.values.len()).flat_map(value))),
             false => versioned(&list.packed),
