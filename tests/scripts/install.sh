@@ -10,7 +10,7 @@ cargo install --quiet --locked --git "file://$repository" --root "$work/from-git
 
 # The crates are not in a registry, so they find each other in one workspace. They are packaged into
 # a new folder, because the usual one may hold crates that no longer exist.
-cargo package --quiet --workspace --exclude veilhash-bench --exclude veilhash-tests --no-verify --target-dir "$work"
+cargo package --quiet --workspace --exclude=veilhash-{bench,python,tests} --no-verify --target-dir "$work"
 mkdir "$work/crates"
 for crate in "$work"/package/*.crate; do tar -xf "$crate" -C "$work/crates"; done
 cd "$work/crates"
