@@ -4,7 +4,7 @@
 # shellcheck source=tests/scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-ignored_tests() { cargo test --release --locked --workspace --lib --test service -- --ignored "$@"; }
+ignored_tests() { cargo test --release --locked --workspace --tests -- --ignored "$@"; }
 
 tests/scripts/emulator.sh "$work" &
 emulator=$!
