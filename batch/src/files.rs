@@ -5,12 +5,20 @@ use std::ops::Range;
 
 use veilhash_keys::evaluation::ResultFiles;
 use veilhash_keys::packed::{Glwe, Pack, WireList};
-use veilhash_keys::{GroupPlan, KeyId};
+use veilhash_keys::{GroupPlan, KeyId, LooseBlocks};
 
 use crate::Error;
 
 /// The files of a group's encrypted parts, by their row and their place in it.
 pub type Parts = BTreeMap<(usize, usize), Vec<u8>>;
+
+/// Some consecutive wires of a part.
+pub enum PartWires {
+    /// Under a native key, each holds a bit.
+    Bits(WireList),
+    /// Under a `tfhe-rs` key, each is a block.
+    Blocks(LooseBlocks),
+}
 
 /// Converts between a group's files and wires, under one kind of key.
 pub trait GroupCodec: Sync {
@@ -21,7 +29,7 @@ pub trait GroupCodec: Sync {
         part: (usize, usize),
         file: &[u8],
         indices: Range<usize>,
-    ) -> Result<WireList, Error>;
+    ) -> Result<PartWires, Error>;
 
     /// The group's files. `glwes` has its results' wires one row after another, and `pack` packs
     /// those in another order.
@@ -43,8 +51,8 @@ impl GroupCodec for NativeCodec {
         part: (usize, usize),
         file: &[u8],
         indices: Range<usize>,
-    ) -> Result<WireList, Error> {
-        Ok(plan.read_part(self.0, part, file, indices)?)
+    ) -> Result<PartWires, Error> {
+        Ok(PartWires::Bits(plan.read_part(self.0, part, file, indices)?))
     }
 
     fn write_results(

@@ -25,7 +25,7 @@ mod tests;
 
 pub use error::Error;
 pub use evaluator::{Advanced, BatchEvaluator};
-pub use files::{GroupCodec, NativeCodec, Parts};
+pub use files::{GroupCodec, NativeCodec, PartWires, Parts};
 
 /// The arithmetic version of this engine. Whatever changes the bytes of a result needs a new one.
 pub const ARITHMETIC: &str = "ckks-1";

@@ -2,7 +2,7 @@
 
 use veilhash_circuit::{Circuit, Shard, run_shards};
 use veilhash_keys::evaluation::{Codec, EvaluationKey, ResultFiles};
-use veilhash_keys::{Catalogue, JobDescription, KeyInfo, Parameters, Wire};
+use veilhash_keys::{Catalogue, JobDescription, KeyInfo, LooseBlocks, Parameters, Wire};
 
 use crate::backend::{Backend, HostGates};
 use crate::{BackendChoice, Error, Parts, Progress, Run, repeats};
@@ -44,7 +44,7 @@ impl Evaluator {
         &self.codec
     }
 
-    /// [`Codec::read_part`] on this back end, for the batch engine.
+    /// [`Codec::read_part`] on this back end.
     pub fn read_part(
         &self,
         job: &JobDescription,
@@ -54,6 +54,18 @@ impl Evaluator {
         progress: &Progress,
     ) -> Result<Vec<Wire>, Error> {
         self.codec.read_part(&self.gates(progress), job, part, file, indices)
+    }
+
+    /// [`Codec::read_blocks`] on this back end, for the batch engine.
+    pub fn read_blocks(
+        &self,
+        job: &JobDescription,
+        part: usize,
+        file: &[u8],
+        indices: &[usize],
+        progress: &Progress,
+    ) -> Result<LooseBlocks, Error> {
+        self.codec.read_blocks(&self.gates(progress), job, part, file, indices)
     }
 
     /// An interpreter of circuits on wires in the host's memory.

@@ -38,6 +38,11 @@ pub enum Error {
     ForeignBatchKey { made_for: String, key: KeyId },
     #[error("the server key is not under this client key's secret")]
     ForeignServerKey,
+    #[error(
+        "the key has no tag, so a server could not refuse its batch key for another key; name its \
+         server key, using --server-key"
+    )]
+    UnnamedServerKey,
     #[error("a key id is 64 hexadecimal digits")]
     BadKeyId,
     #[error("it does not decrypt to clean bits, so it is not a true result under this key")]

@@ -8,7 +8,7 @@ use veilhash_circuit::Torus;
 
 use crate::ciphertext::{self, FullDigest};
 pub use crate::gate_keys::{Engine, GateKeys, Lookup, RotationKey};
-use crate::kinds::{Converter, OpenedKey, PartWires};
+use crate::kinds::{Converter, LooseBlocks, OpenedKey, OpenedPart, PartWires};
 pub use crate::parameters::{KEYSWITCH_BAND, ROTATION_BASE_LOG, ROTATION_LEVELS};
 pub use crate::wire::{extract, narrow, widen};
 use crate::{
@@ -84,30 +84,47 @@ impl Codec {
         file: &[u8],
         indices: &[usize],
     ) -> Result<Vec<Wire>, E::Error> {
-        let input = ciphertext::open(file, &self.info, self.parameters)?;
-        input.shape().check(job.request.leaves().nth(part).expect("the request has the part"))?;
-        let seed = job.seed_of_part(part);
-        let mut wires = match input.select(self.parameters, indices) {
-            PartWires::Wires(wires) => wires,
-            PartWires::Lookups(key, lookups) => {
-                let wanted: Vec<&Lookup> = lookups.iter().flatten().copied().collect();
-                let mut found = engine.look_up(key, &wanted)?.into_iter();
-                let zero = || Wires::new(self.parameters).trivial(Torus::ZERO);
-                (lookups.iter())
-                    .map(|lookup| lookup.and_then(|_| found.next()).unwrap_or_else(zero))
-                    .collect()
-            }
+        let (input, seed) = (self.open_part(job, part, file)?, job.seed_of_part(part));
+        let (mut wires, is_rerandomized) = match input.select(self.parameters, indices) {
+            PartWires::Wires(wires) => (wires, false),
+            PartWires::Lookups(key, lookups) => (self.look_up(engine, key, &lookups)?, false),
             PartWires::Compact(value, places) => {
                 let expander = self.converter.expander().ok_or(Error::OutdatedKey)?;
                 let wires = expander.expand(engine, self.parameters, value, &places, seed)?;
-                if expander.rerandomizes(value) {
-                    return Ok(wires);
-                }
-                wires
+                (wires, expander.rerandomizes(value))
             }
         };
-        self.converter.rerandomize(&mut wires, indices, seed)?;
+        if !is_rerandomized {
+            self.converter.rerandomize(&mut wires, indices, seed)?;
+        }
         Ok(wires)
+    }
+
+    /// As [`Self::read_part`], for the batch engine under a `tfhe-rs` key. Only a compressed value
+    /// takes the `engine`.
+    pub fn read_blocks<E: Engine>(
+        &self,
+        engine: &E,
+        job: &JobDescription,
+        part: usize,
+        file: &[u8],
+        indices: &[usize],
+    ) -> Result<LooseBlocks, E::Error> {
+        let (input, seed) = (self.open_part(job, part, file)?, job.seed_of_part(part));
+        let (mut blocks, is_rerandomized) = match input.select(self.parameters, indices) {
+            PartWires::Wires(wires) => (LooseBlocks::of_wires(wires), false),
+            PartWires::Lookups(key, lookups) => {
+                (LooseBlocks::of_wires(self.look_up(engine, key, &lookups)?), false)
+            }
+            PartWires::Compact(value, places) => {
+                let expander = self.converter.expander().ok_or(Error::OutdatedKey)?;
+                (expander.loose_blocks(value, &places, seed)?, expander.rerandomizes(value))
+            }
+        };
+        if !is_rerandomized {
+            self.converter.rerandomize_blocks(&mut blocks, indices, seed)?;
+        }
+        Ok(blocks)
     }
 
     /// Makes a job's files from its circuit's output wires.
@@ -125,5 +142,30 @@ impl Codec {
         };
         let full_digest = FileKind::FullDigest.seal(&FullDigest { key: self.info.id, wires });
         Ok(ResultFiles { result, full_digest })
+    }
+
+    fn open_part(
+        &self,
+        job: &JobDescription,
+        part: usize,
+        file: &[u8],
+    ) -> Result<Box<dyn OpenedPart>, Error> {
+        let input = ciphertext::open(file, &self.info, self.parameters)?;
+        input.shape().check(job.request.leaves().nth(part).expect("the request has the part"))?;
+        Ok(input)
+    }
+
+    /// A wire for each lookup, and one that holds zero for each `None`.
+    fn look_up<E: Engine>(
+        &self,
+        engine: &E,
+        key: RotationKey,
+        lookups: &[Option<&Lookup>],
+    ) -> Result<Vec<Wire>, E::Error> {
+        let wanted: Vec<&Lookup> = lookups.iter().flatten().copied().collect();
+        let mut found = engine.look_up(key, &wanted)?.into_iter();
+        let zero = || Wires::new(self.parameters).trivial(Torus::ZERO);
+        let wire = |lookup: &Option<_>| lookup.and_then(|_| found.next()).unwrap_or_else(zero);
+        Ok(lookups.iter().map(wire).collect())
     }
 }

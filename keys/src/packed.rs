@@ -71,6 +71,16 @@ impl WireList {
         Self::Loose { wires, first }
     }
 
+    /// Takes ciphertexts under the list key, and fills their masks up to a wire's length.
+    pub fn under_list_key(parameters: &Parameters, mut wires: Vec<Wire>) -> Self {
+        for wire in &mut wires {
+            let body = wire.pop().expect("a wire has a body");
+            wire.resize(parameters.wire_dimension().0, 0);
+            wire.push(body);
+        }
+        Self::Loose { wires, first: 0 }
+    }
+
     /// Adds `factor` times the wire at `index` to `sum`.
     #[inline(always)]
     pub fn add_to(&self, sum: &mut [u32], factor: i32, index: usize) {

@@ -3,10 +3,10 @@
 use std::ops::{ControlFlow, Range};
 
 use anyhow::{Context, Result, ensure};
-use veilhash_batch::{Advanced, BatchEvaluator, Error, GroupCodec};
+use veilhash_batch::{Advanced, BatchEvaluator, Error, GroupCodec, PartWires};
 use veilhash_gates::Evaluator;
 use veilhash_keys::evaluation::ResultFiles;
-use veilhash_keys::packed::{Glwe, Pack, WireList};
+use veilhash_keys::packed::{Glwe, Pack};
 use veilhash_keys::{GroupPlan, JobDescription};
 
 use crate::task::{Meter, TaskInput, TaskOutput, range};
@@ -50,22 +50,20 @@ pub(crate) fn compute(
 impl GroupCodec for TfheCodec<'_> {
     fn read_part(
         &self,
-        plan: &GroupPlan,
+        _: &GroupPlan,
         (row, place): (usize, usize),
         file: &[u8],
         indices: Range<usize>,
-    ) -> Result<WireList, Error> {
+    ) -> Result<PartWires, Error> {
         // Unpacking a group's compressed values takes minutes. The plan cannot know of that, so each
         // part counts as a gate, lest the worker seem stuck.
         self.meter.expect(1);
         if !self.meter.count_batch(1) {
             return Err(Error::Cancelled);
         }
-        let wanted = Vec::from_iter(indices.clone());
-        let wires =
-            self.gates.read_part(&self.rows[row], place, file, &wanted, &self.meter.progress);
-        let wires = wires.map_err(|error| Error::Unpacking(error.to_string()))?;
-        Ok(WireList::loose(plan.parameters(), wires, indices.start))
+        let (job, wanted) = (&self.rows[row], Vec::from_iter(indices));
+        let blocks = self.gates.read_blocks(job, place, file, &wanted, &self.meter.progress);
+        blocks.map(PartWires::Blocks).map_err(|error| Error::Unpacking(error.to_string()))
     }
 
     fn write_results(

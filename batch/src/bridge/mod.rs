@@ -46,7 +46,8 @@ impl Bridge {
 
     /// The bytes that its keys take in memory.
     pub fn size(&self) -> usize {
-        let polys = self.key.packing.iter().chain(&self.key.exit).flatten();
+        let BridgeKey { packing, list_packing, exit, .. } = &self.key;
+        let polys = [packing, list_packing, exit].into_iter().flatten().flatten();
         let values: usize = polys.map(|poly| poly.basis()[0].degree).sum();
         values * size_of::<f64>() + self.entry.iter().map(SwitchingKey::size).sum::<usize>()
     }

@@ -1,11 +1,11 @@
-//! Packs wires into the coefficients of GLWE ciphertexts under the same key.
+//! Packs wires into the coefficients of GLWE ciphertexts under the wire key.
 //!
 //! Read word `i` of all the wires' masks as a polynomial `a_i`. The wires' phases are then the
-//! coefficients of `body − Σ a_i · s_i`, which is linear in the key's bits `s_i`. The packing key
-//! has a row for each bit.
+//! coefficients of `body − Σ a_i · s_i`, which is linear in the key's bits `s_i`. A packing key
+//! has a row for each bit, of the wire key itself or of the list key.
 
 use rayon::prelude::*;
-use veilhash_keys::batch::PACKING_BITS;
+use veilhash_keys::batch::{PACKING_BITS, PackingKey};
 use veilhash_keys::packed::Glwe;
 use veilhash_ring::{MAX_TERMS, Poly, vectorize};
 
@@ -23,18 +23,27 @@ const _: () = assert!(BAND <= MAX_TERMS);
 impl Bridge {
     /// Packs wires one after another. The last ciphertext is filled up with zeros.
     pub fn pack(&self, wires: &[&Sum]) -> Vec<Glwe> {
+        self.pack_from(PackingKey::Wire, wires)
+    }
+
+    /// As [`Self::pack`], for ciphertexts under either key.
+    pub fn pack_from(&self, key: PackingKey, wires: &[&Sum]) -> Vec<Glwe> {
+        let rows = match key {
+            PackingKey::Wire => &self.key.packing,
+            PackingKey::List => &self.key.list_packing,
+        };
         let size = self.parameters.polynomial_size.0;
         let passes = wires.par_chunks(SHARING * size).with_max_len(1);
         passes
-            .map_init(Vec::new, |scratch, wires| self.pack_some(wires, scratch))
+            .map_init(Vec::new, |scratch, wires| self.pack_some(rows, wires, scratch))
             .flatten()
             .collect()
     }
 
-    fn pack_some(&self, wires: &[&Sum], scratch: &mut Vec<u32>) -> Vec<Glwe> {
+    fn pack_some(&self, key: &[Vec<Poly>], wires: &[&Sum], scratch: &mut Vec<u32>) -> Vec<Glwe> {
         let size = self.parameters.polynomial_size.0;
         let prime = self.key.small_prime;
-        let wire_words = self.key.packing.len() + 1;
+        let wire_words = key.len() + 1;
         scratch.resize(wires.len() * wire_words, 0);
         vectorize!(prime.instruction_set, |_simd| {
             for (sum, wire) in wires.iter().zip(scratch.chunks_mut(wire_words)) {
@@ -51,7 +60,7 @@ impl Bridge {
         // The columns are padded, so that one wire's digits do not all want the same cache set.
         let stride = size + 8;
         let mut columns = vec![0; BAND * stride];
-        for (band, rows) in self.key.packing.chunks(BAND).enumerate() {
+        for (band, rows) in key.chunks(BAND).enumerate() {
             for at in (0..lists.len()).filter(|&at| has_mask[at]) {
                 if lists[at].len() < size * wire_words {
                     columns.fill(0);

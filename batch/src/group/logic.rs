@@ -18,17 +18,34 @@ use crate::sum::Sum;
 type Order<Bit> = [Bit; 2];
 
 impl BatchEvaluator {
-    /// The low and the high bit of each `tfhe-rs` block.
+    /// The bits of numbers at the scale of a `tfhe-rs` block, the lowest first. Each number comes
+    /// with how many of its bits are wanted, which is at most four.
     ///
-    /// Sixteen times a block is its low bit. A bootstrap returns that at scale 1/4, and taking it
-    /// from eight times the block leaves the high bit.
-    pub(super) fn split_blocks(&self, blocks: &[&Sum]) -> Vec<[Sum; 2]> {
-        // Blocks go in pairs, here and below, to fill the imaginary halves of the slots too.
-        let pairs = blocks.as_chunks::<2>().0;
-        let inputs: Vec<_> = pairs.iter().map(|pair| pair.map(|block| 16 * block)).collect();
-        let lows = self.apply(&inputs, Torus::one_over(4), |lows| lows).into_flattened();
-        let split = |(&block, low): (&&Sum, &Sum)| [2 * low, 8 * block + &(-1 * low)];
-        blocks.iter().zip(&lows).map(split).collect()
+    /// Sixteen times a number is its lowest bit. A bootstrap returns that bit alone, and once it is
+    /// taken away, eight times the rest is the next. The last bit that is wanted needs no bootstrap.
+    pub(super) fn split(&self, numbers: &[(&Sum, usize)]) -> Vec<Vec<Sum>> {
+        let mut rests = Vec::from_iter(numbers.iter().map(|&(number, _)| 2 * number));
+        let mut bits = vec![Vec::new(); numbers.len()];
+        for place in 0..3 {
+            // It brings this place of a rest to scale 1/2.
+            let factor = 8 >> place;
+            let unfinished = (0..numbers.len()).filter(|&at| place + 1 < numbers[at].1);
+            let unfinished = Vec::from_iter(unfinished);
+            // They go in pairs, here and below, to fill the imaginary halves of the slots too.
+            let pair = |pair: &[usize]| {
+                from_fn(|half| pair.get(half).map_or_default(|&at| factor * &rests[at]))
+            };
+            let inputs: Vec<[Sum; 2]> = unfinished.chunks(2).map(pair).collect();
+            let cleaned = self.apply(&inputs, Torus::one_over(16 >> place), |pair| pair);
+            for (&at, bit) in unfinished.iter().zip(cleaned.as_flattened()) {
+                bits[at].push(factor * bit);
+                rests[at] = -1 * bit + &rests[at];
+            }
+        }
+        for (bits, rest) in bits.iter_mut().zip(&rests) {
+            bits.push((8 >> bits.len()) * rest);
+        }
+        bits
     }
 
     /// Two `tfhe-rs` blocks from each four bits, the lowest first.
@@ -42,7 +59,7 @@ impl BatchEvaluator {
     pub(crate) fn all_ones(&self, mut lists: Vec<Vec<Sum>>, scale: Torus) -> Vec<Sum> {
         let evaluator = &self.bootstrapper.evaluator;
         let and = |a: &Ciphertext, b: &Ciphertext| evaluator.multiply(1, a, b);
-        while lists[0].len() > 1 {
+        while lists.first().is_some_and(|bits| bits.len() > 1) {
             let length = lists[0].len().div_ceil(FAN_IN);
             let padded =
                 |bits: &[Sum]| from_fn(|at| bits.get(at).cloned().unwrap_or(Sum::parity(true)));

@@ -1,17 +1,20 @@
 //! Reads the blocks that a permutation absorbs, as bits at scale 1/2.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use veilhash_circuit::{Byte, Encoding, SecretByte};
+use veilhash_keys::LooseBlocks;
 use veilhash_keys::group::{Hash, Permutation, SORTED_BITS, padded};
 use veilhash_keys::packed::WireList;
 
 use super::Run;
-use crate::Error;
+use super::blocks::PackedBlocks;
 use crate::sum::Sum;
+use crate::{Error, PartWires};
 
 /// About how many `tfhe-rs` blocks a thread reads before it packs them.
 const LOOSE_BLOCKS: usize = 2048;
@@ -27,15 +30,19 @@ struct Block<'a> {
 struct Span {
     bytes: Range<usize>,
     encoding: Encoding,
-    wires: Vec<Sum>,
+    /// At scale 1/2. Those of `tfhe-rs` blocks come last, as all are split at once.
+    bits: Vec<Sum>,
 }
 
 impl Run<'_> {
     /// The bits of each hash's block. A hash that has absorbed all its blocks has none.
     pub(super) fn blocks(&self, permutation: &Permutation) -> Result<Vec<Vec<Sum>>, Error> {
         let hashes = &self.plan.schedule().hashes[permutation.hashes.clone()];
-        let mut blocks = self.read_blocks(hashes, permutation.number)?;
-        self.to_parities(blocks.iter_mut().flat_map(|block| block.spans.values_mut()).collect());
+        let (mut blocks, packed) = self.read_blocks(hashes, permutation.number)?;
+        let spans = blocks.iter_mut().flat_map(|block| block.spans.values_mut());
+        let waiting = spans.filter(|span| span.encoding == Encoding::Blocks);
+        zip(waiting, self.evaluator.bits_of_blocks(&packed))
+            .for_each(|(span, bits)| span.bits = bits);
 
         let kept = self.kept_list();
         let bits = |(hash, block)| self.bits(hash, &block, &kept);
@@ -48,30 +55,30 @@ impl Run<'_> {
         Ok(bits)
     }
 
-    /// Reads block `number` of each hash. `tfhe-rs` blocks are packed a few hashes at a time, as a
-    /// group's may take a gigabyte while they are loose.
-    fn read_blocks(&self, hashes: &[Hash], number: usize) -> Result<Vec<Block<'_>>, Error> {
+    /// Reads block `number` of each hash, and the `tfhe-rs` blocks of their spans, in order. Those are
+    /// packed a few hashes at a time, as a group's may take a gigabyte while they are loose.
+    fn read_blocks(
+        &self,
+        hashes: &[Hash],
+        number: usize,
+    ) -> Result<(Vec<Block<'_>>, Vec<PackedBlocks>), Error> {
         let bytes = hashes.iter().filter_map(|hash| Some(hash.blocks.get(number)?.part_bytes));
         let most_blocks = bytes.max().unwrap_or(0) * Encoding::Blocks.wires_per_byte();
         let read = |hashes: &[Hash]| {
-            let blocks = hashes.par_iter().map(|hash| self.read_block(hash, number));
-            let mut blocks: Vec<Block> = blocks.collect::<Result<_, _>>()?;
-            let spans = blocks.iter_mut().flat_map(|block| block.spans.values_mut());
-            let of_blocks = spans.filter(|span| span.encoding == Encoding::Blocks);
-            self.pack_in_place(of_blocks.flat_map(|span| &mut span.wires).collect());
-            Ok(blocks)
+            let read = hashes.par_iter().map(|hash| self.read_block(hash, number));
+            let (blocks, loose): (Vec<_>, Vec<_>) = read.collect::<Result<_, Error>>()?;
+            Ok((blocks, self.evaluator.pack_blocks(loose.into_iter().flatten().collect())))
         };
         let chunks = hashes.par_chunks((LOOSE_BLOCKS / most_blocks.max(1)).max(1)).map(read);
-        Ok(chunks.collect::<Result<Vec<_>, Error>>()?.into_iter().flatten().collect())
+        let (blocks, packed): (Vec<_>, Vec<_>) = chunks.collect::<Result<_, Error>>()?;
+        Ok((blocks.into_iter().flatten().collect(), packed.into_iter().flatten().collect()))
     }
 
-    fn pack_in_place(&self, wires: Vec<&mut Sum>) {
-        let glwes = self.evaluator.bridge.pack(&Vec::from_iter(wires.iter().map(|wire| &**wire)));
-        let list = Arc::new(WireList::packed(self.evaluator.parameters, glwes));
-        wires.into_iter().enumerate().for_each(|(at, wire)| *wire = Sum::wire(&list, at));
-    }
-
-    fn read_block(&self, hash: &Hash, number: usize) -> Result<Block<'_>, Error> {
+    fn read_block(
+        &self,
+        hash: &Hash,
+        number: usize,
+    ) -> Result<(Block<'_>, Vec<LooseBlocks>), Error> {
         let messages = self.messages[hash.row].get_or_init(|| {
             let hashes = self.plan.rows()[hash.row].hashes();
             hashes.into_iter().map(|hashing| padded(hashing).1).collect()
@@ -81,41 +88,33 @@ impl Run<'_> {
         for &byte in bytes {
             let (Byte::Secret(byte) | Byte::SignOf(byte)) = byte else { continue };
             let SecretByte { part, index, encoding } = byte;
-            let empty = Span { bytes: index..index, encoding, wires: Vec::new() };
+            let empty = Span { bytes: index..index, encoding, bits: Vec::new() };
             let span = spans.entry(part).or_insert(empty);
             span.bytes = span.bytes.start.min(index)..span.bytes.end.max(index + 1);
         }
+        let mut loose = Vec::new();
         for (&place, span) in &mut spans {
             let per_byte = span.encoding.wires_per_byte();
             let indices = per_byte * span.bytes.start..per_byte * span.bytes.end;
             let missing = Error::MissingPart { row: hash.row + 1, part: place + 1 };
             let file = self.parts.get(&(hash.row, place)).ok_or(missing)?;
-            let list = self.codec.read_part(self.plan, (hash.row, place), file, indices.clone())?;
-            let list = Arc::new(list);
-            span.wires = indices.map(|index| Sum::wire(&list, index)).collect();
-        }
-        Ok(Block { bytes, spans })
-    }
-
-    /// Replaces each span's wires with its bits at scale 1/2.
-    fn to_parities(&self, spans: Vec<&mut Span>) {
-        let of_blocks = spans.iter().filter(|span| span.encoding == Encoding::Blocks);
-        let blocks: Vec<&Sum> = of_blocks.flat_map(|span| &span.wires).collect();
-        let mut split = self.evaluator.split_blocks(&blocks).into_iter();
-        for Span { encoding, wires, .. } in spans {
-            match encoding {
-                Encoding::Bits => *wires = wires.iter().map(|bit| 4 * bit).collect(),
-                Encoding::Blocks => *wires = split.by_ref().take(wires.len()).flatten().collect(),
-                Encoding::Parities => {}
+            match self.codec.read_part(self.plan, (hash.row, place), file, indices.clone())? {
+                PartWires::Blocks(blocks) => loose.push(blocks),
+                PartWires::Bits(list) => {
+                    let list = Arc::new(list);
+                    let factor = if span.encoding == Encoding::Bits { 4 } else { 1 };
+                    span.bits = indices.map(|index| factor * &Sum::wire(&list, index)).collect();
+                }
             }
         }
+        Ok((Block { bytes, spans }, loose))
     }
 
     fn bits(&self, hash: &Hash, block: &Block, kept: &Arc<WireList>) -> Vec<Sum> {
         let schedule = self.plan.schedule();
         let secret = |SecretByte { part, index, .. }, bit: usize| {
             let span = &block.spans[&part];
-            span.wires[8 * (index - span.bytes.start) + bit].clone()
+            span.bits[8 * (index - span.bytes.start) + bit].clone()
         };
         let bit = |byte: Byte, bit: usize| match byte {
             Byte::Public(byte) => Sum::parity(byte >> bit & 1 == 1),

@@ -1,5 +1,6 @@
 //! Takes a group of rows through its stages.
 
+mod blocks;
 mod logic;
 mod message;
 mod state;

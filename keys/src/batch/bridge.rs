@@ -3,11 +3,13 @@
 //! Those under the wire key have a mask for each of its `k` polynomials, so they are GLWE ciphertexts
 //! like any other under that key, only modulo one prime.
 
+use std::iter::once;
+
 use veilhash_ring::{Poly, Prime};
 use zeroize::Zeroizing;
 
 use super::generate::RowWriter;
-use super::{BatchKey, BatchSecrets, Chain, KeyName, RowShape, TOP_LEVEL};
+use super::{BatchKey, BatchSecrets, Chain, KeyName, PackingKey, RowShape, TOP_LEVEL};
 use crate::noise::digit_power;
 use crate::{Error, Parameters};
 
@@ -22,7 +24,9 @@ pub const EXIT_DIGIT_BITS: u32 = u32::BITS / 2;
 pub struct BridgeKey {
     /// Row `i` encrypts the wire key's bit `i`, over `2^PACKING_BITS` of the torus.
     pub packing: Vec<Vec<Poly>>,
-    /// The prime of `packing`, in the wires' ring.
+    /// The same for the list key's bits. A native key has none.
+    pub list_packing: Vec<Vec<Poly>>,
+    /// The prime of those two, in the wires' ring.
     pub small_prime: &'static Prime,
     /// For each digit, the CKKS secret under the spread wire key.
     pub exit: Vec<Vec<Poly>>,
@@ -51,7 +55,11 @@ impl BatchKey<'_> {
             Ok(rows.map(|_| polys.by_ref().take(polynomials).collect()).collect())
         };
         Ok(BridgeKey {
-            packing: rows(KeyName::Packing)?,
+            packing: rows(KeyName::Packing(PackingKey::Wire))?,
+            list_packing: match self.parameters.is_native() {
+                true => Vec::new(),
+                false => rows(KeyName::Packing(PackingKey::List))?,
+            },
             small_prime: self.chain.wire_prime(),
             exit: rows(KeyName::Exit)?,
             large_prime: large_prime(self.chain),
@@ -100,8 +108,10 @@ impl BatchSecrets {
                 let digits = name.decomposition(self.chain).expect("an entry key is a hybrid one");
                 rows.write_switching(&digits, &wire_key[polynomial], &self.dense);
             }
-            KeyName::Packing => rows.write(&wire_key, |row| {
-                Poly::zero(&basis).plus_integer(self.wire[row] * fraction(PACKING_BITS) as i64)
+            KeyName::Packing(key) => rows.write(&wire_key, |row| {
+                let bits = if key == PackingKey::Wire { &self.wire } else { &self.list };
+                let bit = bits.get(row).unwrap_or(&0);
+                Poly::zero(&basis).plus_integer(bit * fraction(PACKING_BITS) as i64)
             }),
             _ => rows.write(&wire_key, |digit| {
                 let bits = EXIT_DIGIT_BITS * (digit as u32 + 1);
@@ -118,7 +128,10 @@ pub(super) fn keys(parameters: &Parameters, chain: &Chain) -> Vec<(KeyName, RowS
         RowShape { basis: vec![chain.wire_prime()], rows: parameters.wire_dimension().0, rank };
     let exit = RowShape { basis: vec![large_prime(chain)], rows: 2, rank };
     let entry = (0..rank).map(KeyName::Entry).map(|name| (name, name.shape(chain)));
-    [(KeyName::Packing, packing)].into_iter().chain(entry).chain([(KeyName::Exit, exit)]).collect()
+    let secrets =
+        once(PackingKey::Wire).chain((!parameters.is_native()).then_some(PackingKey::List));
+    let packing = secrets.map(|key| (KeyName::Packing(key), packing.clone()));
+    packing.chain(entry).chain([(KeyName::Exit, exit)]).collect()
 }
 
 fn large_prime(chain: &Chain) -> &'static Prime {

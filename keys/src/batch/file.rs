@@ -29,7 +29,7 @@ pub struct BatchKeyInfo {
 }
 
 /// What the maker knew of a `tfhe-rs` server key, whose id it cannot know.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Ties {
     /// The hash of the secret key's tag.
     pub tag: [u8; 32],

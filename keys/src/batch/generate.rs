@@ -6,13 +6,16 @@ use rayon::prelude::*;
 use veilhash_ring::{Automorphism, Poly, Prime};
 
 use super::random::{Stream, draw_capped, masks};
-use super::{BatchKeyInfo, BatchSecrets, Decomposition, KeyName, RowShape};
+use super::{BatchKeyInfo, BatchSecrets, Decomposition, KeyName, RowShape, Ties};
 use crate::KeyId;
 
 impl BatchSecrets {
-    /// The file of the batch key, as an addition to the native key with that id.
+    /// The file of the batch key, as an addition to the key with that id. It is tied to no `tfhe-rs`
+    /// key, so only tests have a use for it.
+    #[doc(hidden)]
     pub fn file(&self, key: KeyId) -> Vec<u8> {
-        self.file_with(&BatchKeyInfo::native(key, self.parameters))
+        let ties = (!self.parameters.is_native()).then(Ties::default);
+        self.file_with(&BatchKeyInfo { ties, ..BatchKeyInfo::native(key, self.parameters) })
     }
 
     pub(super) fn file_with(&self, info: &BatchKeyInfo) -> Vec<u8> {
@@ -33,7 +36,7 @@ impl BatchSecrets {
         let dense = || self.dense.modulo(&rows.shape.basis);
         let (from, to) = match name {
             KeyName::Raise => return self.write_raise(rows),
-            KeyName::Packing | KeyName::Entry(_) | KeyName::Exit => {
+            KeyName::Packing(_) | KeyName::Entry(_) | KeyName::Exit => {
                 return self.write_bridge(name, rows);
             }
             KeyName::ToSparse => (dense(), &self.sparse),

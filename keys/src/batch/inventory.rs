@@ -26,12 +26,21 @@ pub enum KeyName {
         /// Below the number of slots.
         steps: usize,
     },
-    /// Packs wires into GLWE ciphertexts under the wire key.
-    Packing,
+    /// Packs LWE ciphertexts into GLWE ciphertexts under the wire key.
+    Packing(PackingKey),
     /// From one polynomial of the wire key to the dense secret, at level 0.
     Entry(usize),
     /// From the dense secret to the wire key.
     Exit,
+}
+
+/// The secret that ciphertexts are packed from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PackingKey {
+    /// The wire key itself.
+    Wire,
+    /// The secret of a `tfhe-rs` key's public key, filled up with zeros to the wire key's length.
+    List,
 }
 
 /// The ciphertexts that make up one key.
@@ -70,7 +79,7 @@ impl KeyName {
     /// The digits and special primes of a hybrid switching key. `None` for any other key.
     pub fn decomposition(self, chain: &Chain) -> Option<Decomposition> {
         let (level, spare_bits) = match self {
-            Self::Raise | Self::Packing | Self::Exit => return None,
+            Self::Raise | Self::Packing(_) | Self::Exit => return None,
             Self::ToSparse | Self::Entry(_) => (0, 0.0),
             Self::Conjugation => (PARITY_LEVEL, 0.0),
             Self::Rotation { level, .. } => (level, 0.0),

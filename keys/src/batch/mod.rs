@@ -33,7 +33,7 @@ pub use encoding::Encoder;
 pub(crate) use file::Ties;
 pub use file::{BatchKey, BatchKeyInfo};
 pub use haversine::{DOUBLINGS, Haversine};
-pub use inventory::{KeyName, RowShape};
+pub use inventory::{KeyName, PackingKey, RowShape};
 pub use layout::{Cell, Layout};
 pub use parameters::{
     BIT_LEVEL, BatchParameters, LANES, MatrixShape, PACKED_LEVEL, PARITY_LEVEL, SUM_LEVEL,

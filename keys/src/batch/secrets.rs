@@ -15,6 +15,8 @@ pub struct BatchSecrets {
     pub(super) entropy: Zeroizing<[u8; 32]>,
     /// The key that wires are under: `k` polynomials, one after another.
     pub wire: Coefficients,
+    /// The secret of a `tfhe-rs` key's public key, if that has one of its own.
+    pub list: Coefficients,
     /// The uniform ternary secret, which ciphertexts are under.
     pub dense_coefficients: Coefficients,
     /// The same, modulo every prime.
@@ -29,10 +31,13 @@ impl BatchSecrets {
         parameters: &'static Parameters,
         info: &BatchKeyInfo,
         wire_key: &[u64],
+        list_key: &[u64],
     ) -> Vec<u8> {
         let mut entropy = Zeroizing::new([0; 32]);
         getrandom::fill(&mut *entropy).expect("the system gives no randomness");
-        let file = Self::from_entropy(parameters, wire_key, &entropy).file_with(info);
+        let file =
+            Self { list: bits(list_key), ..Self::from_entropy(parameters, wire_key, &entropy) }
+                .file_with(info);
         veilhash_ring::wipe_spare_limbs();
         file
     }
@@ -56,10 +61,15 @@ impl BatchSecrets {
             parameters,
             chain,
             entropy: Zeroizing::new(*entropy),
-            wire: Zeroizing::new(wire_key.iter().map(|&bit| bit as i64).collect()),
+            wire: bits(wire_key),
+            list: bits(&[]),
             dense: Poly::from_coefficients(&dense, &primes),
             dense_coefficients: dense,
             sparse: Poly::from_coefficients(&sparse, &primes),
         }
     }
+}
+
+fn bits(key: &[u64]) -> Coefficients {
+    Zeroizing::new(key.iter().map(|&bit| bit as i64).collect())
 }

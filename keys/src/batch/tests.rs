@@ -66,6 +66,7 @@ fn the_entropy_alone_decides_the_bytes() {
             &CATALOGUE.0[0],
             &BatchKeyInfo::native(KEY, &CATALOGUE.0[0]),
             &WIRE_KEY,
+            &[],
         )
     };
     assert!(fresh() != fresh());

@@ -83,7 +83,9 @@ impl GroupPlan {
     /// The probability that noise makes any row's result wrong is at most two to this power.
     pub fn log2_failure(&self) -> f64 {
         let bootstraps: u64 = self.stages.iter().map(|stage| stage.bootstraps).sum();
-        let slots = bootstraps * self.parameters.batch.slots() as u64;
+        // The stages count one pass over `tfhe-rs` blocks. Those of a compact list take up to four.
+        let passes = if self.parameters.is_native() { 1 } else { 4 };
+        let slots = passes * bootstraps * self.parameters.batch.slots() as u64;
         // Each of a bootstrap's slots may also have come from a wire, and may leave as one.
         LOG2_SLOT_FAILURE + libm::log2((3 * slots + self.result_wires() as u64) as f64)
     }

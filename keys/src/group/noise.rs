@@ -86,13 +86,23 @@ impl Accounting {
         Ok(match encoding {
             Encoding::Bits => ErrorBound::of_variance(self.wires.bit) * 4.0,
             Encoding::Parities => ErrorBound::of_variance(self.wires.parity),
-            Encoding::Blocks => {
-                // Blocks are packed as they are read.
-                let block = ErrorBound::of_variance(self.wires.block + self.packing.variance());
-                let low = self.logic(block * 16.0, Torus::one_over(4))?;
-                (low * 2.0).max(block * 8.0 + low)
-            }
+            Encoding::Blocks => self.bit_of_block()?,
         })
+    }
+
+    /// A bit of a `tfhe-rs` value. A plan does not know the value's form, so this covers them all.
+    fn bit_of_block(&self) -> Result<ErrorBound, TooNoisy> {
+        // As it is read, a ciphertext is packed: once for each of the two keys that it may be under.
+        let read = ErrorBound::of_variance(self.wires.block + 2.0 * self.packing.variance());
+        let mut rest = read * 2.0;
+        let mut bit = ErrorBound::ZERO;
+        // Each bit but the last is bootstrapped and taken away. The last is the second or the fourth.
+        for factor in [8, 4, 2] {
+            let cleaned = self.logic(rest * f64::from(factor), Torus::one_over(2 * factor))?;
+            rest = rest + cleaned;
+            bit = bit.max(cleaned * f64::from(factor)).max(rest * f64::from(factor / 2));
+        }
+        Ok(bit.max(self.reduce(bit, 2, Torus::HALF)?))
     }
 
     /// A wire after one step of logic.

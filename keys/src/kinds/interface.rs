@@ -5,7 +5,7 @@ use std::ops::Range;
 use tfhe::integer::compression_keys::CompressionKey;
 use veilhash_circuit::{Encoding, Request};
 
-use super::tfhe_rs::{CompactValue, Expander};
+use super::tfhe_rs::{CompactValue, Expander, LooseBlocks};
 use crate::gate_keys::{GateKeys, Lookup, RotationKey};
 use crate::packed::WireList;
 use crate::{
@@ -130,6 +130,16 @@ pub(crate) trait Converter: Send + Sync {
     fn rerandomize(
         &self,
         _wires: &mut [Wire],
+        _indices: &[usize],
+        _seed: [u8; 32],
+    ) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// As [`Self::rerandomize`], for the batch engine.
+    fn rerandomize_blocks(
+        &self,
+        _blocks: &mut LooseBlocks,
         _indices: &[usize],
         _seed: [u8; 32],
     ) -> Result<(), Error> {

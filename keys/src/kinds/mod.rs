@@ -9,10 +9,10 @@ pub(crate) use interface::{Converter, KindRules, OpenedKey, OpenedPart, OpenedRe
 pub(crate) use native::PackedDigests;
 pub use native::{Plaintext, SecretKey};
 pub use tfhe_rs::prepare_key;
+pub use tfhe_rs::{BlockLayout, LooseBlocks, TfheValues};
 pub use tfhe_rs::{ClientKey, Crs, PublicKey, PublishedKeys, join_halves};
 pub(crate) use tfhe_rs::{ListJoiner, PackedValues, ValueForm, list_of_rows};
 pub use tfhe_rs::{ListKind, ListValue, OpenedList, Verifier};
-pub use tfhe_rs::{TfheValues, tfhe_batch_key};
 use veilhash_circuit::Encoding;
 
 use crate::KeyKind;

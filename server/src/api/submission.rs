@@ -36,7 +36,7 @@ pub(super) struct Submission<'a> {
     has_batch_key: bool,
     earlier: HashMap<JobId, Earlier>,
     lists: Lists<'a>,
-    /// The risk of expanding the values that were taken from lists.
+    /// The risk of expanding, on gates, the values that were taken from lists.
     expansion: Cost,
 }
 
@@ -236,7 +236,9 @@ impl<'a> Submission<'a> {
         mut cost: Cost,
     ) -> Result<NewJob, Refusal> {
         self.lists.verify().await?;
-        cost += self.expansion;
+        if engine == EngineKind::Gates {
+            cost += self.expansion;
+        }
         Ok(NewJob {
             id: self.id,
             request_id: self.spec.request_id.clone(),

@@ -4,13 +4,15 @@ use std::io::Read;
 use std::result::Result;
 
 use tfhe::conformance::ParameterSetConformant;
+use tfhe::integer::ciphertext::DataKind;
 use tfhe::prelude::*;
 use tfhe::safe_serialization::{safe_deserialize, safe_deserialize_conformant};
-use tfhe::shortint::parameters::CompressedCiphertextConformanceParams;
+use tfhe::shortint::parameters::{
+    CompressedCiphertextConformanceParams, ReRandomizationParameters,
+};
 use tfhe::*;
 use veilhash::{Engine, KeyId, ResultFormat};
-use veilhash_keys::{TfheValues, tfhe_batch_key};
-use veilhash_tests::toy::{LEGACY, with_public_key};
+use veilhash_keys::{Error, TfheValues};
 
 use crate::grpc::api::Engine::{Batch, Gates, Unspecified};
 use crate::grpc::{api, ciphertext, each_row, message, public, result_of};
@@ -26,11 +28,11 @@ struct Backend {
     key: KeyId,
 }
 
-fn batch_key(client: &ClientKey, server: Option<&[u8]>) -> Result<Vec<u8>, veilhash_keys::Error> {
-    let shortint = client.clone().into_raw_parts().0.into_raw_parts();
+pub fn batch_key(client: &ClientKey, server: Option<&[u8]>) -> Result<Vec<u8>, Error> {
+    let client = veilhash::ClientKey::open(&file(client), toy::CATALOGUE).unwrap();
     let mut server = server.map(|file| (file, file.len() as u64));
     let server = server.as_mut().map(|(file, size)| (file as &mut dyn Read, *size));
-    tfhe_batch_key(&toy::TFHE_RS, shortint.encryption_key().as_ref(), client.tag().data(), server)
+    client.generate_batch_key(server)
 }
 
 fn value(value: &(impl serde::Serialize + Versionize + named::Named)) -> api::Part {
@@ -63,12 +65,17 @@ fn is_conformant(list: &CompressedCiphertextList) -> bool {
 }
 
 impl Backend {
-    /// Its key re-randomises, as Zama's does.
+    /// Its key has the form of Zama's, and so re-randomises.
     async fn start(workers: usize) -> Self {
+        Self::with_key(workers, toy::network(), true).await
+    }
+
+    async fn with_key(workers: usize, config: ConfigBuilder, uploads_public_key: bool) -> Self {
         let service = Service::start(workers).await;
-        let (client, server) = keys(with_public_key(LEGACY));
-        let public = file(&CompactPublicKey::new(&client));
-        let key = service.client.upload_key_pair(file(&server), &public).await.unwrap();
+        let (client, server) = keys(config);
+        let public = uploads_public_key.then(|| file(&CompactPublicKey::new(&client)));
+        let upload = [file(&server), public.unwrap_or_default()].concat();
+        let key = service.client.upload_key(upload).await.unwrap();
         let batch_key = batch_key(&client, Some(&file(&server))).unwrap();
         service.client.upload_batch_key(key, batch_key).await.unwrap();
         Self { service, client, key }
@@ -129,6 +136,52 @@ async fn rows_of_every_form_give_values_that_the_crate_computes_on() {
     let expected = digests[0].iter().zip(&digests[9]).map(|(one, other)| one ^ other);
     assert!(bytes(&mixed, client).into_iter().eq(expected));
     assert_eq!(bytes(&list(one).get(0).unwrap().unwrap(), client), keccak(&wide));
+}
+
+/// Each key puts other terms of a value, and of its re-randomising, under the public key's secret.
+#[tokio::test]
+async fn compact_lists_enter_under_every_form_of_key() {
+    let derived = ReRandomizationParameters::DerivedCPKWithoutKeySwitch;
+    tokio::join!(
+        hash_compact_lists(toy::network(), true),
+        hash_compact_lists(toy::with_public_key(derived), false),
+        hash_compact_lists(config(), false),
+    );
+}
+
+async fn hash_compact_lists(config: ConfigBuilder, uploads_public_key: bool) {
+    let backend = Backend::with_key(1, config, uploads_public_key).await;
+    let public_key = CompactPublicKey::new(&backend.client);
+    let mut builder = CompactCiphertextList::builder(&public_key);
+    // After the boolean, each value starts in the middle of a packed ciphertext.
+    builder.push(true).push(0x9abcu16).push(u128::MAX / 15 * 7).push(-3i8).push(false);
+    let [packed, unpacked] = [builder.build_packed(), builder.build()].map(|list| file(&list));
+    let at = |list: &Vec<u8>, index| api::Part { index: Some(index), ..ciphertext(list.clone()) };
+    let all = [&[1, 0x9a, 0xbc][..], &[0x77; 16], &[0xfd, 0]].concat();
+    let plain = value(&FheUint8::encrypt(0x5du8, &backend.client));
+    let booleans = mislabelled_booleans(&public_key);
+    let rows: [(Vec<api::Part>, Vec<u8>); 5] = [
+        ((0..5).map(|index| at(&packed, index)).collect(), all.clone()),
+        ((0..5).map(|index| at(&unpacked, index)).collect(), all),
+        (vec![plain, at(&packed, 3)], vec![0x5d, 0xfd]),
+        (vec![public(&[5; 135]), at(&packed, 1)], [&[5; 135][..], &[0x9a, 0xbc]].concat()),
+        ((0..4).map(|index| at(&booleans, index)).collect(), vec![0, 1, 1, 1]),
+    ];
+    let (rows, messages): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    let job = backend.send_rows(each_row(Unspecified), rows).await;
+    let files = values(&backend.service.fetch(&job).await, ResultFormat::Uint);
+    let digests: Vec<_> = files.iter().map(|file| backend.digest(file)).collect();
+    assert_eq!(digests, Vec::from_iter(messages.iter().map(|message| keccak(message))));
+    assert!(job.log2_failure < -128.0);
+}
+
+/// A list that calls the blocks 0, 1, 2 and 3 booleans. No proof would show that.
+fn mislabelled_booleans(public_key: &CompactPublicKey) -> Vec<u8> {
+    let list = CompactCiphertextList::builder(public_key).push(0b11_10_01_00u8).build_packed();
+    let (blocks, _, tag): (shortint::ciphertext::CompactCiphertextList, Vec<DataKind>, Tag) =
+        bincode::deserialize(&bincode::serialize(&list).unwrap()).unwrap();
+    let relabelled = bincode::serialize(&(blocks, vec![DataKind::Boolean; 4], tag)).unwrap();
+    file(&bincode::deserialize::<CompactCiphertextList>(&relabelled).unwrap())
 }
 
 #[tokio::test]
@@ -228,7 +281,7 @@ async fn a_batch_key_goes_only_with_the_key_that_it_was_made_for() {
     let tied = batch_key(&client, Some(&file(&server))).unwrap();
     assert_refused(add(upload(file(&other)).await, &tied).await, "made for another server key");
     let foreign = batch_key(&client, Some(&file(&other)));
-    assert_eq!(foreign.unwrap_err(), veilhash_keys::Error::ForeignServerKey);
+    assert_eq!(foreign.unwrap_err(), Error::ForeignServerKey);
     let compressed = upload(file(&server)).await;
     let paired = [file(&server.decompress()), file(&CompactPublicKey::new(&client))].concat();
     let paired = upload(paired).await;
@@ -243,4 +296,24 @@ async fn a_batch_key_goes_only_with_the_key_that_it_was_made_for() {
     assert_refused(add(paired, &batch_key(&retagged, None).unwrap()).await, "another tag");
     add(paired, &batch_key(&client, None).unwrap()).await.unwrap();
     assert_refused(add(service.key.id(), &tied).await, "with the parameters toy-tfhe-rs");
+}
+
+#[tokio::test]
+async fn a_batch_key_for_a_key_without_a_tag_names_its_server_key() {
+    let service = Service::start(0).await;
+    let [client, other] = [(); 2].map(|()| ClientKey::generate(config()));
+    assert_eq!(batch_key(&client, None).unwrap_err(), Error::UnnamedServerKey);
+    let tied = batch_key(&client, Some(&file(&CompressedServerKey::new(&client)))).unwrap();
+    let other = service.client.upload_key(file(&CompressedServerKey::new(&other))).await.unwrap();
+    assert_refused(service.client.upload_batch_key(other, tied).await, "another server key");
+}
+
+#[test]
+fn a_server_key_must_cast_from_the_client_keys_own_public_key() {
+    let (client, _) = keys(toy::network());
+    let (_, other_secret, ..) = keys(toy::network()).0.into_raw_parts();
+    let (a, _, b, c, d, e, f, g, tag) = client.clone().into_raw_parts();
+    let changed = ClientKey::from_raw_parts(a, other_secret, b, c, d, e, f, g, tag);
+    let server = file(&CompressedServerKey::new(&changed));
+    assert_eq!(batch_key(&client, Some(&server)).unwrap_err(), Error::ForeignServerKey);
 }

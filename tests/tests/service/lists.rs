@@ -10,9 +10,10 @@ use tfhe::zk::{CompactPkeCrs, ZkComputeLoad};
 use tfhe::{ClientKey, CompactCiphertextList, CompactPublicKey, CompressedServerKey, FheUint256};
 use veilhash::alloy_primitives::{B256, keccak256};
 use veilhash::{Engine, KeyId, ResultFormat};
-use veilhash_keys::{TfheValues, tfhe_batch_key};
+use veilhash_keys::TfheValues;
 use veilhash_proto::v1::submit_job_request::Content;
 
+use crate::batch_tfhe_rs::batch_key;
 use crate::grpc::{api, call, ciphertext};
 use crate::support::*;
 use crate::tfhe_rs::file;
@@ -183,8 +184,7 @@ async fn the_command_commits_to_bids_that_each_have_their_own_metadata() {
 async fn lists_feed_every_group_of_the_batch_engine() {
     let (service, key) = start(2).await;
     let client = &NETWORK.client;
-    let secret = client.clone().into_raw_parts().0.into_raw_parts();
-    let batch_key = tfhe_batch_key(&toy::TFHE_RS, secret.encryption_key().as_ref(), &[], None);
+    let batch_key = batch_key(client, Some(&NETWORK.server_key));
     service.client.upload_batch_key(key, batch_key.unwrap()).await.unwrap();
 
     // The first list is named again in the second group.

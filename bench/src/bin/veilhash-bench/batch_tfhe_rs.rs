@@ -9,12 +9,10 @@ use sha3::{Digest, Keccak256};
 use tfhe::integer::IntegerCiphertext;
 use tfhe::prelude::*;
 use tfhe::safe_serialization::safe_deserialize;
-use tfhe::shortint::parameters::COMP_PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128 as COMPRESSION;
 use tfhe::{
-    ClientKey, CompressedCiphertextList, CompressedCiphertextListBuilder, CompressedServerKey,
-    ConfigBuilder, FheUint256,
+    ClientKey, CompactCiphertextList, CompactPublicKey, CompressedCiphertextList,
+    CompressedCiphertextListBuilder, CompressedServerKey, FheUint256,
 };
-use veilhash_keys::{Parameters, tfhe_batch_key};
 use veilhash_tests::serialized;
 
 use crate::batch::{GROUP, Service};
@@ -33,12 +31,13 @@ struct Job {
     rows: usize,
     /// The `FheUint256` values in a row.
     words: usize,
-    /// `uint` or `list`, for the values and for the result.
+    /// `plain`, `compact` or `compressed`.
     input: &'static str,
+    /// `uint` or `list`.
     format: &'static str,
 }
 
-const FULL: Job = Job { engine: "batch", rows: GROUP, words: 1, input: "uint", format: "uint" };
+const FULL: Job = Job { engine: "batch", rows: GROUP, words: 1, input: "plain", format: "uint" };
 const LONE: Job = Job { rows: 1, ..FULL };
 
 /// A service that has a `tfhe-rs` key and its batch key, and a folder of values under it.
@@ -47,13 +46,21 @@ struct Backend {
     client: ClientKey,
 }
 
+/// The seconds of `submit`, and of `fetch`, which waits for the job.
+struct Times {
+    submitting: f64,
+    fetching: f64,
+}
+
 pub async fn table() -> Result<()> {
-    print("Keccak-256 under a `tfhe-rs` key, one thread", &[LONE, FULL]).await
+    let jobs = [Job { engine: "gates", ..LONE }, LONE, FULL, Job { input: "compact", ..FULL }];
+    print("Keccak-256 under a `tfhe-rs` key, one thread", &jobs).await
 }
 
 pub async fn forms_table() -> Result<()> {
+    let lone = |input| Job { input, ..LONE };
     let jobs =
-        [Job { words: 2, ..FULL }, Job { format: "list", ..FULL }, Job { input: "list", ..FULL }];
+        [LONE, lone("compact"), lone("compressed"), Job { words: 2, format: "list", ..FULL }];
     print("Other forms under a `tfhe-rs` key, one thread", &jobs).await
 }
 
@@ -62,17 +69,19 @@ async fn print(title: &str, jobs: &[Job]) -> Result<()> {
     let worker = backend.service.worker(1);
     // This loads both keys.
     backend.time(LONE)?;
-    let columns = ["Engine", "Rows", "In", "Out", "Time", "A row", "Beside gates", "Noise"];
+    let columns =
+        ["Engine", "Rows", "In", "Out", "Time", "Submitting", "A row", "Beside the first", "Noise"];
     heading(title, &columns);
-    let mut gates = None;
-    for &job in [Job { engine: "gates", ..LONE }].iter().chain(jobs) {
+    let mut first = None;
+    for &job in jobs {
         let Job { engine, rows, words, input, format } = job;
-        let (seconds, digests) = backend.time(job)?;
+        let (Times { submitting, fetching }, digests) = backend.time(job)?;
+        let seconds = submitting + fetching;
         let each = seconds / rows as f64;
-        let ratio = *gates.get_or_insert(each) / each;
+        let ratio = *first.get_or_insert(each) / each;
         let noise = backend.log2_noise(&digests);
         println!(
-            "| {engine} | {rows} × {} B | {input} | {format} | {seconds:.1} s | {each:.3} s | {ratio:.1}× | {noise:.1} |",
+            "| {engine} | {rows} × {} B | {input} | {format} | {seconds:.1} s | {submitting:.1} s | {each:.3} s | {ratio:.1}× | {noise:.1} |",
             32 * words
         );
     }
@@ -81,7 +90,7 @@ async fn print(title: &str, jobs: &[Job]) -> Result<()> {
     let [one, other] = [0, 1].map(|value| backend.encrypt(value));
     println!(
         "| {:.1} | {} | {} |",
-        backend.log2_noise(&[&one ^ &other, one & other]),
+        backend.log2_noise(&[&one ^ &other]),
         megabytes(worker.peak_memory()),
         megabytes(backend.service.coordinator.process.peak_memory())
     );
@@ -90,27 +99,32 @@ async fn print(title: &str, jobs: &[Job]) -> Result<()> {
 
 impl Backend {
     async fn start() -> Result<Self> {
-        let client = ClientKey::generate(ConfigBuilder::default().enable_compression(COMPRESSION));
-        let server = CompressedServerKey::new(&client);
+        let service = Service::empty().await?;
+        service.run("keygen --parameters tfhe-rs --batch")?;
+        service.run("key upload")?;
+        let open = |name: &str| File::open(service.cluster.path("home/key").join(name));
+        let client = safe_deserialize(open("client.key")?, LIMIT).map_err(Error::msg)?;
+        let server: CompressedServerKey =
+            safe_deserialize(BufReader::new(open("server.key")?), LIMIT).map_err(Error::msg)?;
         tfhe::set_server_key(server.decompress());
-        let backend = Self { service: Service::empty().await?, client };
+
+        let backend = Self { service, client };
+        let public_key = CompactPublicKey::new(&backend.client);
         let write = |name: &str, file| fs::write(backend.service.cluster.path(name), file);
-        write("server.key", serialized(&server))?;
-        let secret = backend.secret();
-        let secret = secret.encryption_key();
-        write("batch.key", tfhe_batch_key(&Parameters::TFHE_RS, secret.as_ref(), &[], None)?)?;
-        backend.service.run("key upload server.key --batch-key batch.key")?;
         for number in 0..VALUES {
             let value = backend.encrypt(number);
-            write(&format!("{number}.uint"), serialized(&value))?;
+            write(&format!("{number}.plain"), serialized(&value))?;
             let list = CompressedCiphertextListBuilder::new().push(value).build()?;
-            write(&format!("{number}.list"), serialized(&list))?;
+            write(&format!("{number}.compressed"), serialized(&list))?;
+            let mut list = CompactCiphertextList::builder(&public_key);
+            let list = list.push(uint256(&word(number))).build_packed();
+            write(&format!("{number}.compact"), serialized(&list))?;
         }
         Ok(backend)
     }
 
-    /// The seconds of `submit` and `fetch` together, and the digests, which are checked.
-    fn time(&self, job: Job) -> Result<(f64, Vec<FheUint256>)> {
+    /// Runs a job. Gives its times and its digests, which are checked.
+    fn time(&self, job: Job) -> Result<(Times, Vec<FheUint256>)> {
         let Job { engine, rows, words, input, format } = job;
         let numbers = |row: usize| (row..row + words).map(|number| number % VALUES);
         let line = |row| Vec::from_iter(numbers(row).map(|at| format!("@{at}.{input}"))).join(",");
@@ -125,23 +139,23 @@ impl Backend {
 
         let path = self.service.cluster.path("result");
         let mut file = BufReader::new(File::open(&path)?);
+        // Unpacking all values of a list would take the crate minutes.
+        let checked = if format == "list" { vec![0, rows - 1] } else { Vec::from_iter(0..rows) };
         let digests: Vec<FheUint256> = if format == "list" {
             let list: CompressedCiphertextList =
                 safe_deserialize(file, LIMIT).map_err(Error::msg)?;
-            // Unpacking all of them would take the crate minutes.
-            (0..VALUES)
-                .map(|row| Ok(list.get(row)?.expect("it is there")))
-                .collect::<Result<_>>()?
+            let unpack = |&row: &usize| Ok(list.get(row)?.expect("it is there"));
+            checked.iter().map(unpack).collect::<Result<_>>()?
         } else {
             let next = |_| safe_deserialize(&mut file, LIMIT).map_err(Error::msg);
             (0..rows).map(next).collect::<Result<_>>()?
         };
-        for (row, digest) in digests.iter().enumerate() {
+        for (row, digest) in checked.into_iter().zip(&digests) {
             let expected = Keccak256::digest(Vec::from_iter(numbers(row).flat_map(word)));
             ensure!(uint256(&expected) == digest.decrypt(&self.client), "row {row} is wrong");
         }
         fs::remove_file(path)?;
-        Ok((submitting + fetching, digests))
+        Ok((Times { submitting, fetching }, digests))
     }
 
     fn encrypt(&self, number: usize) -> FheUint256 {

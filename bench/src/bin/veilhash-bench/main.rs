@@ -34,7 +34,7 @@ enum Benchmark {
     Batch,
     /// One FheUint256 and 256 on the batch engine, beside gates under the same tfhe-rs key
     TfheRs,
-    /// As tfhe-rs, with 256 values that are compressed or salted
+    /// Other forms of value under that key, without gates
     TfheRsForms,
     /// 2,560 rows, on one worker and on two
     Rows,

@@ -22,7 +22,7 @@ fn every_key_is_within_what_the_lattice_estimator_was_given() {
         for (name, shape) in KeyName::all(parameters, batch.chain()) {
             let estimated_bits = match name {
                 KeyName::ToSparse => 70.0,
-                KeyName::Packing | KeyName::Exit => 49.0,
+                KeyName::Packing(_) | KeyName::Exit => 49.0,
                 _ => 864.0,
             };
             assert!(log_modulus(&shape.basis) <= estimated_bits, "{name:?}");

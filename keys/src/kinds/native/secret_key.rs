@@ -80,7 +80,7 @@ impl SecretKey {
     /// Makes the file of a batch key for this key, on the current `rayon` pool.
     pub fn generate_batch_key(&self) -> Vec<u8> {
         let info = BatchKeyInfo::native(self.id(), self.parameters);
-        BatchSecrets::generate_file(self.parameters, &info, &self.contents.wire_key)
+        BatchSecrets::generate_file(self.parameters, &info, &self.contents.wire_key, &[])
     }
 
     /// The key's file.

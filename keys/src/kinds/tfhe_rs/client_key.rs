@@ -1,10 +1,10 @@
 //! The secret of a `tfhe-rs` key, for a user who holds it alone.
 
 use std::fmt;
-use std::io::Read;
 use std::sync::Arc;
 
 use tfhe::prelude::Tagged;
+use tfhe::shortint::client_key::atomic_pattern::AtomicPatternClientKey;
 use tfhe::shortint::parameters::{
     ClassicPBSParameters, PARAM_MESSAGE_2_CARRY_2_KS_PBS_TUNIFORM_2M128, ReRandomizationParameters,
     ShortintParameterSet,
@@ -12,9 +12,8 @@ use tfhe::shortint::parameters::{
 use tfhe::{CompactPublicKey, CompressedServerKey, ConfigBuilder};
 use zeroize::Zeroizing;
 
-use super::batch_key::tfhe_batch_key;
 use super::serialization::{file_of, read_whole};
-use crate::{BatchKeyInfo, Catalogue, Error, FileKind, KeyId, KeyKind, Parameters};
+use crate::{Catalogue, Error, FileKind, KeyId, KeyKind, Parameters};
 
 /// The `tfhe` crate's `ClientKey`, which decrypts. Its clones share one copy, which is wiped when
 /// the last is dropped.
@@ -37,6 +36,8 @@ pub(super) struct Secrets {
     pub tag: Vec<u8>,
     /// What the blocks of a plain value are under.
     pub wire_key: Zeroizing<Vec<u64>>,
+    /// What blind rotations start from.
+    pub small_key: Zeroizing<Vec<u64>>,
     /// What compressed lists are under.
     pub compression_key: Option<Zeroizing<Vec<u64>>>,
     /// What compact lists are under, if the public key has a secret of its own.
@@ -89,33 +90,22 @@ impl ClientKey {
         parameters: &'static Parameters,
     ) -> Self {
         let (compute, compact, compression, .., tag) = key.into_raw_parts();
+        let compute = compute.into_raw_parts();
+        let small_key = match &compute.atomic_pattern {
+            AtomicPatternClientKey::Standard(key) => key.small_lwe_secret_key().as_ref().to_vec(),
+            AtomicPatternClientKey::KeySwitch32(_) => Vec::new(),
+        };
         let secrets = Secrets {
             file,
             tag: tag.data().to_vec(),
-            wire_key: compute.into_raw_parts().encryption_key().as_ref().to_vec().into(),
+            wire_key: compute.encryption_key().as_ref().to_vec().into(),
+            small_key: small_key.into(),
             compression_key: compression
                 .map(|key| key.into_raw_parts().post_packing_ks_key.into_container().into()),
             compact_key: compact
                 .map(|(key, _)| key.into_raw_parts().into_raw_parts().0.into_container().into()),
         };
         Self { parameters, secrets: Arc::new(secrets) }
-    }
-
-    /// Makes the file of a batch key for this key, on the current `rayon` pool.
-    ///
-    /// `server_key` gives the file of a server key and its size. That key must be under this secret,
-    /// and a server then refuses the batch key for any other. Without it, only the tag can show a
-    /// mix-up.
-    pub fn generate_batch_key(
-        &self,
-        server_key: Option<(&mut dyn Read, u64)>,
-    ) -> Result<Vec<u8>, Error> {
-        tfhe_batch_key(self.parameters, &self.secrets.wire_key, self.tag(), server_key)
-    }
-
-    /// Whether the batch key with this header was made from this key.
-    pub fn has_batch_key(&self, header: &BatchKeyInfo) -> bool {
-        header.is_of_tfhe_secret(&self.secrets.wire_key)
     }
 
     /// The label that the key's values carry. It may be empty.

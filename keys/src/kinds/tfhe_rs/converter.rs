@@ -3,6 +3,7 @@
 use tfhe::integer::compression_keys::CompressionKey;
 
 use super::expansion::Expander;
+use super::loose::LooseBlocks;
 use super::rerandomize::Rerandomizer;
 use super::result;
 use crate::kinds::interface::Converter;
@@ -29,8 +30,17 @@ impl Converter for IntegerConverter {
         seed: [u8; 32],
     ) -> Result<(), Error> {
         let Some(rerandomizer) = &self.rerandomizer else { return Ok(()) };
-        let seed = blake3::keyed_hash(&seed, &(indices[0] as u64).to_le_bytes());
-        rerandomizer.add_zeros(wires, seed.into())
+        rerandomizer.add_zeros(wires, seed_at(seed, indices))
+    }
+
+    fn rerandomize_blocks(
+        &self,
+        blocks: &mut LooseBlocks,
+        indices: &[usize],
+        seed: [u8; 32],
+    ) -> Result<(), Error> {
+        let Some(rerandomizer) = &self.rerandomizer else { return Ok(()) };
+        rerandomizer.add_zeros_to_blocks(blocks, seed_at(seed, indices))
     }
 
     fn compression(&self) -> Option<&CompressionKey> {
@@ -44,4 +54,9 @@ impl Converter for IntegerConverter {
     fn write(&self, key: &KeyInfo, job: &JobDescription, wires: &[Wire]) -> Result<Vec<u8>, Error> {
         result::file(result::ValueForm::of(job), wires, &key.tag, self.compression.as_ref())
     }
+}
+
+/// The seed of one reading of a part, from the part's own.
+fn seed_at(seed: [u8; 32], indices: &[usize]) -> [u8; 32] {
+    blake3::keyed_hash(&seed, &(indices[0] as u64).to_le_bytes()).into()
 }

@@ -34,7 +34,7 @@ const HALF_UNIT: Torus = Torus::one_over(4 * VALUES as u32);
 /// The parts of a key that expand compact lists.
 pub(crate) struct Expander {
     pub(super) casting: Option<CastingKey>,
-    public_key: Option<CompactPublicKey>,
+    pub(super) public_key: Option<CompactPublicKey>,
 }
 
 impl Expander {
@@ -161,7 +161,7 @@ fn form_of(key: &CompactPublicKey) -> CompactForm {
 /// The runs' ciphertexts, one after another, each with an encryption of zero added if there is a key.
 ///
 /// That comes before any keyswitch, so that nobody can choose a mask that makes one fail.
-fn read_runs(
+pub(super) fn read_runs(
     runs: &[Vec<u32>],
     dimension: usize,
     public_key: Option<&CompactPublicKey>,

@@ -76,11 +76,6 @@ pub fn prepare_key(
     Ok((info, file))
 }
 
-/// The keys for gates in the file of a server key, which has `size` bytes.
-pub(super) fn standard_keys(file: &mut dyn Read, size: u64) -> Result<StandardKeys, Error> {
-    Ok(KeyParts::read(&mut BufReader::with_capacity(1 << 20, file), size)?.keys)
-}
-
 impl KeyInfo {
     /// Refuses a file that is not a public key to go with a `tfhe-rs` key, by its header alone.
     pub fn check_public_key(header: &[u8]) -> Result<(), Error> {
@@ -106,11 +101,11 @@ fn public_key(file: &[u8], tag: &Tag) -> Result<tfhe::integer::CompactPublicKey,
 }
 
 /// The parts of a key that we use.
-struct KeyParts {
-    keys: StandardKeys,
+pub(super) struct KeyParts {
+    pub keys: StandardKeys,
     compression: Option<CompressionKey>,
     /// The keyswitch from the public key's secret, with which the crate expands users' inputs.
-    casting: Option<KeySwitchingKeyMaterial>,
+    pub casting: Option<KeySwitchingKeyMaterial>,
     rerandomization: Option<ReRandomizationKey>,
     /// An XOF set's own public key.
     public_key: Option<tfhe::integer::CompactPublicKey>,
@@ -118,6 +113,11 @@ struct KeyParts {
 }
 
 impl KeyParts {
+    /// Reads the file of a server key, which has `size` bytes.
+    pub fn of_file(file: &mut dyn Read, size: u64) -> Result<Self, Error> {
+        Self::read(&mut BufReader::with_capacity(1 << 20, file), size)
+    }
+
     fn read(upload: &mut BufReader<&mut dyn Read>, size: u64) -> Result<Self, Error> {
         let header = upload.fill_buf().map_err(|_| Error::Damaged)?;
         Ok(match tfhe_type_name(header).as_deref() {
