@@ -13,7 +13,7 @@ use super::Bridge;
 use super::gadget::{Products, top_digit};
 use crate::sum::Sum;
 
-/// The ciphertexts that share one pass over the key, which is larger than the caches.
+/// The most ciphertexts that share one pass over the key, which is larger than the caches.
 const SHARING: usize = 4;
 
 /// The mask words that are transposed together: one cache line of each wire.
@@ -33,7 +33,8 @@ impl Bridge {
             PackingKey::List => &self.key.list_packing,
         };
         let size = self.parameters.polynomial_size.0;
-        let passes = wires.par_chunks(SHARING * size).with_max_len(1);
+        let per_thread = wires.len().div_ceil(size * rayon::current_num_threads());
+        let passes = wires.par_chunks(per_thread.clamp(1, SHARING) * size).with_max_len(1);
         passes
             .map_init(Vec::new, |scratch, wires| self.pack_some(rows, wires, scratch))
             .flatten()

@@ -7,6 +7,7 @@ mod state;
 
 use std::sync::{Arc, OnceLock};
 
+use rayon::prelude::*;
 use veilhash_circuit::keccak::LANE_BITS;
 use veilhash_circuit::{Byte, Encoding, Torus};
 use veilhash_keys::GroupPlan;
@@ -76,14 +77,14 @@ impl Run<'_> {
             secret = bootstrapper.to_bits(&bootstrapper.to_coeffs(&secret, layout, 0.5), layout);
         }
 
-        let mut secret = secret.into_iter();
-        let lane = |lane: usize| match secret_lanes.contains(&lane) {
-            true => secret.next().expect("each secret lane was bootstrapped"),
-            false => bootstrapper.public_lane(|z, row| {
-                bit(lane, z, row).is_some_and(|bit| bit.constant == Torus::HALF)
-            }),
+        let public_lane = |lane: usize| {
+            let is_set = |z, row| bit(lane, z, row).is_some_and(|bit| bit.constant == Torus::HALF);
+            (!secret_lanes.contains(&lane)).then(|| bootstrapper.public_lane(is_set))
         };
-        self.states = keccak::open(bootstrapper, (0..LANES).map(lane).collect(), blocks.len());
+        let public: Vec<_> = (0..LANES).into_par_iter().with_max_len(1).map(public_lane).collect();
+        let mut secret = secret.into_iter();
+        let lanes = public.into_iter().filter_map(|lane| lane.or_else(|| secret.next()));
+        self.states = keccak::open(bootstrapper, lanes.collect(), blocks.len());
         Ok(())
     }
 
