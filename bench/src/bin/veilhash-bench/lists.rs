@@ -42,12 +42,12 @@ pub async fn table() -> Result<()> {
     let upload = [serialized(&server_key), serialized(&public_key)].concat();
     let builder = |values: usize| {
         let mut builder = CompactCiphertextList::builder(&public_key);
-        builder.extend(0..values as u64);
+        builder.extend(0..values as u32);
         builder
     };
     let packed = |values| builder(values).build_packed();
     heading(
-        "Lists of `uint64` under a public key, on all threads",
+        "Lists of `uint32` under a public key, on all threads",
         &["Step", "1 value", "256 values in one list", "256 lists"],
     );
 
@@ -68,12 +68,11 @@ pub async fn table() -> Result<()> {
         prepare_key(&upload[..], upload.len() as u64, KeyId::of(&upload), Catalogue::SECURE)?;
     let worker = load(&prepared)?;
     let list = OpenedList::open(&serialized(&packed(VALUES)), &info, worker.parameters())?;
-    let all = expand(&worker, &list, VALUES)?;
-    row("Expanding, on a worker", [expand(&worker, &list, 1)?, all, all]);
+    row("Expanding, on gates", [expand(&worker, &list, 1)?, expand(&worker, &list, VALUES)?]);
     tfhe::set_server_key(server_key.decompress());
     let crates_expand = |list: CompactCiphertextList| timed(|| list.expand().expect("it fits")).1;
     let all = crates_expand(packed(SAMPLE)) * (VALUES / SAMPLE) as f64;
-    row("The crate's `expand`", [crates_expand(packed(1)), all, all]);
+    row("The crate's `expand` (256 from 8)", [crates_expand(packed(1)), all]);
 
     let crs = CompactPkeCrs::from_config(config.build(), PROVEN_BITS)?;
     let prove = |builder: &CompactCiphertextListBuilder| {
@@ -98,12 +97,14 @@ pub async fn table() -> Result<()> {
         Ok(seconds)
     };
     let all = verify(&lists[..SAMPLE])? * (VALUES / SAMPLE) as f64;
-    row("The crate's `verify`", [verify(&[one])?, verify(&[long])?, all]);
+    row("The crate's `verify` (256 lists from 8)", [verify(&[one])?, verify(&[long])?, all]);
     Ok(())
 }
 
-fn row(step: &str, seconds: [f64; 3]) {
-    println!("| {step} | {} |", seconds.map(|seconds| format!("{seconds:.3} s")).join(" | "));
+/// A step that does not depend on the number of lists has no figure in the last column.
+fn row<const N: usize>(step: &str, seconds: [f64; N]) {
+    let cell = |at| seconds.get(at).map(|seconds: &f64| format!("{seconds:.3} s"));
+    println!("| {step} | {} |", [0, 1, 2].map(|at| cell(at).unwrap_or_default()).join(" | "));
 }
 
 /// The seconds to submit a row of `one`, a row for each value of `long`, and a row for each list.
@@ -134,7 +135,7 @@ fn expand(worker: &Evaluator, list: &OpenedList, values: usize) -> Result<f64> {
         let parts = vec![value.shape.part(None)?];
         let request = Request { parts, ..Request::secret_bytes(Algorithm::Keccak256, 0) };
         let job = JobDescription::new(request, ResultFormat::Uint, &[]);
-        worker.read_part(&job, 0, &value.file, &Vec::from_iter(0..32), &Progress::default())?;
+        worker.read_part(&job, 0, &value.file, &Vec::from_iter(0..16), &Progress::default())?;
         anyhow::Ok(())
     };
     let (outcome, seconds) = timed(|| (0..values).into_par_iter().try_for_each(expand_value));
