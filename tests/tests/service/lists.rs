@@ -4,10 +4,14 @@ use std::fs;
 use std::sync::LazyLock;
 
 use tfhe::integer::U256;
+use tfhe::integer::ciphertext::DataKind;
 use tfhe::prelude::*;
 use tfhe::safe_serialization::safe_deserialize;
-use tfhe::zk::{CompactPkeCrs, ZkComputeLoad};
-use tfhe::{ClientKey, CompactCiphertextList, CompactPublicKey, CompressedServerKey, FheUint256};
+use tfhe::zk::{CompactPkeCrs, CompactPkeProof, ZkComputeLoad};
+use tfhe::{
+    ClientKey, CompactCiphertextList, CompactPublicKey, CompressedServerKey, FheUint256,
+    ProvenCompactCiphertextList, Tag, shortint,
+};
 use veilhash::alloy_primitives::{B256, keccak256};
 use veilhash::{Engine, KeyId, ResultFormat};
 use veilhash_keys::TfheValues;
@@ -63,6 +67,15 @@ async fn start(workers: usize) -> (Service, KeyId) {
     let service = Service::start(workers).await;
     let key = service.client.upload_key_pair(NETWORK.server_key.clone(), &public_key).await;
     (service, key.unwrap())
+}
+
+/// A proven list's pieces, its values' types and its tag.
+type ListParts =
+    (Vec<(shortint::ciphertext::CompactCiphertextList, CompactPkeProof)>, Vec<DataKind>, Tag);
+
+/// Reads a value as another type that serialises alike.
+fn mirror<T: serde::de::DeserializeOwned>(value: &impl serde::Serialize) -> T {
+    bincode::deserialize(&bincode::serialize(value).unwrap()).unwrap()
 }
 
 fn decrypt(result: &[u8], client: &ClientKey) -> B256 {
@@ -143,6 +156,41 @@ async fn a_proof_is_verified_or_its_list_is_refused() {
     assert_eq!(error.reason(), Some("INVALID_PROOF"));
     assert_refused(Err::<(), _>(error), "row 2: part 1: the list's proof");
     assert_eq!(service.client.jobs().await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn many_proofs_take_few_threads_and_each_must_hold() {
+    // Each thread's stack takes 2 MiB of the verifier's memory.
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let mut cluster = cluster().await;
+    cluster.set("VEILHASH_KEY_INTAKE_MEMORY", format!("{}MiB", 128 + 48 * cores));
+    let service = Service::on(cluster, 0).await;
+    let Network { public_key, server_key, crs, .. } = &*NETWORK;
+    let key = service.client.upload_key_pair(server_key.clone(), &file(public_key)).await.unwrap();
+    let submit = async |list: &ProvenCompactCiphertextList| {
+        let part = Part::encrypted(file(list)).index(0).proven(metadata(0));
+        service.client.submit(Hash::keccak256(key, [part]).crs(crs.clone())).await
+    };
+
+    let opened: CompactPkeCrs = safe_deserialize(&crs[..], 1 << 30).unwrap();
+    // These values fill one piece, so copies of it make a longer list.
+    let prove = |metadata: &[u8]| {
+        let mut builder = CompactCiphertextList::builder(public_key);
+        let list = builder.push(1u16).push(true).push(true).build_with_proof_packed(
+            &opened,
+            metadata,
+            ZkComputeLoad::Verify,
+        );
+        let (mut pieces, kinds, _): ListParts = mirror(&list.unwrap());
+        (pieces.remove(0), kinds)
+    };
+    let ((valid, kinds), (foreign, _)) = (prove(&metadata(0)), prove(&metadata(1)));
+    let ending_in = |last| {
+        let pieces = Vec::from_iter(std::iter::repeat_n(&valid, 11).chain([last]));
+        mirror(&(pieces, kinds.repeat(12), Tag::default()))
+    };
+    submit(&ending_in(&valid)).await.unwrap();
+    assert_refused(submit(&ending_in(&foreign)).await, "proof is not valid");
 }
 
 #[tokio::test]

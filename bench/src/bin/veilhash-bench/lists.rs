@@ -25,7 +25,7 @@ use crate::measure::{heading, load, timed};
 const VALUES: usize = 256;
 
 /// The crate's larger figures are scaled up from this many values or lists.
-const SAMPLE: usize = 8;
+const SAMPLE: usize = 4;
 
 /// The bits that one proof covers, as in Zama's network.
 const PROVEN_BITS: usize = 2048;
@@ -72,7 +72,7 @@ pub async fn table() -> Result<()> {
     tfhe::set_server_key(server_key.decompress());
     let crates_expand = |list: CompactCiphertextList| timed(|| list.expand().expect("it fits")).1;
     let all = crates_expand(packed(SAMPLE)) * (VALUES / SAMPLE) as f64;
-    row("The crate's `expand` (256 from 8)", [crates_expand(packed(1)), all]);
+    row("The crate's `expand` (256 from 4)", [crates_expand(packed(1)), all]);
 
     let crs = CompactPkeCrs::from_config(config.build(), PROVEN_BITS)?;
     let prove = |builder: &CompactCiphertextListBuilder| {
@@ -92,12 +92,12 @@ pub async fn table() -> Result<()> {
         let is_valid = |list: &ProvenCompactCiphertextList| {
             list.verify(&crs, &public_key, METADATA).is_valid()
         };
-        let (are_valid, seconds) = timed(|| lists.par_iter().all(is_valid));
+        let (are_valid, seconds) = timed(|| lists.iter().all(is_valid));
         ensure!(are_valid, "the crate refuses a proof");
         Ok(seconds)
     };
     let all = verify(&lists[..SAMPLE])? * (VALUES / SAMPLE) as f64;
-    row("The crate's `verify` (256 lists from 8)", [verify(&[one])?, verify(&[long])?, all]);
+    row("The crate's `verify` (256 lists from 4)", [verify(&[one])?, verify(&[long])?, all]);
     Ok(())
 }
 

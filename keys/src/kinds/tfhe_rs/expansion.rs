@@ -66,7 +66,6 @@ impl Expander {
         support: &CompactSupport,
     ) -> Result<Self, Error> {
         let public_key = support.public_key.as_deref().map(read_public_key).transpose()?;
-        let public_key = public_key.map(|key| key.into_raw_parts().0.into_raw_parts());
         Ok(Self { casting, public_key })
     }
 
@@ -144,8 +143,10 @@ impl Expander {
 }
 
 /// Reads [`CompactSupport::public_key`].
-pub(super) fn read_public_key(in_hex: &str) -> Result<tfhe::CompactPublicKey, Error> {
-    read_whole(&hex::decode(in_hex).map_err(|_| Error::Damaged)?)
+pub(super) fn read_public_key(in_hex: &str) -> Result<CompactPublicKey, Error> {
+    let key: tfhe::CompactPublicKey =
+        read_whole(&hex::decode(in_hex).map_err(|_| Error::Damaged)?)?;
+    Ok(key.into_raw_parts().0.into_raw_parts())
 }
 
 /// The form of the packed lists that a public key makes.

@@ -16,6 +16,7 @@ use super::block::MESSAGE_MODULUS;
 use super::blocks::Family;
 use super::compact::CompactList;
 use super::compressed::{ListMirror, PackedBlocks};
+use super::proof::pieces_of;
 use super::serialization::{file_of, mirror, read_whole};
 use super::tags;
 use crate::{CiphertextShape, Error, FileKind, KeyInfo, Parameters};
@@ -99,10 +100,8 @@ impl OpenedList {
             }
             Some(ListKind::Proven) => {
                 let list: ProvenCompactCiphertextList = read_whole(file)?;
-                let inner: integer::ciphertext::ProvenCompactCiphertextList = mirror(&list);
-                let (proven, values) = inner.into_raw_parts();
-                let pieces = proven.into_raw_parts().into_iter().map(|(piece, _)| piece);
-                (pieces.collect(), values, list.tag().clone())
+                let (pieces, values) = pieces_of(&list);
+                (pieces.into_iter().map(|(piece, _)| piece).collect(), values, list.tag().clone())
             }
         };
         let support = key.compact_support()?;
