@@ -41,7 +41,10 @@ impl HostGates<'_> {
     pub(crate) fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
         let shared = self.parameters.switched_coefficients().start;
         let n = self.parameters.lwe_dimension.0;
-        let mut switched = self.backend.keyswitch(packs)?;
+        let batch = |packs| self.progress.check().and_then(|()| self.backend.keyswitch(packs));
+        let batches = packs.par_chunks(MAX_BATCH.max(self.backend.lanes())).map(batch);
+        let batches: Result<Vec<_>, Error> = batches.collect();
+        let mut switched: Vec<Vec<u32>> = batches?.into_iter().flatten().collect();
         for (switched, pack) in switched.iter_mut().zip(packs) {
             let (mask, bodies) = switched.split_at_mut(n);
             let wire_bodies = pack.iter().filter_map(|wire| wire.last());
@@ -87,15 +90,22 @@ impl HostGates<'_> {
         let inputs: Vec<Vec<&Wire>> =
             packs.iter().map(|pack| pack.iter().map(|(_, input)| input).collect()).collect();
         let switched = self.keyswitch(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
-        let rotations: Vec<Rotation> = packs
-            .iter()
-            .zip(&switched)
-            .map(|(pack, switched)| self.rotation(pack, switched))
-            .collect();
+        let packs: Vec<_> = packs.iter().copied().zip(switched).collect();
+        self.in_batches(&packs, |batch| self.rotate(batch, is_low_noise))
+    }
+
+    /// The taps of some packs' gates, given each pack with its keyswitched inputs.
+    fn rotate(
+        &self,
+        packs: &[(Pack<'_, Wire>, Vec<u32>)],
+        is_low_noise: bool,
+    ) -> Result<Vec<Taps<Wire>>, Error> {
+        let rotations: Vec<Rotation> =
+            packs.iter().map(|(pack, switched)| self.rotation(pack, switched)).collect();
         let accumulators = self.backend.rotate(RotationKey::Bootstrap, is_low_noise, &rotations)?;
 
         let gates =
-            packs.iter().zip(&accumulators).flat_map(|(pack, slots)| pack.iter().zip(slots));
+            packs.iter().zip(&accumulators).flat_map(|((pack, _), slots)| pack.iter().zip(slots));
         let taps: Vec<Taps<Wire>> = gates
             .map(|((gate, _), accumulator)| {
                 std::array::from_fn(|tap| {
@@ -140,7 +150,7 @@ impl Engine for HostGates<'_> {
     fn keyswitch_wires(&self, wires: &[Wire]) -> Result<Vec<Vec<u32>>, Error> {
         let wires: Vec<&Wire> = wires.iter().collect();
         let packs: Vec<&[&Wire]> = wires.chunks(self.parameters.slots).collect();
-        self.in_batches(&packs, |batch| self.keyswitch(batch))
+        self.keyswitch(&packs)
     }
 
     /// Runs a low-noise blind rotation for each lookup.
@@ -175,7 +185,7 @@ impl Interpreter for HostGates<'_> {
 
     fn gates(&mut self, layers: &[Vec<(&Gate, Wire)>]) -> Result<Vec<Taps<Wire>>, Error> {
         in_packs(layers, self.parameters.slots, |packs, is_low_noise| {
-            self.in_batches(packs, |batch| self.bootstrap(batch, is_low_noise))
+            self.bootstrap(packs, is_low_noise)
         })
     }
 }

@@ -37,7 +37,8 @@ pub(crate) trait Backend: Send + Sync {
     fn lanes(&self) -> usize;
 
     /// For each pack, the sum of its wires' digits times their slots' keyswitch keys, negated.
-    /// Only the masks' [`Parameters::switched_coefficients`] are read.
+    /// Only the masks' [`Parameters::switched_coefficients`] are read. It shares the work
+    /// among the threads, which [`Backend::rotate`] leaves to its caller.
     fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error>;
 
     /// For each rotation, each slot's accumulator, under the first slot's key. A low-noise

@@ -1,5 +1,6 @@
 //! A back end made of the `tfhe` crate's own functions.
 
+use rayon::prelude::*;
 use tfhe::core_crypto::experimental::algorithms::common_mask_algorithms::{
     cm_blind_rotate_assign, cm_blind_rotate_assign_requirement, pack_lwe_ciphertexts_into_cm,
     par_convert_standard_cm_lwe_bootstrap_key_to_fourier,
@@ -146,7 +147,7 @@ impl Backend for Reference {
     }
 
     fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {
-        Ok(packs.iter().map(|pack| self.keyswitch_pack(pack)).collect())
+        Ok(packs.par_iter().map(|pack| self.keyswitch_pack(pack)).collect())
     }
 
     /// All of the crate's rotations are of the low-noise kind.

@@ -20,8 +20,9 @@ const VECTORS: usize = 2;
 pub fn measure_gates_per_second(parameters: &Parameters) -> f64 {
     let steps = STEPS.min(parameters.lwe_dimension.0);
     let keys = Arbitrary::shortened(parameters, steps);
-    let cpu = Cpu::new(InstructionSet::detect(), &keys.0, &keys);
-    let packs = VECTORS * cpu.lanes();
+    let instructions = InstructionSet::detect();
+    let cpu = Cpu::new(instructions, &keys.0, &keys);
+    let packs = VECTORS * instructions.lanes();
     let size = parameters.polynomial_size.0;
     let wire: Wire = Arbitrary::words("wire", parameters.wire_dimension().0 + 1);
     let pack = vec![&wire; parameters.slots];

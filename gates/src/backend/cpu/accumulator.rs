@@ -11,9 +11,10 @@ use bytemuck::Zeroable;
 use pulp::{Simd, WithSimd};
 use veilhash_keys::evaluation::ROTATION_BASE_LOG;
 
-use super::fft::{self, Complex, Number, Point, Twiddles, quarter};
+use super::fft::{self, Complex, Point, Twiddles, quarter};
 use super::monomials::Monomials;
 use super::pages::prefetch;
+use super::spectrum::Matrix;
 
 /// An array of an expression for `q` from 0 to 3. Unlike a closure or a loop, it is always unrolled.
 #[rustfmt::skip]
@@ -22,6 +23,7 @@ macro_rules! four {
         [{ let $q = 0; $each }, { let $q = 1; $each }, { let $q = 2; $each }, { let $q = 3; $each }]
     };
 }
+pub(super) use four;
 
 /// How many bytes ahead of the product the key is fetched.
 const KEY_LOOKAHEAD: usize = 4096;
@@ -52,7 +54,7 @@ pub(super) enum Pass<'a, S: Simd, const LENGTH: usize> {
     /// From coefficients to their digits.
     Start,
     /// From digits `d` to `d + (X^a − 1) · (key ⊡ d)`, or without monomials to `key ⊡ d`.
-    Multiply(&'a [Number], Option<&'a Monomials<S, LENGTH>>),
+    Multiply(&'a [f64], Option<&'a Monomials<S, LENGTH>>),
     /// From a product to its digits.
     Round,
     /// From a product to its coefficients.
@@ -176,20 +178,12 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
         &mut self,
         simd: S,
         twiddles: &Twiddles,
-        key: &[Number],
+        key: &[f64],
         monomials: Option<&Monomials<S, LENGTH>>,
     ) {
-        let matrices: &[[[[Number; ROWS]; ROWS]; LENGTH]] =
-            key.as_chunks().0.as_chunks().0.as_chunks().0;
-        for (index, (Segment { rows, .. }, matrices)) in self.0.iter_mut().zip(matrices).enumerate()
-        {
-            let block = quarter(quarter(0, 0), index);
-            let sixteens = if LENGTH == 64 { quarter(block, 0) } else { block };
-            if LENGTH == 64 {
-                Self::level::<64, false>(simd, twiddles, block, rows);
-            }
-            Self::level::<16, false>(simd, twiddles, sixteens, rows);
-            Self::level::<4, false>(simd, twiddles, quarter(sixteens, 0), rows);
+        let segments: &[[Matrix<ROWS>; LENGTH]] = bytemuck::cast_slice(key);
+        for (index, matrices) in segments.iter().enumerate() {
+            let rows = self.split_segment(simd, twiddles, index);
             for (at, matrix) in matrices.iter().enumerate() {
                 let products = Self::product::<COLUMNS>(simd, rows, at, matrix);
                 if let Some(monomials) = monomials {
@@ -201,12 +195,45 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
                     rows.iter_mut().zip(products).for_each(|(row, product)| row[at] = product);
                 }
             }
-            Self::level::<4, true>(simd, twiddles, quarter(sixteens, 0), rows);
-            Self::level::<16, true>(simd, twiddles, sixteens, rows);
-            if LENGTH == 64 {
-                Self::level::<64, true>(simd, twiddles, block, rows);
-            }
+            self.join_segment(simd, twiddles, index);
         }
+    }
+
+    /// The inner levels of the forward transform, on one segment. Returns its spectra.
+    #[inline(always)]
+    pub fn split_segment(
+        &mut self,
+        simd: S,
+        twiddles: &Twiddles,
+        index: usize,
+    ) -> &mut [[Point<S>; LENGTH]; ROWS] {
+        let rows = &mut self.0[index].rows;
+        let (block, sixteens) = Self::first_blocks(index);
+        if LENGTH == 64 {
+            Self::level::<64, false>(simd, twiddles, block, rows);
+        }
+        Self::level::<16, false>(simd, twiddles, sixteens, rows);
+        Self::level::<4, false>(simd, twiddles, quarter(sixteens, 0), rows);
+        rows
+    }
+
+    /// The inner levels of the inverse transform, on one segment.
+    #[inline(always)]
+    pub fn join_segment(&mut self, simd: S, twiddles: &Twiddles, index: usize) {
+        let rows = &mut self.0[index].rows;
+        let (block, sixteens) = Self::first_blocks(index);
+        Self::level::<4, true>(simd, twiddles, quarter(sixteens, 0), rows);
+        Self::level::<16, true>(simd, twiddles, sixteens, rows);
+        if LENGTH == 64 {
+            Self::level::<64, true>(simd, twiddles, block, rows);
+        }
+    }
+
+    /// The transform's number for a segment's block, and for its first block of sixteen points.
+    #[inline(always)]
+    fn first_blocks(segment: usize) -> (usize, usize) {
+        let block = quarter(quarter(0, 0), segment);
+        (block, if LENGTH == 64 { quarter(block, 0) } else { block })
     }
 
     /// Splits or joins every block of `BLOCK` points.
@@ -238,16 +265,18 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
         simd: S,
         digits: &[[Point<S>; LENGTH]; ROWS],
         at: usize,
-        matrix: &[[Number; ROWS]; ROWS],
+        matrix: &Matrix<ROWS>,
     ) -> [Point<S>; ROWS] {
         let mut products = [Point::<S>::zeroed(); ROWS];
         for (part, sums) in products.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
             for row in 0..ROWS {
                 if part == 0 {
-                    prefetch(&matrix[row], KEY_LOOKAHEAD, size_of::<[Number; ROWS]>());
+                    prefetch(&matrix[row], KEY_LOOKAHEAD, size_of_val(&matrix[row]));
                 }
-                for (column, sum) in sums.iter_mut().enumerate() {
-                    let entry = fft::splat(simd, matrix[row][part * COLUMNS + column]);
+                let [re, im] = &matrix[row];
+                for (index, sum) in sums.iter_mut().enumerate() {
+                    let column = part * COLUMNS + index;
+                    let entry = fft::splat(simd, [re[column], im[column]]);
                     *sum = fft::multiply_add(simd, entry, digits[row][at], *sum);
                 }
             }

@@ -117,6 +117,14 @@ pub(super) fn lanes<S: Simd>(point: &mut Point<S>) -> [&mut [f64]; 2] {
     [&mut point.re, &mut point.im].map(|part| bytemuck::cast_slice_mut(std::slice::from_mut(part)))
 }
 
+/// The number in one lane of a point.
+#[inline(always)]
+pub(super) fn lane<S: Simd>(point: &Point<S>, lane: usize) -> Number {
+    let re: &[f64] = bytemuck::cast_slice(std::slice::from_ref(&point.re));
+    let im: &[f64] = bytemuck::cast_slice(std::slice::from_ref(&point.im));
+    [re[lane], im[lane]]
+}
+
 /// `w·x`
 #[inline(always)]
 pub(super) fn multiply<S: Simd>(simd: S, w: Point<S>, x: Point<S>) -> Point<S> {

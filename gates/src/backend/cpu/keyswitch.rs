@@ -42,44 +42,60 @@ impl KeyswitchKey {
         Self { parameters: *parameters, tiles }
     }
 
+    /// The threads share out the key's bands, and not the packs, so that they read the key once
+    /// between them. That is most of the time for a few packs.
     pub fn apply(&self, instructions: InstructionSet, packs: &[&[&Wire]]) -> Vec<Vec<u32>> {
         let width = self.parameters.switched_size();
-        let mut sums = vec![
-            vec![[0; TILE_COLUMNS]; width.div_ceil(TILE_COLUMNS)];
-            packs.len().next_multiple_of(PACKS)
-        ];
-        for (slot, tiles) in self.tiles.chunks(self.tiles.len() / self.parameters.slots).enumerate()
-        {
-            let digits: Vec<Vec<[u32; PACKS]>> =
-                packs.chunks(PACKS).map(|packs| self.digits(packs, slot)).collect();
-            instructions.run(Subtract { sums: &mut sums, digits: &digits, tiles });
-        }
-        sums[..packs.len()].iter().map(|sum| sum.as_flattened()[..width].to_vec()).collect()
+        let across = width.div_ceil(TILE_COLUMNS);
+        let bands = self.parameters.keyswitch_bands();
+        let share = (self.parameters.slots * bands).div_ceil(rayon::current_num_threads());
+        let product = |(number, tiles): (usize, &[[Columns; TILE_ROWS]])| {
+            let mut sums =
+                vec![vec![[0; TILE_COLUMNS]; across]; packs.len().next_multiple_of(PACKS)];
+            for (index, tiles) in (number * share..).zip(tiles.chunks(across)) {
+                let digits = |packs| self.digits(packs, index / bands, index % bands);
+                let digits: Vec<_> = packs.chunks(PACKS).map(digits).collect();
+                instructions.run(Subtract { sums: &mut sums, digits: &digits, tiles });
+            }
+            sums[..packs.len()].iter().map(|sum| sum.as_flattened()[..width].to_vec()).collect()
+        };
+        let add = |mut sums: Vec<Vec<u32>>, others: Vec<Vec<u32>>| {
+            for (sum, other) in sums.iter_mut().zip(others) {
+                sum.iter_mut().zip(other).for_each(|(sum, word)| *sum = sum.wrapping_add(word));
+            }
+            sums
+        };
+        let products = self.tiles.par_chunks(share * across).enumerate().map(product);
+        products.reduce_with(add).expect("a key has bands")
     }
 
-    /// For each row of the tiles, a digit of each pack's wire in `slot`, or zero if it has none.
-    fn digits(&self, packs: &[&[&Wire]], slot: usize) -> Vec<[u32; PACKS]> {
+    /// For each row of a band, a digit of each pack's wire in `slot`, or zero if it has none.
+    fn digits(&self, packs: &[&[&Wire]], slot: usize, band: usize) -> [[u32; PACKS]; TILE_ROWS] {
         let parameters = &self.parameters;
         let decomposer =
             SignedDecomposer::new(parameters.keyswitch_base_log, parameters.keyswitch_levels);
-        let mut rows = vec![[0; PACKS]; parameters.keyswitch_rows().next_multiple_of(TILE_ROWS)];
+        let levels = parameters.keyswitch_levels.0;
+        let band = parameters.keyswitch_band(band);
+        // A coefficient's digits may lie in two bands.
+        let coefficients = band.start / levels..band.end.div_ceil(levels);
+        let mut rows = vec![[0; PACKS]; levels + TILE_ROWS + levels];
         for (index, pack) in packs.iter().enumerate() {
-            let mask =
-                pack.get(slot).map_or(&[][..], |wire| &wire[parameters.switched_coefficients()]);
-            for (rows, &word) in rows.chunks_mut(parameters.keyswitch_levels.0).zip(mask) {
+            let Some(wire) = pack.get(slot) else { continue };
+            let mask = &wire[parameters.switched_coefficients()][coefficients.clone()];
+            for (rows, &word) in rows.chunks_mut(levels).zip(mask) {
                 rows.iter_mut()
                     .zip(decomposer.decompose(word))
                     .for_each(|(row, digit)| row[index] = digit.value());
             }
         }
-        rows
+        *rows[band.start % levels..].first_chunk().expect("the rows cover the band")
     }
 }
 
-/// Subtracts the product of some digits and one slot's key from the sums.
+/// Subtracts the product of some digits and one band of the key from the sums.
 struct Subtract<'a> {
     sums: &'a mut [Vec<Columns>],
-    digits: &'a [Vec<[u32; PACKS]>],
+    digits: &'a [[[u32; PACKS]; TILE_ROWS]],
     tiles: &'a [[Columns; TILE_ROWS]],
 }
 
@@ -88,11 +104,8 @@ impl WithSimd for Subtract<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Some(tiles_in_band) = self.sums.first().map(Vec::len) else { return };
-        for (index, tile) in self.tiles.iter().enumerate() {
-            let (band, columns) = (index / tiles_in_band, index % tiles_in_band);
+        for (columns, tile) in self.tiles.iter().enumerate() {
             for (sums, digits) in self.sums.chunks_mut(PACKS).zip(self.digits) {
-                let digits = &digits.as_chunks().0[band];
                 for first in (0..TILE_COLUMNS).step_by(2 * S::U32_LANES) {
                     let products = multiply(simd, digits, tile, first);
                     for (sums, products) in sums.iter_mut().zip(&products) {
@@ -118,8 +131,10 @@ fn multiply<S: Simd>(
 ) -> [[S::u32s; 2]; PACKS] {
     let zero = simd.splat_u32s(0);
     let [mut a, mut b, mut c, mut d] = [[zero; 2]; PACKS];
-    for (digits, row) in digits.iter().zip(tile) {
-        prefetch(&row[first], size_of_val(tile), 1);
+    // Memory is fastest when read in order, so these columns fetch a run of the next tile's rows.
+    let run = tile.as_flattened()[first * TILE_ROWS..].chunks_exact(2 * S::U32_LANES);
+    for ((digits, row), ahead) in digits.iter().zip(tile).zip(run) {
+        prefetch(&ahead[0], size_of_val(tile), size_of_val(ahead));
         let key = [load(&row[first..]), load(&row[first + S::U32_LANES..])];
         (a, b) = (multiply_add(simd, digits[0], key, a), multiply_add(simd, digits[1], key, b));
         (c, d) = (multiply_add(simd, digits[2], key, c), multiply_add(simd, digits[3], key, d));

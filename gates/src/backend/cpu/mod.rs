@@ -1,8 +1,8 @@
 //! The vectorised CPU back end.
 //!
-//! Each lane of a vector carries another ciphertext, and lanes never meet. Every ciphertext thus
-//! goes through the same scalar operations in the same order, and the bytes cannot depend on the
-//! width of the vectors, on the batch or on the threads.
+//! Each lane of a vector carries another ciphertext, or in a [transposed] accumulator another
+//! polynomial. Either way a ciphertext goes through the same scalar operations in the same order,
+//! so the bytes cannot depend on the width of the vectors, on the batch or on the threads.
 
 mod accumulator;
 mod fft;
@@ -14,6 +14,7 @@ mod rotation;
 mod spectrum;
 #[cfg(test)]
 mod tests;
+mod transposed;
 
 pub(super) use fft::{Number, Twiddles};
 pub use instruction_set::InstructionSet;
@@ -71,7 +72,8 @@ impl Backend for Cpu {
     }
 
     fn lanes(&self) -> usize {
-        self.instructions.lanes()
+        let key = &self.rotations[RotationKey::Bootstrap as usize];
+        if key.is_transposable() { 1 } else { self.instructions.lanes() }
     }
 
     fn keyswitch(&self, packs: &[&[&Wire]]) -> Result<Vec<Vec<u32>>, Error> {

@@ -3,6 +3,8 @@
 //! At frequency `e` it is `ζ^(a·e) − 1`. A frequency is its segment's first one plus an offset
 //! that all segments share, so two short lists of roots and one product give them all.
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 use pulp::Simd;
 
@@ -17,13 +19,16 @@ pub(super) struct Monomials<S: Simd, const LENGTH: usize> {
 }
 
 impl<S: Simd, const LENGTH: usize> Monomials<S, LENGTH> {
+    /// Sets the exponent of some lanes.
     #[inline(always)]
-    pub fn set_lane(&mut self, twiddles: &Twiddles, lane: usize, a: usize) {
+    pub fn set(&mut self, twiddles: &Twiddles, lanes: Range<usize>, a: usize) {
         let roots = &twiddles.roots[..64 * LENGTH];
         let frequencies = &twiddles.frequencies[..16 * LENGTH];
         let set = |point: &mut Point<S>, frequency: usize| {
-            let [re, im] = fft::lanes::<S>(point);
-            [re[lane], im[lane]] = roots[a * frequency % roots.len()];
+            let root = roots[a * frequency % roots.len()];
+            for (parts, part) in fft::lanes::<S>(point).into_iter().zip(root) {
+                parts[lanes.clone()].fill(part);
+            }
         };
         for (segment, first) in self.firsts.iter_mut().enumerate() {
             set(first, frequencies[segment * LENGTH]);

@@ -1,12 +1,12 @@
-//! Runs blind rotations, one in each lane of a vector.
+//! Runs blind rotations: one in each lane of a vector, and [transposed] if too few are left for that.
 
-use bytemuck::zeroed_box;
+use bytemuck::{zeroed_box, zeroed_vec};
 use pulp::{Simd, WithSimd};
 
 use super::accumulator::{Accumulator, Kernel, Pass};
-use super::fft::Number;
 use super::monomials::Monomials;
 use super::spectrum::Spectra;
+use super::transposed::{self, Transposed};
 use crate::backend::{Glwe, Rotation};
 
 /// How many steps one vector of accumulators takes before the next vector's turn. The accumulators
@@ -53,6 +53,19 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
             self.task.rotations.iter().map(|rotation| rotation.accumulator.clone()).collect();
         if self.task.is_low_noise {
             self.rotate_low_noise(&mut accumulators);
+        } else if const { ROWS == transposed::POLYNOMIALS && S::F64_LANES > 1 } {
+            let in_whole_vectors = accumulators.len() / S::F64_LANES * S::F64_LANES;
+            let (whole, rest) = accumulators.split_at_mut(in_whole_vectors);
+            self.rotate(whole);
+            let simd = self.simd;
+            let task = Rotate { rotations: &self.task.rotations[in_whole_vectors..], ..self.task };
+            if const { S::F64_LANES == 8 } {
+                SizedRotate::<S, 16, 1, 1> { simd, task }.rotate_transposed(rest);
+            } else if const { S::F64_LANES == 4 } {
+                SizedRotate::<S, 16, 2, 1> { simd, task }.rotate_transposed(rest);
+            } else {
+                SizedRotate::<S, 16, 4, 1> { simd, task }.rotate_transposed(rest);
+            }
         } else {
             self.rotate(&mut accumulators);
         }
@@ -70,12 +83,12 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
         let mut accumulators: Vec<_> = words.chunks(S::F64_LANES).map(start).collect();
 
         let monomials: &mut Monomials<S, LENGTH> = &mut zeroed_box();
-        let steps: Vec<(usize, &[Number])> = key.steps().enumerate().collect();
+        let steps: Vec<(usize, &[f64])> = key.steps().enumerate().collect();
         for some_steps in steps.chunks(STEPS_IN_A_ROW) {
             for (group, accumulator) in rotations.chunks(S::F64_LANES).zip(&mut accumulators) {
                 for &(step, key) in some_steps {
                     for (lane, rotation) in group.iter().enumerate() {
-                        monomials.set_lane(twiddles, lane, rotation.mask[step]);
+                        monomials.set(twiddles, lane..lane + 1, rotation.mask[step]);
                     }
                     self.pass(accumulator, Pass::Multiply(key, Some(monomials)));
                     if step + 1 < steps.len() {
@@ -138,7 +151,7 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
     fn add_product(
         &self,
         scratch: &mut Accumulator<S, LENGTH, ROWS>,
-        key: &[Number],
+        key: &[f64],
         factors: &[Vec<u32>],
         sums: &mut [Vec<u32>],
     ) {
@@ -161,6 +174,41 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
         let simd = self.simd;
         let twiddles = &self.task.key.twiddles;
         simd.vectorize(Kernel::<S, LENGTH, ROWS, COLUMNS> { simd, twiddles, accumulator, pass });
+    }
+}
+
+impl<S: Simd, const ROWS: usize> SizedRotate<'_, S, { transposed::LENGTH }, ROWS, 1> {
+    /// [`Self::rotate`] on transposed accumulators, each of `ROWS` vectors.
+    fn rotate_transposed(&self, words: &mut [Vec<u32>]) {
+        let Self { simd, task: Rotate { key, rotations, .. } } = *self;
+        let twiddles = &key.twiddles;
+        let mut accumulators: Vec<Transposed<S, ROWS>> = zeroed_vec(words.len());
+        for (accumulator, words) in accumulators.iter_mut().zip(&*words) {
+            let polynomials = |lane| words.chunks(Self::SIZE).skip(lane).step_by(S::F64_LANES);
+            let lane = |lane| polynomials(lane).collect::<Vec<_>>().concat();
+            self.start(accumulator, &(0..S::F64_LANES).map(lane).collect::<Vec<_>>());
+        }
+
+        let monomials = &mut zeroed_vec(words.len());
+        for (step, key) in key.steps().enumerate() {
+            let accumulators = &mut accumulators[..];
+            if step > 0 {
+                accumulators.iter_mut().for_each(|each| self.pass(each, Pass::Round));
+            }
+            for (monomials, rotation) in monomials.iter_mut().zip(rotations) {
+                Monomials::set(monomials, twiddles, 0..S::F64_LANES, rotation.mask[step]);
+            }
+            simd.vectorize(transposed::Multiply { simd, twiddles, key, accumulators, monomials });
+        }
+
+        for (accumulator, words) in accumulators.iter_mut().zip(words) {
+            let mut lanes = vec![vec![0; ROWS * Self::SIZE]; S::F64_LANES];
+            self.finish(accumulator, &mut lanes);
+            for (index, polynomial) in words.chunks_mut(Self::SIZE).enumerate() {
+                let row = &lanes[index % S::F64_LANES][index / S::F64_LANES * Self::SIZE..];
+                polynomial.copy_from_slice(&row[..Self::SIZE]);
+            }
+        }
     }
 }
 

@@ -6,16 +6,19 @@ use rayon::prelude::*;
 use veilhash_keys::Parameters;
 use veilhash_keys::evaluation::{GateKeys, ROTATION_BASE_LOG, RotationKey};
 
-use super::InstructionSet;
 use super::fft::{self, Number, Point, Twiddles};
 use super::pages::Pages;
+use super::{InstructionSet, transposed};
+
+/// A step of a key at one frequency. Each row has its entries' real parts, then their imaginary ones.
+pub(super) type Matrix<const SIZE: usize> = [[[f64; SIZE]; 2]; SIZE];
 
 pub(super) struct Spectra {
     pub shape: Parameters,
     pub twiddles: Twiddles,
-    /// The spectra, as `[step][frequency][row][column]`: the order in which a step reads them,
-    /// whatever the vectors' width.
-    points: Pages<Number>,
+    /// The spectra, as a [`Matrix`] for each step and frequency: the order in which a rotation
+    /// reads them, whatever the vectors' width.
+    parts: Pages<f64>,
 }
 
 impl Spectra {
@@ -27,15 +30,27 @@ impl Spectra {
     ) -> Self {
         let shape = key.shape(parameters);
         let twiddles = Twiddles::new(shape.polynomial_size.0 / 2);
-        let mut points = Pages::zeroed(keys.steps(key) * shape.step_size() / 2);
-        points.par_chunks_mut(shape.step_size() / 2).enumerate().for_each(|(step, spectra)| {
-            transform(instructions, &twiddles, &keys.step(key, step), spectra);
+        let size = shape.polynomials();
+        let mut parts = Pages::zeroed(keys.steps(key) * shape.step_size());
+        parts.par_chunks_mut(shape.step_size()).enumerate().for_each(|(step, parts)| {
+            let mut spectra = zeroed_vec(parts.len() / 2);
+            transform(instructions, &twiddles, &keys.step(key, step), &mut spectra);
+            for (row, entries) in parts.chunks_mut(2 * size).zip(spectra.chunks(size)) {
+                for (column, &entry) in entries.iter().enumerate() {
+                    [row[column], row[size + column]] = entry;
+                }
+            }
         });
-        Self { shape, twiddles, points }
+        Self { shape, twiddles, parts }
     }
 
-    pub fn steps(&self) -> impl Iterator<Item = &[Number]> {
-        self.points.chunks(self.shape.step_size() / 2)
+    pub fn steps(&self) -> impl Iterator<Item = &[f64]> {
+        self.parts.chunks(self.shape.step_size())
+    }
+
+    /// Whether its rotations can run on [transposed] accumulators.
+    pub fn is_transposable(&self) -> bool {
+        self.shape.polynomials() == transposed::POLYNOMIALS
     }
 }
 

@@ -46,9 +46,13 @@ fn rotations_give_the_bytes_of_arithmetic_kernel_1_at_every_width_and_batch() {
             assert!(rotate(&rotations) == expected, "{instructions}");
             assert!(rotate(&rotations[5..6]) == expected[5..6], "{instructions} alone");
         }
-        // The widths of NEON and AVX-512, whether or not this machine has them.
-        let task = cpu.task(*key, is_low_noise, &rotations);
-        assert!(Scalar128b.vectorize(task) == expected && Scalar512b.vectorize(task) == expected);
+        // The widths of NEON and AVX-512, whether or not this machine has them. Seven rotations
+        // leave the most for transposed accumulators.
+        for count in [7, 9] {
+            let task = cpu.task(*key, is_low_noise, &rotations[..count]);
+            assert!(Scalar128b.vectorize(task) == expected[..count]);
+            assert!(Scalar512b.vectorize(task) == expected[..count]);
+        }
     }
     assert_eq!(&all.finalize().to_hex()[..16], "230e33fa80b1b6a0");
 }
@@ -62,8 +66,12 @@ fn keyswitches_match_the_reference_bit_for_bit() {
         let packs: Vec<&[&Wire]> = wires.chunks(parameters.slots).collect();
         let expected = Reference::new(&keys.0, &keys).keyswitch(&packs);
         for instructions in InstructionSet::available() {
-            let switched = Cpu::new(instructions, &keys.0, &keys).keyswitch(&packs);
-            assert!(switched == expected, "{instructions}");
+            let cpu = Cpu::new(instructions, &keys.0, &keys);
+            for threads in [1, 3] {
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+                let switched = pool.install(|| cpu.keyswitch(&packs));
+                assert!(switched == expected, "{instructions} on {threads} threads");
+            }
         }
     }
 }
