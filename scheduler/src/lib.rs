@@ -110,6 +110,11 @@ impl Scheduler {
         self.jobs.get(&id).map(|job| &job.spec)
     }
 
+    /// Whether a worker is computing some of a job.
+    pub fn is_running(&self, id: JobId) -> bool {
+        self.jobs.get(&id).is_some_and(|job| job.running_tickets().next().is_some())
+    }
+
     /// How many of a job's gates are done, counting the reported progress of its running tasks.
     pub fn gates_done(&self, id: JobId) -> Option<u64> {
         let progress = |ticket: &TicketId| self.workers[&self.tickets[ticket].worker].progress;

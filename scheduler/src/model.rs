@@ -38,6 +38,8 @@ pub struct StageCost {
     pub shards: usize,
     /// How many layers of gates the deepest shard has.
     pub depth: u64,
+    /// The gates in each shard's widest layer, added up.
+    pub breadth: u64,
     /// The size of the shards' inputs and outputs, which travel if the stage is shared out.
     pub bytes: u64,
 }
@@ -47,11 +49,13 @@ impl StageCost {
     pub fn of(circuit: &Circuit, wire_bytes: usize) -> Arc<[Self]> {
         let moved =
             |shard: &Shard| (wire_bytes * (shard.input_count() + shard.output_count())) as u64;
+        let widest_layer = |shard: &Shard| shard.layer_sizes().max().unwrap_or(0);
         (circuit.stages().iter())
             .map(|stage| Self {
                 gates: stage.bootstraps(),
                 shards: stage.shards().len(),
                 depth: stage.shards().iter().map(Shard::depth).max().unwrap_or(0) as u64,
+                breadth: stage.shards().iter().map(widest_layer).sum(),
                 bytes: stage.shards().iter().map(moved).sum(),
             })
             .collect()
@@ -102,10 +106,12 @@ pub struct EngineSpec {
 
 impl EngineSpec {
     /// How long it takes over `shards` of a stage's shards. A layer narrower than the engine takes
-    /// as long as one that fills it.
+    /// as long as one that fills it, and the widest layer may overflow it while the others do not.
     pub(crate) fn seconds_for(&self, stage: &StageCost, shards: usize) -> f64 {
-        let gates = stage.gates as f64 * shards as f64 / stage.shards as f64;
-        gates.max((stage.depth * self.width) as f64) / self.gates_per_second
+        let share = |gates: u64| gates as f64 * shards as f64 / stage.shards as f64;
+        let overflow = (share(stage.breadth) - self.width as f64).max(0.0);
+        let padded = (stage.depth * self.width) as f64 + overflow;
+        share(stage.gates).max(padded) / self.gates_per_second
     }
 }
 

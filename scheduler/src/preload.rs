@@ -29,17 +29,17 @@ impl Scheduler {
             return None;
         }
         let stage = job.stages_left().iter().find(|stage| stage.shards > 1)?;
+        let could_preload = |worker: &WorkerEntry| {
+            worker.is_idle() && !worker.keys.contains(&job.spec.key) && !job.has_failed_on(worker)
+        };
+        // The rest is costly, so first see whether any worker could be the answer.
+        self.idle().find(|(_, worker)| job.accepts(worker) && could_preload(worker))?;
         let is_on_job = |worker: &WorkerEntry| {
             job.running_tickets().any(|ticket| worker.tickets.contains(ticket))
         };
         let helpers: Vec<Candidate<'_>> = (self.in_service())
             .filter(|(_, worker)| job.accepts(worker) && (worker.is_idle() || is_on_job(worker)))
             .collect();
-        let could_preload = |worker: &WorkerEntry| {
-            worker.is_idle() && !worker.keys.contains(&job.spec.key) && !job.has_failed_on(worker)
-        };
-        // Sharing out is the costly part, so first see whether any worker could be the answer.
-        helpers.iter().find(|(_, worker)| could_preload(worker))?;
         let best = job.fastest(helpers.iter().copied())?;
         let shares = shards::share_out(job, stage, best, &helpers, &self.settings)?;
         shares.into_iter().map(|(id, _)| id).find(|id| could_preload(&self.workers[id]))

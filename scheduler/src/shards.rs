@@ -6,8 +6,13 @@ use crate::job::JobEntry;
 use crate::worker::{Candidate, WorkerEntry};
 use crate::{Settings, StageCost, WorkerId};
 
-/// How fast the coordinator does its own work on a shared stage, which is the sums and the copying.
-const COORDINATOR_BYTES_PER_SECOND: f64 = 400e6;
+/// About how fast the coordinator sums and copies the bytes of a shared stage. The benchmarks' table
+/// `cluster` measures it.
+pub(crate) const COORDINATOR_BYTES_PER_SECOND: f64 = 1.25e9;
+
+/// What a shared stage takes beside its bytes and its gates: the calls' round trips, and the sums
+/// that all shards need.
+const SHARING_SECONDS: f64 = 0.004;
 
 /// Each helper's shards, if the helpers would finish the stage sooner than `alone` would by itself.
 ///
@@ -32,8 +37,9 @@ pub(crate) fn share_out(
         seconds = done(first);
         counts[first] += 1;
     }
-    let transfer_seconds = stage.bytes as f64
-        * (settings.link_bytes_per_second.recip() + COORDINATOR_BYTES_PER_SECOND.recip());
+    // The coordinator works on some bytes while the link carries others, so the slower sets the pace.
+    let bytes_per_second = settings.link_bytes_per_second.min(COORDINATOR_BYTES_PER_SECOND);
+    let transfer_seconds = SHARING_SECONDS + stage.bytes as f64 / bytes_per_second;
     if seconds + transfer_seconds >= job.engine(alone).seconds_for(stage, stage.shards) {
         return None;
     }

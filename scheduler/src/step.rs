@@ -10,7 +10,7 @@ use crate::{JobId, Scheduler, Work, shards};
 pub const MAX_BUNDLE_JOBS: usize = 8;
 
 /// A worker reaches full speed on a layer of gates that is this many times its width.
-const FULL_LAYER: u64 = 8;
+const FULL_LAYER: u64 = 32;
 
 impl Scheduler {
     /// Starts the next step of a job, which is one of `ready_jobs` that want an idle worker. It shares

@@ -24,8 +24,13 @@ impl Program {
     }
 
     pub fn costs(&self) -> Arc<[StageCost]> {
-        let unshared =
-            |stage: &GroupStage| StageCost { gates: stage.gates, shards: 1, depth: 1, bytes: 0 };
+        let unshared = |&GroupStage { gates, .. }: &GroupStage| StageCost {
+            gates,
+            shards: 1,
+            depth: 1,
+            breadth: gates,
+            bytes: 0,
+        };
         match self {
             Self::Circuit(circuit, wires) => StageCost::of(circuit, wires.byte_length(1)),
             Self::Group(plan) => plan.stages().iter().map(unshared).collect(),

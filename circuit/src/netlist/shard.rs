@@ -39,7 +39,12 @@ impl Shard {
 
     /// The number of gates in the shard.
     pub fn bootstraps(&self) -> u64 {
-        self.layers.iter().map(|layer| layer.gates.len() as u64).sum()
+        self.layer_sizes().sum()
+    }
+
+    /// The number of gates in each layer.
+    pub fn layer_sizes(&self) -> impl Iterator<Item = u64> {
+        self.layers.iter().map(|layer| layer.gates.len() as u64)
     }
 
     /// How many layers of gates must run one after another.

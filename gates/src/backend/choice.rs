@@ -39,9 +39,8 @@ impl BackendChoice {
     /// How many gates it can run in the time of one, under the default parameters.
     pub fn width(&self, threads: usize) -> usize {
         let packs = match self {
-            Self::Cpu(instructions) => threads * instructions.lanes(),
+            Self::Cpu(_) | Self::Reference => threads,
             Self::Cuda(gpu) => gpu.multiprocessors(),
-            Self::Reference => threads,
         };
         packs * Parameters::FAST.slots
     }

@@ -16,9 +16,9 @@ fn narrow_jobs_of_one_key_share_a_bundle_and_retry_alone() {
 
 #[test]
 fn a_bundle_grows_until_its_layers_keep_the_worker_at_full_speed() {
-    // Full speed needs a layer of eight times the width, and each job brings 22 gates.
-    let block = StageCost { gates: 22_000, shards: 1, depth: 1000, bytes: 0 };
-    for (width, bundle) in [(11, 4), (12, 5), (1000, MAX_BUNDLE_JOBS)] {
+    // Full speed needs a layer of 32 times the width, and each job brings 22 gates.
+    let block = StageCost { gates: 22_000, shards: 1, depth: 1000, breadth: 22, bytes: 0 };
+    for (width, bundle) in [(2, 3), (3, 5), (1000, MAX_BUNDLE_JOBS)] {
         let mut pool = Pool::with_workers(0);
         pool.join_with_width(1, 400.0, width);
         pool.add_all(vec![JobSpec { stages: [block].into(), ..job("a") }; 12]);

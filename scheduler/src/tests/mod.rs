@@ -11,8 +11,9 @@ mod steps;
 
 use super::*;
 
-const ROUND: StageCost = StageCost { gates: 1600, shards: 80, depth: 3, bytes: 26_000_000 };
-const OUTPUTS: StageCost = StageCost { gates: 0, shards: 1, depth: 0, bytes: 0 };
+const ROUND: StageCost =
+    StageCost { gates: 1600, shards: 80, depth: 3, breadth: 640, bytes: 26_000_000 };
+const OUTPUTS: StageCost = StageCost { gates: 0, shards: 1, depth: 0, breadth: 0, bytes: 0 };
 const STAGES: usize = 6;
 const TIMEOUT: Duration = Duration::from_secs(15);
 const RIGHT: [u8; 32] = [1; 32];
@@ -50,7 +51,7 @@ fn serial(tenant: &str) -> JobSpec {
 
 /// A job whose layers have 11 gates, too few to keep a worker at full speed.
 fn narrow(tenant: &str) -> JobSpec {
-    let block = StageCost { gates: 22_784, shards: 1, depth: 1900, bytes: 0 };
+    let block = StageCost { gates: 22_784, shards: 1, depth: 1900, breadth: 16, bytes: 0 };
     JobSpec { stages: [block; STAGES].into(), ..job(tenant) }
 }
 
@@ -81,7 +82,7 @@ impl Pool {
     }
 
     fn join(&mut self, worker: u128, gates_per_second: f64) {
-        self.join_with_width(worker, gates_per_second, 16);
+        self.join_with_width(worker, gates_per_second, 4);
     }
 
     fn join_with_width(&mut self, worker: u128, gates_per_second: f64, width: u64) {

@@ -79,8 +79,10 @@ fn a_short_job_a_checked_job_and_a_retry_do_not_wait_for_a_busy_gpu() {
         pool.add(9, narrow("b"));
         assert_eq!(pool.task(9).job, id(9));
     };
-    let short =
-        JobSpec { stages: [StageCost { gates: 100, shards: 1, ..ROUND }].into(), ..job("a") };
+    let short = JobSpec {
+        stages: [StageCost { gates: 100, shards: 1, breadth: 40, ..ROUND }].into(),
+        ..job("a")
+    };
     for spec in [short, JobSpec { checked: true, ..serial("a") }] {
         let mut pool = Pool::with_workers(1);
         add_busy_gpu(&mut pool);

@@ -1,6 +1,7 @@
 //! Sharing a stage's shards among workers, and preloading keys for that.
 
 use super::*;
+use crate::shards::COORDINATOR_BYTES_PER_SECOND;
 
 fn rounds(round: StageCost) -> JobSpec {
     JobSpec { stages: [round; STAGES].into(), ..job("a") }
@@ -32,6 +33,18 @@ fn idle_workers_share_a_round_by_their_speeds() {
 }
 
 #[test]
+fn a_wide_worker_gets_no_more_shards_than_its_widest_layer_has_room_for() {
+    let mut pool = Pool::with_workers(0);
+    for worker in 1..=12 {
+        pool.join_with_width(worker, 6400.0, 64);
+        pool.beat(worker, 0.0, &["a's key"]);
+    }
+    pool.add(1, job("a"));
+    assert_eq!(pool.task(1).work, shards_of_the_first_stage(0..8));
+    assert_eq!(pool.scheduler.tickets.len(), 10);
+}
+
+#[test]
 fn a_worker_faster_than_the_link_gets_the_whole_permutation() {
     let mut pool = with_the_key(8);
     pool.join(9, 100_000.0);
@@ -54,13 +67,16 @@ fn a_helper_too_slow_for_one_shard_gets_none() {
 
 #[test]
 fn a_stage_that_takes_longer_to_move_than_sharing_saves_stays_whole() {
-    // Two workers save 2 s. The link takes 0.8 s for a gigabyte, and the coordinator 2.5 s.
-    for (bytes, work) in
-        [(600_000_000, shards_of_the_first_stage(0..40)), (610_000_000, Work::Stages(0..2))]
+    // Two workers save 2 s. The slower of the link and the coordinator sets the pace.
+    let (shared, whole) = (shards_of_the_first_stage(0..40), Work::Stages(0..2));
+    for (link, seconds, work) in
+        [(1e8, 1.9, &shared), (1e8, 2.1, &whole), (1e12, 1.9, &shared), (1e12, 2.1, &whole)]
     {
+        let bytes = (seconds * COORDINATOR_BYTES_PER_SECOND.min(link)) as u64;
         let mut pool = with_the_key(2);
+        pool.scheduler.settings.link_bytes_per_second = link;
         pool.add(1, rounds(StageCost { bytes, ..ROUND }));
-        assert_eq!(pool.task(1).work, work);
+        assert_eq!(&pool.task(1).work, work);
     }
 }
 

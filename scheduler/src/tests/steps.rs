@@ -75,6 +75,6 @@ fn a_layer_narrower_than_the_worker_takes_as_long_as_a_full_one() {
 #[test]
 fn a_keccak_round_costs_a_gate_a_bit_and_moves_the_state_both_ways() {
     let circuit = Circuit::new(&Request::secret_bytes(Algorithm::Keccak256, 135)).unwrap();
-    let StageCost { gates, shards, depth, bytes } = StageCost::of(&circuit, 10)[12];
-    assert_eq!((gates, shards, depth, bytes), (1600, 80, 3, 2 * 1600 * 10));
+    let StageCost { gates, shards, depth, breadth, bytes } = StageCost::of(&circuit, 10)[12];
+    assert_eq!((gates, shards, depth, breadth, bytes), (1600, 80, 3, 640, 2 * 1600 * 10));
 }

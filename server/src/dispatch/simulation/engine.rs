@@ -10,7 +10,8 @@ use veilhash_scheduler::{JobId, StageCost, Work};
 use crate::dispatch::{Output, Snapshot};
 
 pub const STAGES: usize = 6;
-pub const STAGE: StageCost = StageCost { gates: 1000, shards: 4, depth: 1, bytes: 1000 };
+pub const STAGE: StageCost =
+    StageCost { gates: 1000, shards: 4, depth: 1, breadth: 1000, bytes: 1000 };
 
 #[derive(Clone, Copy, Debug)]
 pub struct State {
