@@ -32,9 +32,9 @@ impl Wires {
     /// Writes wires as little-endian words, one after another.
     pub fn encode<'a>(self, wires: impl IntoIterator<Item = &'a Wire, IntoIter: Clone>) -> Vec<u8> {
         let wires = wires.into_iter();
-        let mut bytes = Vec::with_capacity(self.byte_length(wires.clone().count()));
-        wires.for_each(|wire| bytes.extend(wire.iter().flat_map(|word| word.to_le_bytes())));
-        bytes
+        let mut words = Vec::with_capacity(self.words * wires.clone().count());
+        wires.for_each(|wire| append(&mut words, wire));
+        words.into_flattened()
     }
 
     /// Reads what [`Self::encode`] wrote, and refuses any other number of wires than `count`.
@@ -45,6 +45,21 @@ impl Wires {
         }
         let wires = bytes.as_chunks().0.chunks(self.words);
         Ok(wires.map(|wire| wire.iter().copied().map(u32::from_le_bytes).collect()).collect())
+    }
+
+    /// [`Algebra::sum`] on wires that are [encoded](Self::encode) one by one.
+    pub fn sum_encoded(self, constant: Torus, terms: &[(i32, &[u8])]) -> Vec<u8> {
+        let mut sum = vec![[0; size_of::<u32>()]; self.words];
+        sum[self.words - 1] = constant.0.to_le_bytes();
+        pulp::Arch::new().dispatch(|| {
+            for &(factor, wire) in terms {
+                for (sum, &word) in sum.iter_mut().zip(wire.as_chunks().0) {
+                    let term = u32::from_le_bytes(word).wrapping_mul(factor.cast_unsigned());
+                    *sum = u32::from_le_bytes(*sum).wrapping_add(term).to_le_bytes();
+                }
+            }
+        });
+        sum.into_flattened()
     }
 
     /// A wire that holds a public point, with no mask and no noise.
@@ -73,6 +88,10 @@ impl Algebra for Wires {
     fn map<T: Sync, U: Send>(&self, items: &[T], work: impl Fn(&T) -> U + Sync + Send) -> Vec<U> {
         items.par_iter().map(work).collect()
     }
+}
+
+fn append(encoded: &mut Vec<[u8; 4]>, wire: &[u32]) {
+    encoded.extend(wire.iter().map(|word| word.to_le_bytes()));
 }
 
 /// One coefficient of a GLWE ciphertext, as a wire.

@@ -10,7 +10,7 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Uri};
 use tonic::{Request, Status};
 
-use crate::{CONNECTION_WINDOW, KEEPALIVE, STREAM_WINDOW, describe, printable};
+use crate::{CONNECTION_WINDOW, FRAME_BYTES, KEEPALIVE, STREAM_WINDOW, describe, printable};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -123,6 +123,7 @@ fn endpoint(url: &str, ca: Option<&Path>, has_token: bool) -> Result<Endpoint, D
         .connect_timeout(CONNECT_TIMEOUT)
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_frame_size(FRAME_BYTES)
         .http2_keep_alive_interval(KEEPALIVE)
         .keep_alive_timeout(KEEPALIVE);
 

@@ -25,6 +25,10 @@ pub const STREAM_WINDOW: u32 = 4 << 20;
 /// stalled cannot hold up the heartbeats beside it.
 pub const CONNECTION_WINDOW: u32 = 8 * STREAM_WINDOW;
 
+/// The largest HTTP/2 frame that each side takes. Each frame costs a system call or two, and at the
+/// default of 16 KiB those are most of the time that a large value takes.
+pub const FRAME_BYTES: u32 = 256 << 10;
+
 /// How often each side of a connection pings the other, and how long it waits for the answer.
 pub const KEEPALIVE: std::time::Duration = std::time::Duration::from_secs(10);
 

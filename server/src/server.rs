@@ -19,7 +19,7 @@ use veilhash_keys::Catalogue;
 use veilhash_proto::v1::FILE_DESCRIPTOR_SET;
 use veilhash_proto::v1::veilhash_service_server::{SERVICE_NAME, VeilhashServiceServer};
 use veilhash_proto::worker::worker_service_server::WorkerServiceServer;
-use veilhash_runtime::{CONNECTION_WINDOW, KEEPALIVE, STREAM_WINDOW};
+use veilhash_runtime::{CONNECTION_WINDOW, FRAME_BYTES, KEEPALIVE, STREAM_WINDOW};
 
 use crate::api::{Access, ClientApi, Guard, WorkerApi};
 use crate::child::Children;
@@ -189,6 +189,7 @@ impl Server {
         let mut server = tonic::transport::Server::builder()
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_frame_size(FRAME_BYTES)
             .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
             .http2_keepalive_interval(Some(KEEPALIVE))
             .http2_keepalive_timeout(Some(2 * KEEPALIVE));

@@ -51,7 +51,7 @@ impl JobStore for StoredJobs {
         Ok(Loaded {
             key: job.key.handle(),
             stages: job.program.costs(),
-            snapshot: WireSnapshot::new(job, stage, || state),
+            snapshot: WireSnapshot::new(job, stage, state),
         })
     }
 

@@ -153,17 +153,36 @@ impl Stage {
         state: &mut Vec<A::Value>,
         message: Vec<A::Value>,
     ) -> Vec<Vec<A::Value>> {
-        let routine = &self.routine;
+        let registers = self.registers(algebra, state, message);
+        let shards: Vec<usize> = (0..self.shards().len()).collect();
+        algebra.map(&shards, |&shard| self.inputs(algebra, &registers, shard))
+    }
+
+    /// The first half of [`Stage::open`]: gives the values that all shards' inputs are sums of.
+    pub fn registers<A: Algebra>(
+        &self,
+        algebra: &A,
+        state: &mut Vec<A::Value>,
+        message: Vec<A::Value>,
+    ) -> Vec<A::Value> {
         let mut registers = match &self.arguments {
             Arguments::Message(_) => message,
             Arguments::State(picks) => picks.evaluate(algebra, state),
         };
         *state = self.kept.evaluate(algebra, state);
-        let shared = algebra.map(&routine.shared, |sum| sum.evaluate(algebra, &registers));
+        let shared = algebra.map(&self.routine.shared, |sum| sum.evaluate(algebra, &registers));
         registers.extend(shared);
-        algebra.map(&routine.feeds, |feed| {
-            feed.iter().map(|sum| sum.evaluate(algebra, &registers)).collect()
-        })
+        registers
+    }
+
+    /// The second half of [`Stage::open`], for one shard: gives its inputs.
+    pub fn inputs<A: Algebra>(
+        &self,
+        algebra: &A,
+        registers: &[A::Value],
+        shard: usize,
+    ) -> Vec<A::Value> {
+        self.routine.feeds[shard].iter().map(|sum| sum.evaluate(algebra, registers)).collect()
     }
 
     /// Completes the state that [`Stage::open`] left, with the outputs of all shards in order.

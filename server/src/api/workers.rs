@@ -84,8 +84,8 @@ impl WorkerService for WorkerApi {
         let job = Arc::clone(&snapshot.job);
         let wires = snapshot.input_wires(&task.work).await;
         let parts = job.input_parts(&task.work);
-        let bytes = wires.len() as u64 + parts.iter().map(|(_, part)| part.size()).sum::<u64>();
-        self.services.metrics.task_bytes.inc_by(bytes);
+        let moved = self.services.metrics.task_bytes.clone();
+        moved.inc_by(parts.iter().map(|(_, part)| part.size()).sum());
 
         let description = (0..).zip(job.descriptions.clone()).flat_map(|(row, description)| {
             chunks(description).map(move |job| api::FetchInputResponse {
@@ -94,8 +94,10 @@ impl WorkerService for WorkerApi {
                 ..Default::default()
             })
         });
-        let wires =
-            chunks(wires).map(|wires| api::FetchInputResponse { wires, ..Default::default() });
+        let wires = wires.flat_map(|wires| stream::iter(chunks(wires))).map(move |wires| {
+            moved.inc_by(wires.len() as u64);
+            api::FetchInputResponse { wires, ..Default::default() }
+        });
         let store = self.services.store.clone();
         let parts = stream::iter(parts).flat_map(move |((row, place), part)| {
             part.stream(&store).map_ok(move |chunk| api::FetchInputResponse {
@@ -109,7 +111,7 @@ impl WorkerService for WorkerApi {
             dispatcher.notify(Notice::PartUnreadable(ticket, Setback::from(&error)));
             Refusal::Store(error).into()
         });
-        Ok(Response::new(stream::iter(description.chain(wires).map(Ok)).chain(parts).boxed()))
+        Ok(Response::new(stream::iter(description).chain(wires).map(Ok).chain(parts).boxed()))
     }
 
     async fn return_output(
@@ -120,7 +122,7 @@ impl WorkerService for WorkerApi {
         let mut first = next(&mut stream).await?.unwrap_or_default();
         let (ticket, task, WireSnapshot { job, .. }) = self.redeem(first.ticket.take()).await?;
         let expected = job.program.output_length(&task.work);
-        let output = receive(first, &mut stream, expected.unwrap_or(MAX_FILE_BYTES)).await?;
+        let output = receive(first, &mut stream, expected).await?;
         let bytes = [&output.wires, &output.result, &output.full_digest]
             .map(Bytes::len)
             .iter()
@@ -128,8 +130,9 @@ impl WorkerService for WorkerApi {
         self.services.metrics.task_bytes.inc_by(bytes as u64);
 
         let (output, hash) = crate::blocking(move || {
+            // Only a checked job's outputs are ever compared.
             let hash = is_well_formed(&output, expected, job.program.full_digest_kind())
-                .then(|| fingerprint(&output));
+                .then(|| if job.is_checked { fingerprint(&output) } else { [0; 32] });
             (output, hash)
         })
         .await;
@@ -184,12 +187,14 @@ impl WorkerApi {
 }
 
 /// Reads a task's output off a stream, and stops as soon as it is known to be too long.
+/// `expected` is as for [`is_well_formed`].
 async fn receive(
     first: api::ReturnOutputRequest,
     stream: &mut Streaming<api::ReturnOutputRequest>,
-    most: usize,
+    expected: Option<usize>,
 ) -> Result<Output, Refusal> {
-    let mut fields = [(); 3].map(|()| BytesMut::new());
+    let most = expected.unwrap_or(MAX_FILE_BYTES);
+    let mut fields = [expected.unwrap_or(0), 0, 0].map(BytesMut::with_capacity);
     let mut message = Some(first);
     while let Some(api::ReturnOutputRequest { wires, result, full_digest, .. }) = message {
         fields
@@ -220,7 +225,7 @@ fn is_well_formed(output: &Output, expected: Option<usize>, full_digest: FileKin
     }
 }
 
-/// The hash that two workers' outputs are compared by.
+/// The hash that two workers' outputs are compared by, in a checked job.
 fn fingerprint(output: &Output) -> [u8; 32] {
     let hashes = [&output.wires, &output.result, &output.full_digest]
         .map(|field| *blake3::hash(field).as_bytes());

@@ -28,6 +28,8 @@ pub(crate) struct JobInputs {
     pub program: Program,
     /// The program's fingerprint, in hex.
     pub fingerprint: String,
+    /// Whether two workers must agree on each task.
+    pub is_checked: bool,
 }
 
 /// The key that a job's engine computes with.
@@ -67,7 +69,8 @@ impl JobInputs {
         let (program, fingerprint) =
             compile(services, job, requests, parameters).await.map_err(unsupported)?;
         let key = KeyFile::find(services, job, parameters).await?;
-        Ok(Self { key, descriptions, parts, program, fingerprint: hex::encode(fingerprint) })
+        let fingerprint = hex::encode(fingerprint);
+        Ok(Self { key, descriptions, parts, program, fingerprint, is_checked: job.checked })
     }
 
     /// The encrypted parts that a task reads, each with its row and its place.
