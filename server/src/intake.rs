@@ -55,7 +55,7 @@ impl Intake {
         let catalogue = self.catalogue;
         let mut file = Vec::with_capacity(size as usize);
         while let Some(chunk) = upload.try_next().await? {
-            file.extend(chunk);
+            file.extend_from_slice(&chunk);
         }
         let read = move || KeyInfo::of_native(&file, catalogue).map(|info| (info, file.into()));
         let (outcome, _) = turn.run(move || crate::panics::contain(read)).await;

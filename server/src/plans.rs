@@ -21,6 +21,9 @@ const MAX_REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 /// A compile that takes this long has used enough memory to be worth giving back.
 const LONG_COMPILE: Duration = Duration::from_millis(100);
 
+/// The gates of about ten blocks. A longer job takes so long that compiling it again costs nothing.
+const SMALL_CIRCUIT_GATES: u64 = 400_000;
+
 /// A circuit's fingerprint.
 type Fingerprint = [u8; 32];
 
@@ -34,6 +37,8 @@ pub(crate) struct Plans {
     costs: Mutex<LruCache<Name, Cost>>,
     /// The circuits of running jobs.
     circuits: Mutex<HashMap<Name, (Weak<Circuit>, Fingerprint)>>,
+    /// Keeps the latest small circuit in `circuits` after its job, as the next job is often alike.
+    latest: Mutex<Option<Arc<Circuit>>>,
 }
 
 impl Plans {
@@ -42,6 +47,7 @@ impl Plans {
             turns: Turns::new(MAX_COMPILING),
             costs: Mutex::new(LruCache::new(MAX_REMEMBERED)),
             circuits: Mutex::default(),
+            latest: Mutex::default(),
         }
     }
 
@@ -85,6 +91,9 @@ impl Plans {
             let mut circuits = lock(&self.circuits);
             circuits.retain(|_, (circuit, _)| circuit.strong_count() > 0);
             circuits.insert(name, (Arc::downgrade(circuit), *fingerprint));
+            if circuit.bootstraps() <= SMALL_CIRCUIT_GATES {
+                *lock(&self.latest) = Some(Arc::clone(circuit));
+            }
         };
         self.compile_once(tenant, request, known, compile, remember).await
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use futures::future::join_all;
 use futures::stream;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -101,15 +102,16 @@ async fn perform(
     };
     // A task without stages only asks the worker to load the key.
     if first.stages.is_none() {
-        return return_output(&mut link, first, TaskOutput::default()).await;
+        return return_output(link, first, TaskOutput::default()).await;
     }
 
     // One task's trouble with the coordinator must not cost the others their work.
     let number =
         |task: &api::Task| task.ticket.iter().map(|ticket| ticket.number).collect::<Vec<u64>>();
     let mut inputs = Vec::new();
-    for task in &assignment.tasks {
-        match fetch(&mut link, task).await {
+    let fetched = join_all(assignment.tasks.iter().map(|task| fetch(link.clone(), task))).await;
+    for (task, input) in assignment.tasks.iter().zip(fetched) {
+        match input {
             Ok(input) => inputs.push(input),
             Err(error) => give_up(&link, &number(task), &error),
         }
@@ -135,11 +137,12 @@ async fn perform(
         seconds = started.elapsed().as_secs_f32(),
         "computed"
     );
-    for (task, output) in tasks.iter().zip(outputs) {
-        return_output(&mut link, task, output)
-            .await
-            .unwrap_or_else(|error| give_up(&link, &number(task), &error));
-    }
+    let link = &link;
+    let returns = tasks.iter().zip(outputs).map(|(task, output)| async move {
+        let returned = return_output(link.clone(), task, output).await;
+        returned.unwrap_or_else(|error| give_up(link, &number(task), &error));
+    });
+    join_all(returns).await;
     Ok(())
 }
 
@@ -216,7 +219,7 @@ async fn fetch_key(link: &mut Link, request: api::FetchKeyRequest) -> Result<Vec
     Ok(file)
 }
 
-async fn fetch(link: &mut Link, task: &api::Task) -> Result<TaskInput> {
+async fn fetch(mut link: Link, task: &api::Task) -> Result<TaskInput> {
     let mut stream = link
         .client
         .fetch_input(api::FetchInputRequest { ticket: task.ticket.clone() })
@@ -234,7 +237,7 @@ async fn fetch(link: &mut Link, task: &api::Task) -> Result<TaskInput> {
     Ok(input)
 }
 
-async fn return_output(link: &mut Link, task: &api::Task, output: TaskOutput) -> Result<()> {
+async fn return_output(mut link: Link, task: &api::Task, output: TaskOutput) -> Result<()> {
     let blank = api::ReturnOutputRequest::default;
     let messages =
         std::iter::once(api::ReturnOutputRequest { ticket: task.ticket.clone(), ..blank() })

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use veilhash_circuit::{Circuit, Request, Shard, Stage};
 use veilhash_gates::{Evaluator, Parts, Run};
 use veilhash_keys::{JobDescription, Parameters, Plan, Wires};
@@ -21,7 +22,7 @@ pub(crate) fn compute(
     meter: &Meter,
 ) -> Result<Vec<TaskOutput>> {
     let jobs: Vec<(JobDescription, Arc<Circuit>)> = inputs
-        .iter()
+        .par_iter()
         .map(|input| compile(circuits, key.parameters(), input))
         .collect::<Result<_>>()?;
     let wires = Wires::new(key.parameters());
@@ -60,7 +61,7 @@ pub(crate) fn compute(
         }
         Ok(key.finish(run.job, run.circuit, run.state, &meter.progress)?.into())
     };
-    runs.into_iter().map(output).collect()
+    runs.into_par_iter().map(output).collect()
 }
 
 fn shards(

@@ -27,6 +27,7 @@ struct Occupant {
     engine: EngineKind,
     arithmetic: Option<String>,
     size_class: u32,
+    is_running: bool,
 }
 
 impl<J: JobStore> EventLoop<J> {
@@ -45,6 +46,7 @@ impl<J: JobStore> EventLoop<J> {
                 engine: job.record.engine,
                 arithmetic: job.arithmetic.clone(),
                 size_class: job.record.size_class,
+                is_running: self.scheduler.is_running(job.record.id),
             })
             .collect();
         self.call(|store| async move {
@@ -94,7 +96,11 @@ async fn claim_jobs(
     let tenants = store.tenants_with_queued_jobs().await?;
     for tenant in &tenants {
         for (arithmetic, &workers) in pools {
-            let quota = (MAX_BUNDLE_JOBS + 2 * workers).div_ceil(tenants.len());
+            // Beside the jobs that are running, a whole bundle is ready for the next free worker.
+            let running = (occupants.iter())
+                .filter(|job| job.is_running && job.arithmetic.as_ref() == Some(arithmetic))
+                .count();
+            let quota = (MAX_BUNDLE_JOBS + running.max(2 * workers)).div_ceil(tenants.len());
             let mut classes: Vec<u32> = (occupants.iter())
                 .filter(|job| job.tenant == *tenant && job.engine == engine_of(arithmetic))
                 .filter(|job| job.arithmetic.iter().all(|own| own == arithmetic))

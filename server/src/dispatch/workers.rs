@@ -131,6 +131,10 @@ impl<J: JobStore> EventLoop<J> {
             let job = self.jobs.get_mut(&task.job).expect("the scheduler has only held jobs");
             job.arithmetic = Some(arithmetic.clone());
         }
+        if tasks.len() > 1 {
+            // A bundle makes room for the jobs of the next one.
+            self.admission.wake();
+        }
         self.metrics.assignments.inc();
         let key = self.scheduled(tasks[0].job).key.clone();
         self.order(id, Order::Assign { key, arithmetic, tasks });

@@ -9,6 +9,9 @@ use uuid::Uuid;
 use super::database::Statement;
 use super::{PIECE_BYTES, Store, StoreError, Write};
 
+/// How many of a holder's blobs are written side by side. A write mostly waits for the disk.
+const WRITES_AT_ONCE: usize = 4;
+
 /// Whose a blob is: a tenant's job, key or upload, by its id.
 #[derive(Clone, Debug)]
 pub(crate) struct Holder {
@@ -139,10 +142,16 @@ impl Store {
         files: impl IntoIterator<Item = (Role, u64, Bytes)>,
     ) -> Result<Vec<Blob>, StoreError> {
         let mut blobs = Vec::new();
-        for (role, place, bytes) in files {
-            match self.write_blob(holder, role, place, bytes).await {
-                Ok(blob) => blobs.push(blob),
-                Err(error) => return self.discard(&blobs).await.and(Err(error)),
+        let files: Vec<_> = files.into_iter().collect();
+        for files in files.chunks(WRITES_AT_ONCE) {
+            let mut writes = Vec::new();
+            for (role, place, bytes) in files {
+                writes.push(self.write_blob(holder, *role, *place, bytes.clone()));
+            }
+            let written = futures::future::join_all(writes).await;
+            blobs.extend(written.iter().flatten().cloned());
+            if let Some(error) = written.into_iter().find_map(Result::err) {
+                return self.discard(&blobs).await.and(Err(error));
             }
         }
         Ok(blobs)

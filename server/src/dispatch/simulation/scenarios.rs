@@ -4,6 +4,8 @@ use veilhash_scheduler::WorkerState;
 
 use super::store::{Fault, StoreCall, TIMEOUT, answered_after, broken};
 use super::worker::honest;
+use veilhash_scheduler::MAX_BUNDLE_JOBS;
+
 use super::*;
 use crate::dispatch::Setback;
 use crate::store::JobFailure;
@@ -203,6 +205,17 @@ async fn jobs_that_come_together_share_a_bundle_and_a_failing_key_blames_no_work
     for id in jobs {
         cluster.succeeds(id).await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_whole_bundle_is_ready_when_the_one_before_it_ends() {
+    let mut cluster = Cluster::new(1);
+    let coordinator = cluster.coordinator().await;
+    let jobs = [(); 24].map(|()| cluster.submit(&coordinator, "x"));
+    cluster.worker(&coordinator, Traits { width: 1000, ..honest("wide") });
+    sleep(5 * SECOND).await;
+    let held = |job: &&JobId| !cluster.tables().jobs[*job].loads.is_empty();
+    assert_eq!(jobs.iter().filter(held).count(), 2 * MAX_BUNDLE_JOBS);
 }
 
 #[tokio::test(start_paused = true)]
