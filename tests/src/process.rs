@@ -74,6 +74,16 @@ impl Process {
         peak_memory(&self.child.id().to_string()).expect("the process is alive")
     }
 
+    /// The processor time that the process has used, in seconds. Linux only.
+    pub fn processor_seconds(&self) -> f64 {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.child.id()))
+            .expect("the process is alive");
+        // The times in user and in system code are the 12th and 13th fields after the name.
+        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        let hundredths = fields.skip(11).take(2).filter_map(|field| field.parse::<f64>().ok());
+        hundredths.sum::<f64>() / 100.0
+    }
+
     /// The sum of [`Self::peak_memory`] over its present children.
     pub fn peak_memory_of_children(&self) -> u64 {
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id()))

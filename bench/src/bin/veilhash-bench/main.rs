@@ -4,6 +4,7 @@ mod baselines;
 mod batch;
 mod batch_tfhe_rs;
 mod case;
+mod coordinator;
 mod gates;
 mod gpu;
 mod intake;
@@ -51,8 +52,12 @@ enum Benchmark {
     Gpu,
     /// One SHA-256 block, beside the crate's Boolean gates
     Sha256,
-    /// One job through gRPC, by the command and by the library
-    Deployment,
+    /// One Keccak block through gRPC, on one worker and on two
+    Workers,
+    /// Jobs without gates, which show the service's own costs
+    Overhead,
+    /// One Keccak block by the command, with a server and without
+    Command,
     /// A worker's peak memory
     Memory,
     /// Taking in each kind of key
@@ -97,11 +102,13 @@ fn print(table: Benchmark) -> Result<()> {
         Benchmark::Threads => keccak::threads_table(),
         Benchmark::Gpu => runtime.block_on(gpu::table()),
         Benchmark::Sha256 => sha256::table(),
-        Benchmark::Deployment => runtime.block_on(service::table()),
+        Benchmark::Workers => runtime.block_on(service::workers_table()),
+        Benchmark::Overhead => runtime.block_on(service::overhead_table()),
+        Benchmark::Command => runtime.block_on(service::command_table()),
         Benchmark::Memory => runtime.block_on(service::memory_table()),
         Benchmark::Intake => runtime.block_on(intake::table()),
         Benchmark::Lists => runtime.block_on(lists::table()),
         Benchmark::Load => runtime.block_on(load::table()),
-        Benchmark::Cluster => pools::table(),
+        Benchmark::Cluster => runtime.block_on(pools::table()),
     }
 }

@@ -14,6 +14,12 @@ use crate::measure::{COMPACT, FAST, heading, megabytes, thread_counts, timed};
 /// How long a worker's memory is watched, which is long enough for several tasks.
 const WATCH: Duration = Duration::from_secs(35);
 
+/// The rounds in one block of Keccak.
+const ROUNDS: f64 = 24.0;
+
+/// How many jobs without gates are timed.
+const EMPTY_JOBS: usize = 48;
+
 /// A coordinator that has a case's key.
 pub struct Deployment {
     pub client: Client,
@@ -57,54 +63,92 @@ impl Deployment {
     }
 }
 
-/// Prints each job's time beside the time that its workers log for the engine in the same run.
-pub async fn table() -> Result<()> {
+/// Prints one job's time on one worker and on two, beside the time that they log for the engine.
+pub async fn workers_table() -> Result<()> {
     heading(
-        "One Keccak-256 block through gRPC, `fast` key",
-        &["Through", "Time", "In the engine", "Over it", "Moved a round"],
+        "One Keccak-256 block through gRPC, on one-thread workers, `fast` key",
+        &["Workers", "Time", "Gain", "In the engine", "Over it", "Moved a round", "Coordinator"],
     );
     let case = Case::native(&FAST)?;
     let service = Deployment::start(&case).await?;
     let Deployment { cluster, coordinator, .. } = &service;
-    std::fs::write(cluster.path("block"), BLOCK)?;
+    let totals = |workers: &[Process]| {
+        let engine: f64 = workers.iter().map(engine_seconds).sum();
+        [engine, coordinator.metric("task_bytes_total"), coordinator.process.processor_seconds()]
+    };
+    let mut workers = Vec::new();
+    let mut alone = None;
+    for count in [1, 2] {
+        workers.push(cluster.worker(coordinator));
+        service.warm_up(count == 2).await?;
+        let before = totals(&workers);
+        let seconds = service.seconds(&case).await?;
+        let after = totals(&workers);
+        let [engine, moved, coordinating] = std::array::from_fn(|at| after[at] - before[at]);
+        let engine = engine / f64::from(count);
+        println!(
+            "| {count} | {seconds:.1} s | {:.2}× | {engine:.1} s | {:.1}% | {:.1} MB | {:.1} ms a round |",
+            *alone.get_or_insert(seconds) / seconds,
+            100.0 * (seconds / engine - 1.0),
+            moved / 1e6 / ROUNDS,
+            coordinating * 1e3 / ROUNDS,
+        );
+    }
+    Ok(())
+}
 
-    let mut workers = vec![cluster.worker(coordinator)];
+/// Prints the service's own costs, which no back end can shorten, from jobs that have no gates.
+pub async fn overhead_table() -> Result<()> {
+    heading(
+        "Jobs without gates through gRPC, `fast` key",
+        &["Jobs", "Time for each", "In the engine"],
+    );
+    let service = Deployment::start(&Case::native(&FAST)?).await?;
+    let address = &service.coordinator.worker_address;
+    let worker = service.cluster.worker_with(&["--coordinator", address, "--backend=cpu"]);
+    service.warm_up(false).await?;
+    for (what, at_once) in [("one after another", 1), ("a full queue", EMPTY_JOBS)] {
+        let before = engine_seconds(&worker);
+        let start = Instant::now();
+        for _ in 0..EMPTY_JOBS / at_once {
+            let hashes = vec![Hash::keccak256(service.key, []); at_once];
+            for job in service.client.submit_all(hashes).await? {
+                service.client.result(&job.id).await?;
+            }
+        }
+        let [all, engine] = [start.elapsed().as_secs_f64(), engine_seconds(&worker) - before]
+            .map(|seconds| 1e3 * seconds / EMPTY_JOBS as f64);
+        println!("| {what} | {all:.1} ms | {engine:.1} ms |");
+    }
+    Ok(())
+}
+
+/// Prints the command's time beside the time that its worker logs for the engine in the same run.
+pub async fn command_table() -> Result<()> {
+    let [_, all] = thread_counts();
+    heading(
+        &format!("One Keccak-256 block by the command, on {all} threads, `fast` key"),
+        &["Command", "Time", "In the engine", "Over it"],
+    );
+    let service = Deployment::start(&Case::native(&FAST)?).await?;
+    let Deployment { cluster, coordinator, .. } = &service;
+    std::fs::write(cluster.path("block"), BLOCK)?;
+    let address = &coordinator.worker_address;
+    let worker = cluster.worker_with(&["--coordinator", address, "--backend=cpu"]);
     // The first run makes a key and uploads it, and the worker loads it.
     let first_use = cluster
         .command("veilhash")
         .args(["hash", "", "--server", &coordinator.address])
         .output()?;
     ensure!(first_use.status.success(), "the command failed");
-    let totals = |workers: &[Process]| -> (f64, f64) {
-        (workers.iter().map(engine_seconds).sum(), coordinator.metric("task_bytes_total"))
-    };
-    let mut before = totals(&workers);
-    let mut row = |what: &str, seconds: f64, workers: &[Process]| {
-        let now = totals(workers);
-        let engine = (now.0 - before.0) / workers.len() as f64;
-        let moved = now.1 - before.1;
-        let over = 100.0 * (seconds / engine - 1.0);
-        println!(
-            "| {what} | {seconds:.1} s | {engine:.1} s | {over:.1}% | {:.1} MB |",
-            moved / 24e6
-        );
-        before = now;
-    };
-    let seconds = service.command_seconds(&["--server", &coordinator.address])?;
-    row("the command, a one-thread worker", seconds, &workers);
-    // A job without gates shows the service's own overhead, which no back end can shorten.
-    service.warm_up(false).await?;
-    let start = Instant::now();
-    service.warm_up(false).await?;
-    let empty = start.elapsed().as_secs_f64();
-    workers.push(cluster.worker(coordinator));
-    service.warm_up(true).await?;
-    row("the library, two one-thread workers", service.seconds(&case).await?, &workers);
 
-    let [_, all] = thread_counts();
+    let before = engine_seconds(&worker);
+    let seconds = service.command_seconds(&["--server", &coordinator.address])?;
+    let engine = engine_seconds(&worker) - before;
+    let over = 100.0 * (seconds / engine - 1.0);
+    println!("| with a server | {seconds:.1} s | {engine:.1} s | {over:.1}% |");
     let seconds = service.command_seconds(&[])?;
-    println!("| the command alone, {all} threads, loading the key | {seconds:.1} s | | | |");
-    println!("| the library, a job without gates | {empty:.3} s | | | |");
+    println!("| alone, loading the key | {seconds:.1} s | | |");
     Ok(())
 }
 
