@@ -13,6 +13,9 @@ from veilhash import Client, Key, PublicKey, UnreachableError
 
 PROGRAMS = Path(os.environ.get("VEILHASH_PROGRAMS", Path(__file__).parents[2] / "target/release"))
 
+# On many cores, a call that a test interrupts could end first.
+os.environ["RAYON_NUM_THREADS"] = "2"
+
 
 class Server:
     """A coordinator with TLS and tokens. Its jobs wait until a worker is added."""

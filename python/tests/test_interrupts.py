@@ -80,7 +80,7 @@ def test_encrypting_and_decrypting(key, public_key):
     with interrupted_in("decrypt"):
         key.decrypt(long)
     with interrupted_in("encrypt"):
-        public_key.encrypt(["bytes"] * 500, [bytes(256)] * 500)
+        public_key.encrypt(["bytes"] * 2000, [bytes(256)] * 2000)
 
 
 def test_decrypting_rows_from_a_pipe(key, tmp_path):

@@ -56,6 +56,16 @@ def test_a_list_under_a_public_key(holder, public_key):
         public_key.encrypt(["uint8"], [1], metadata=b"me")
 
 
+def test_a_batch_key_for_a_secret_that_is_kept_elsewhere(server, holder, tmp_path):
+    secret = SecretKey((holder.home / "key/client.key").read_bytes())
+    server_key = holder.home / "key/server.key"
+    batch_key = generate_batch_key(tmp_path / "batch", secret, server_key=server_key)
+    assert list(batch_key.parent.iterdir()) == [batch_key]
+    with server.connect() as client:
+        client.upload_key_file(server_key, batch_key=batch_key)
+        assert [each.has_batch_key for each in client.list_keys()] == [True]
+
+
 def test_a_key_of_the_wrong_kind(key, holder, tmp_path):
     with pytest.raises(InputError, match="its PublicKey encrypts"):
         holder.encrypt("uint8", 1)
