@@ -39,7 +39,7 @@ fn blocks_leave_with_less_than_nominal_noise_even_beside_a_spoilt_row() {
 #[test]
 #[ignore = "makes a real batch key, which takes 3 GB"]
 fn noise_at_real_parameters_of_blocks() {
-    assert_eq!(check(&Parameters::TFHE_RS), "PIN2");
+    assert_eq!(check(&Parameters::TFHE_RS), "ae53b5d3b14ce57e");
 }
 
 /// Gives the start of the hash of the results' phases, which the arithmetic version pins.
