@@ -9,6 +9,9 @@ use crate::Options;
 /// What a worker takes besides its keys and the batch engine's work: the program, and a task's files.
 const OVERHEAD: ByteSize = ByteSize::mb(200);
 
+/// What a group under a `tfhe-rs` key takes more: the evaluation key, which reads its values.
+const COMPANION: ByteSize = ByteSize::mb(400);
+
 /// What a worker that holds a batch key keeps within, unless it is given a larger key cache.
 const BATCH_WORKER: ByteSize = ByteSize::mb(3500);
 
@@ -32,7 +35,7 @@ pub(crate) fn of_this_process() -> ByteSize {
 impl Options {
     /// Whether a worker with these settings runs the batch engine.
     pub fn check_batch_memory(&self) -> Result<(), NotEnoughMemory> {
-        let needed = OVERHEAD + ByteSize(self.batch_key_bytes());
+        let needed = OVERHEAD + COMPANION + ByteSize(self.batch_key_bytes());
         if needed <= self.memory {
             Ok(())
         } else {
@@ -54,5 +57,22 @@ impl Options {
     pub(crate) fn room_with_batch_keys(&self) -> u64 {
         let wanted = (BATCH_WORKER.0 - OVERHEAD.0).max(self.key_cache.map_or(0, |cache| cache.0));
         wanted.min(self.memory.0.saturating_sub(OVERHEAD.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use veilhash_keys::Catalogue;
+    use veilhash_runtime::Coordinators;
+
+    use super::*;
+
+    /// 256 rows of two `FheUint256` take a worker to 3.17 GB.
+    #[test]
+    fn the_batch_engine_needs_the_memory_of_its_largest_group() {
+        let coordinators = Coordinators::new("127.0.0.1:0", None, None).unwrap();
+        let options = Options::new(coordinators, Catalogue::SECURE);
+        let runs_with = |memory| Options { memory, ..options.clone() }.check_batch_memory().is_ok();
+        assert!(!runs_with(ByteSize::mb(3200)) && runs_with(BATCH_WORKER));
     }
 }
