@@ -49,6 +49,17 @@ pub(super) struct Accumulator<S: Simd, const LENGTH: usize, const ROWS: usize>(
     [Segment<S, LENGTH, ROWS>; 16],
 );
 
+/// Fetches what a later pass will read, a little at each butterfly.
+pub(super) trait Lookahead {
+    fn fetch(&mut self);
+}
+
+/// Fetches nothing.
+impl Lookahead for () {
+    #[inline(always)]
+    fn fetch(&mut self) {}
+}
+
 /// One sweep over an accumulator, which changes what it holds.
 pub(super) enum Pass<'a, S: Simd, const LENGTH: usize> {
     /// From coefficients to their digits.
@@ -79,12 +90,12 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize> With
     fn with_simd<Same: Simd>(self, _: Same) {
         let Self { simd, twiddles, accumulator, pass } = self;
         match pass {
-            Pass::Start => accumulator.outer::<false, true>(simd, twiddles),
+            Pass::Start => accumulator.outer::<false, true>(simd, twiddles, &mut ()),
             Pass::Multiply(key, monomials) => {
                 accumulator.inner::<COLUMNS>(simd, twiddles, key, monomials);
             }
-            Pass::Round => accumulator.outer::<true, true>(simd, twiddles),
-            Pass::Finish => accumulator.outer::<true, false>(simd, twiddles),
+            Pass::Round => accumulator.round(simd, twiddles, &mut ()),
+            Pass::Finish => accumulator.outer::<true, false>(simd, twiddles, &mut ()),
         }
     }
 }
@@ -129,10 +140,21 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
         words.as_chunks().0.as_chunks().0.as_chunks().0
     }
 
+    /// Does [`Pass::Round`].
+    #[inline(always)]
+    pub fn round(&mut self, simd: S, twiddles: &Twiddles, ahead: &mut impl Lookahead) {
+        self.outer::<true, true>(simd, twiddles, ahead);
+    }
+
     /// The outer levels: with `JOIN`, back to coefficients; with `SPLIT`, on to their digits'
     /// spectra, and otherwise to words.
     #[inline(always)]
-    fn outer<const JOIN: bool, const SPLIT: bool>(&mut self, simd: S, twiddles: &Twiddles) {
+    fn outer<const JOIN: bool, const SPLIT: bool>(
+        &mut self,
+        simd: S,
+        twiddles: &Twiddles,
+        ahead: &mut impl Lookahead,
+    ) {
         for row in 0..ROWS {
             for strip in 0..LENGTH / STRIP {
                 let columns = || strip * STRIP..(strip + 1) * STRIP;
@@ -141,6 +163,7 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
                         let w = twiddles.of(simd, quarter(0, block));
                         for at in columns() {
                             let points = four!(|q| self.0[4 * block + q].rows[row][at]);
+                            ahead.fetch();
                             let points = fft::join(simd, points, &w);
                             four!(|q| self.0[4 * block + q].rows[row][at] = points[q]);
                         }
@@ -150,7 +173,9 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
                 for run in 0..4 {
                     for at in columns() {
                         let points = four!(|q| self.0[4 * q + run].rows[row][at]);
+                        ahead.fetch();
                         let points = if JOIN { fft::join(simd, points, &w) } else { points };
+                        ahead.fetch();
                         let points = match SPLIT {
                             true => fft::split(simd, four!(|q| Self::digits(simd, points[q])), &w),
                             false => four!(|q| Self::fractions(simd, points[q], 32)),
@@ -163,6 +188,7 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
                         let w = twiddles.of(simd, quarter(0, block));
                         for at in columns() {
                             let points = four!(|q| self.0[4 * block + q].rows[row][at]);
+                            ahead.fetch();
                             let points = fft::split(simd, points, &w);
                             four!(|q| self.0[4 * block + q].rows[row][at] = points[q]);
                         }
@@ -183,7 +209,7 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
     ) {
         let segments: &[[Matrix<ROWS>; LENGTH]] = bytemuck::cast_slice(key);
         for (index, matrices) in segments.iter().enumerate() {
-            let rows = self.split_segment(simd, twiddles, index);
+            let rows = self.split_segment(simd, twiddles, index, &mut ());
             for (at, matrix) in matrices.iter().enumerate() {
                 let products = Self::product::<COLUMNS>(simd, rows, at, matrix);
                 if let Some(monomials) = monomials {
@@ -195,7 +221,7 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
                     rows.iter_mut().zip(products).for_each(|(row, product)| row[at] = product);
                 }
             }
-            self.join_segment(simd, twiddles, index);
+            self.join_segment(simd, twiddles, index, &mut ());
         }
     }
 
@@ -206,26 +232,33 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
         simd: S,
         twiddles: &Twiddles,
         index: usize,
+        ahead: &mut impl Lookahead,
     ) -> &mut [[Point<S>; LENGTH]; ROWS] {
         let rows = &mut self.0[index].rows;
         let (block, sixteens) = Self::first_blocks(index);
         if LENGTH == 64 {
-            Self::level::<64, false>(simd, twiddles, block, rows);
+            Self::level::<64, false>(simd, twiddles, block, rows, ahead);
         }
-        Self::level::<16, false>(simd, twiddles, sixteens, rows);
-        Self::level::<4, false>(simd, twiddles, quarter(sixteens, 0), rows);
+        Self::level::<16, false>(simd, twiddles, sixteens, rows, ahead);
+        Self::level::<4, false>(simd, twiddles, quarter(sixteens, 0), rows, ahead);
         rows
     }
 
     /// The inner levels of the inverse transform, on one segment.
     #[inline(always)]
-    pub fn join_segment(&mut self, simd: S, twiddles: &Twiddles, index: usize) {
+    pub fn join_segment(
+        &mut self,
+        simd: S,
+        twiddles: &Twiddles,
+        index: usize,
+        ahead: &mut impl Lookahead,
+    ) {
         let rows = &mut self.0[index].rows;
         let (block, sixteens) = Self::first_blocks(index);
-        Self::level::<4, true>(simd, twiddles, quarter(sixteens, 0), rows);
-        Self::level::<16, true>(simd, twiddles, sixteens, rows);
+        Self::level::<4, true>(simd, twiddles, quarter(sixteens, 0), rows, ahead);
+        Self::level::<16, true>(simd, twiddles, sixteens, rows, ahead);
         if LENGTH == 64 {
-            Self::level::<64, true>(simd, twiddles, block, rows);
+            Self::level::<64, true>(simd, twiddles, block, rows, ahead);
         }
     }
 
@@ -243,12 +276,14 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize> Accumulator<S, LENGTH, ROW
         twiddles: &Twiddles,
         first_block: usize,
         rows: &mut [[Point<S>; LENGTH]; ROWS],
+        ahead: &mut impl Lookahead,
     ) {
         for block in 0..LENGTH / BLOCK {
             let w = twiddles.of(simd, first_block + block);
             for row in &mut *rows {
                 for at in block * BLOCK..block * BLOCK + BLOCK / 4 {
                     let points = four!(|q| row[at + q * BLOCK / 4]);
+                    ahead.fetch();
                     let points = match JOIN {
                         true => fft::join(simd, points, &w),
                         false => fft::split(simd, points, &w),

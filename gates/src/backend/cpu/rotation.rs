@@ -53,7 +53,9 @@ impl<S: Simd, const LENGTH: usize, const ROWS: usize, const COLUMNS: usize>
             self.task.rotations.iter().map(|rotation| rotation.accumulator.clone()).collect();
         if self.task.is_low_noise {
             self.rotate_low_noise(&mut accumulators);
-        } else if const { ROWS == transposed::POLYNOMIALS && S::F64_LANES > 1 } {
+        } else if const { ROWS == transposed::POLYNOMIALS && S::F64_LANES > 1 }
+            && transposed::pays(accumulators.len() % S::F64_LANES, S::F64_LANES)
+        {
             let in_whole_vectors = accumulators.len() / S::F64_LANES * S::F64_LANES;
             let (whole, rest) = accumulators.split_at_mut(in_whole_vectors);
             self.rotate(whole);
@@ -191,14 +193,17 @@ impl<S: Simd, const ROWS: usize> SizedRotate<'_, S, { transposed::LENGTH }, ROWS
 
         let monomials = &mut zeroed_vec(words.len());
         for (step, key) in key.steps().enumerate() {
-            let accumulators = &mut accumulators[..];
-            if step > 0 {
-                accumulators.iter_mut().for_each(|each| self.pass(each, Pass::Round));
-            }
             for (monomials, rotation) in monomials.iter_mut().zip(rotations) {
                 Monomials::set(monomials, twiddles, 0..S::F64_LANES, rotation.mask[step]);
             }
-            simd.vectorize(transposed::Multiply { simd, twiddles, key, accumulators, monomials });
+            simd.vectorize(transposed::Step {
+                simd,
+                twiddles,
+                key,
+                is_first: step == 0,
+                accumulators: &mut accumulators,
+                monomials,
+            });
         }
 
         for (accumulator, words) in accumulators.iter_mut().zip(words) {

@@ -46,9 +46,9 @@ fn rotations_give_the_bytes_of_arithmetic_kernel_1_at_every_width_and_batch() {
             assert!(rotate(&rotations) == expected, "{instructions}");
             assert!(rotate(&rotations[5..6]) == expected[5..6], "{instructions} alone");
         }
-        // The widths of NEON and AVX-512, whether or not this machine has them. Seven rotations
-        // leave the most for transposed accumulators.
-        for count in [7, 9] {
+        // The widths of NEON and AVX-512, whether or not this machine has them. Of five rotations
+        // some or all are transposed.
+        for count in [5, 9] {
             let task = cpu.task(*key, is_low_noise, &rotations[..count]);
             assert!(Scalar128b.vectorize(task) == expected[..count]);
             assert!(Scalar512b.vectorize(task) == expected[..count]);
