@@ -84,7 +84,7 @@ pub fn full_queue(coordinator: Coordinator, machines: Vec<Machine>) -> (f64, f64
     let count = machines.len();
     let mut pool = Pool::new(coordinator, machines, false);
     while pool.now < END {
-        // The scheduler holds as many jobs as a coordinator takes from the queue.
+        // The scheduler holds as many jobs as a coordinator takes from the queue, at the least.
         pool.add_jobs(8 + 2 * count + pool.finishes.len() - pool.jobs);
         pool.step();
     }

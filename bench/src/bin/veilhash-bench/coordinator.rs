@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use futures::stream;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -60,7 +60,7 @@ pub async fn costs(case: &Case) -> Result<Coordinator> {
             workers.spawn(play_worker(Arc::clone(&shared), address, workers.len()));
         }
         tokio::select! {
-            seconds = mean_round_seconds(&service, case, &shared) => seconds,
+            seconds = mean_round_seconds(&service, case, &shared, count) => seconds,
             Some(outcome) = workers.join_next() => bail!("a played worker left: {outcome:?}"),
         }
     };
@@ -75,7 +75,12 @@ pub async fn costs(case: &Case) -> Result<Coordinator> {
     })
 }
 
-async fn mean_round_seconds(service: &Deployment, case: &Case, shared: &Shared) -> Result<f64> {
+async fn mean_round_seconds(
+    service: &Deployment,
+    case: &Case,
+    shared: &Shared,
+    workers: usize,
+) -> Result<f64> {
     // The first job has the workers join and load the key.
     round_seconds(service, case, shared).await?;
     shared.waits.lock().expect("no worker panics").clear();
@@ -83,6 +88,8 @@ async fn mean_round_seconds(service: &Deployment, case: &Case, shared: &Shared) 
     for _ in 0..JOBS {
         seconds += round_seconds(service, case, shared).await?;
     }
+    let tasks = shared.waits.lock().expect("no worker panics").len();
+    ensure!(tasks >= JOBS * ROUNDS.len() * workers, "{workers} workers did not share every round");
     Ok(seconds / JOBS as f64)
 }
 
