@@ -5,20 +5,23 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use futures::future::join_all;
-use futures::stream;
+use futures::{StreamExt, stream};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use veilhash_batch::BatchEvaluator;
 use veilhash_gates::{BackendChoice, Evaluator};
 use veilhash_proto::worker as api;
 use veilhash_proto::worker::attend_request::Content as FromWorker;
-use veilhash_runtime::chunks;
+use veilhash_runtime::{CONNECTION_WINDOW, STREAM_WINDOW, chunks};
 
 use crate::executor::{Executor, reason_for};
 use crate::session::Link;
 use crate::task::{Meter, TaskInput, TaskOutput};
 use crate::{batch, gates};
+
+/// How many of a bundle's tasks move at once. They leave half of the connection's window free, so
+/// that heartbeats get through.
+const TRANSFERS_AT_ONCE: usize = (CONNECTION_WINDOW / STREAM_WINDOW / 2) as usize;
 
 /// A loaded key, which decides the engine.
 enum Key {
@@ -109,7 +112,8 @@ async fn perform(
     let number =
         |task: &api::Task| task.ticket.iter().map(|ticket| ticket.number).collect::<Vec<u64>>();
     let mut inputs = Vec::new();
-    let fetched = join_all(assignment.tasks.iter().map(|task| fetch(link.clone(), task))).await;
+    let fetches: Vec<_> = assignment.tasks.iter().map(|task| fetch(link.clone(), task)).collect();
+    let fetched: Vec<_> = stream::iter(fetches).buffered(TRANSFERS_AT_ONCE).collect().await;
     for (task, input) in assignment.tasks.iter().zip(fetched) {
         match input {
             Ok(input) => inputs.push(input),
@@ -142,7 +146,8 @@ async fn perform(
         let returned = return_output(link.clone(), task, output).await;
         returned.unwrap_or_else(|error| give_up(link, &number(task), &error));
     });
-    join_all(returns).await;
+    let returns: Vec<_> = returns.collect();
+    stream::iter(returns).buffer_unordered(TRANSFERS_AT_ONCE).collect::<()>().await;
     Ok(())
 }
 

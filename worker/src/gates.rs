@@ -22,7 +22,7 @@ pub(crate) fn compute(
     meter: &Meter,
 ) -> Result<Vec<TaskOutput>> {
     let jobs: Vec<(JobDescription, Arc<Circuit>)> = inputs
-        .par_iter()
+        .iter()
         .map(|input| compile(circuits, key.parameters(), input))
         .collect::<Result<_>>()?;
     let wires = Wires::new(key.parameters());

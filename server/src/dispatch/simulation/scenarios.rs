@@ -4,8 +4,6 @@ use veilhash_scheduler::WorkerState;
 
 use super::store::{Fault, StoreCall, TIMEOUT, answered_after, broken};
 use super::worker::honest;
-use veilhash_scheduler::MAX_BUNDLE_JOBS;
-
 use super::*;
 use crate::dispatch::Setback;
 use crate::store::JobFailure;
@@ -215,7 +213,7 @@ async fn a_whole_bundle_is_ready_when_the_one_before_it_ends() {
     cluster.worker(&coordinator, Traits { width: 1000, ..honest("wide") });
     sleep(5 * SECOND).await;
     let held = |job: &&JobId| !cluster.tables().jobs[*job].loads.is_empty();
-    assert_eq!(jobs.iter().filter(held).count(), 2 * MAX_BUNDLE_JOBS);
+    assert_eq!(jobs.iter().filter(held).count(), 2 * veilhash_scheduler::MAX_BUNDLE_JOBS);
 }
 
 #[tokio::test(start_paused = true)]
