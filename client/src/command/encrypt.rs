@@ -82,6 +82,6 @@ fn packed(parts: &[String]) -> Result<Vec<u8>> {
 }
 
 fn read_crs(path: &Path) -> Result<Crs> {
-    let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, |_| Ok(()))?;
+    let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, Crs::check_header)?;
     Crs::open(&file).with_context(|| path.display().to_string())
 }

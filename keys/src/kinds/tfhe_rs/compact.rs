@@ -7,13 +7,25 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use tfhe::integer::ciphertext::DataKind;
+use tfhe::prelude::Tagged;
 use tfhe::shortint::ciphertext::CompactCiphertextList;
 use tfhe::shortint::parameters::CompactCiphertextListExpansionKind;
+use tfhe::{ProvenCompactCiphertextList, Tag, integer};
 
 use super::block::{self, OTHER_PARAMETERS};
 use super::blocks::Family;
+use super::proof::pieces_of;
+use super::serialization::mirror;
 use crate::wire::narrow;
 use crate::{CompactSupport, Error, FileKind, Parameters};
+
+/// What a list holds besides any proofs, before it has been checked.
+pub(super) struct Pieces {
+    /// A proven list has a piece for each of its proofs.
+    pub pieces: Vec<CompactCiphertextList>,
+    pub values: Vec<DataKind>,
+    pub tag: Tag,
+}
 
 /// What all the ciphertexts of a list have in common.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -28,9 +40,9 @@ pub(super) struct CompactForm {
 
 /// A list's ciphertexts, rounded to 32 bits.
 pub(super) struct CompactList {
-    form: CompactForm,
+    pub form: CompactForm,
     /// Each run, after the number of ciphertexts that come before it.
-    runs: Vec<(usize, Vec<u32>)>,
+    pub runs: Vec<(usize, Vec<u32>)>,
 }
 
 /// One value of a list. It is the contents of a [`FileKind::ListValue`].
@@ -43,20 +55,43 @@ pub(crate) struct CompactValue {
     pub(super) runs: Vec<Vec<u32>>,
 }
 
+impl Pieces {
+    pub fn of_compact(list: &tfhe::CompactCiphertextList) -> Self {
+        let inner: integer::ciphertext::CompactCiphertextList = mirror(list);
+        let (piece, values) = inner.into_raw_parts();
+        Self { pieces: vec![piece], values, tag: list.tag().clone() }
+    }
+
+    pub fn of_proven(list: &ProvenCompactCiphertextList) -> Self {
+        let (pieces, values) = pieces_of(list);
+        let pieces = pieces.into_iter().map(|(piece, _)| piece);
+        Self { pieces: pieces.collect(), values, tag: list.tag().clone() }
+    }
+}
+
 impl CompactList {
-    /// Checks that a list's pieces fit the key and hold `values`. A proven list has a piece for each
-    /// of its proofs.
+    /// Checks that a list's pieces fit the key and hold `values`.
     pub fn new(
         pieces: &[CompactCiphertextList],
         values: &[DataKind],
         support: &CompactSupport,
         parameters: &Parameters,
     ) -> Result<Self, Error> {
+        Self::with_dimensions(pieces, values, parameters.wire_dimension().0, support.cast_dimension)
+    }
+
+    /// The same, given the dimensions of the wire key and of any secret of the public key's own.
+    pub fn with_dimensions(
+        pieces: &[CompactCiphertextList],
+        values: &[DataKind],
+        wire_dimension: usize,
+        cast_dimension: Option<usize>,
+    ) -> Result<Self, Error> {
         let form = CompactForm::of(pieces.first().ok_or(Error::EmptyList)?)?;
-        match (form.needs_casting, support.cast_dimension) {
+        match (form.needs_casting, cast_dimension) {
             (true, None) => return Err(Error::NoCastingKey),
-            (true, Some(dimension)) if dimension == form.dimension => {}
-            (false, _) if parameters.wire_dimension().0 == form.dimension => {}
+            (true, Some(dimension @ 1..)) if dimension == form.dimension => {}
+            (false, _) if wire_dimension == form.dimension => {}
             _ => return Err(OTHER_PARAMETERS),
         }
 

@@ -3,26 +3,25 @@
 use std::io::{BufReader, Read};
 
 use rayon::prelude::*;
-use tfhe::conformance::{ListSizeConstraint, ParameterSetConformant};
-use tfhe::core_crypto::algorithms::polynomial_algorithms::polynomial_wrapping_monic_monomial_mul;
 use tfhe::core_crypto::algorithms::slice_algorithms::slice_wrapping_dot_product;
 use tfhe::core_crypto::prelude::{
-    CiphertextModulus, GlweSecretKey, LweCiphertextListConformanceParams, LweDimension,
-    MonomialDegree, PlaintextCount, PlaintextList, Polynomial, decrypt_glwe_ciphertext,
+    GlweSecretKey, PlaintextCount, PlaintextList, decrypt_glwe_ciphertext,
 };
 use tfhe::integer::IntegerCiphertext;
 use tfhe::integer::ciphertext::DataKind;
 use tfhe::prelude::Tagged;
 use tfhe::shortint::Ciphertext;
-use tfhe::{CompactCiphertextList, CompressedCiphertextList, FheBool, FheInt256, FheUint256, Tag};
+use tfhe::{CompressedCiphertextList, FheBool, FheInt256, FheUint256, Tag};
 
-use super::block::{self, BLOCKS_PER_BYTE, CARRY_MODULUS, MESSAGE_MODULUS, OTHER_PARAMETERS};
+use super::block::{self, BLOCKS_PER_BYTE, OTHER_PARAMETERS};
 use super::blocks::unsupported_width;
-use super::client_key::ClientKey;
+use super::client_key::{ClientKey, Secrets};
+use super::compact::{CompactList, Pieces};
 use super::compressed::{ListMirror, PackedBlocks};
 use super::serialization::{mirror, read};
 use super::tags;
 use crate::file::tfhe_type_name;
+use crate::wire::widen;
 use crate::{Error, FileKind, HEADER_LENGTH, Plaintext, ResultFormat};
 
 /// More than a compressed list of a million digests takes.
@@ -37,9 +36,6 @@ const BLOCK_BITS: u32 = 5;
 /// The same in a compressed list, where the message has moved up into the carries.
 const COMPRESSED_BITS: u32 = 3;
 
-/// Mirrors the crate's compact list.
-type CompactMirror = (tfhe::shortint::ciphertext::CompactCiphertextList, Vec<DataKind>, Tag);
-
 impl ClientKey {
     /// Decrypts a file of one value, such as a result in any [`ResultFormat`]. A number comes as
     /// its bytes, the most significant first.
@@ -53,7 +49,7 @@ impl ClientKey {
         Ok(values.remove(0))
     }
 
-    /// Decrypts the result of a job that has rows, or each value of a compact or compressed list.
+    /// Decrypts the result of a job that has rows, or each value of a list. It verifies no proof.
     ///
     /// Only [`ResultFormat::Halves`] changes what it gives, as such a file looks just like twice as
     /// many rows of 16 bytes.
@@ -103,9 +99,14 @@ impl ClientKey {
                 Ok(vec![integer(&self.digits(radix.blocks())?)?])
             }
             "CompressedCiphertextList" => self.decrypt_compressed(read(file, MAX_VALUE_BYTES)?),
-            "CompactCiphertextList" => self.decrypt_compact(&read(file, MAX_VALUE_BYTES)?),
+            "CompactCiphertextList" => {
+                self.decrypt_compact(Pieces::of_compact(&read(file, MAX_VALUE_BYTES)?))
+            }
+            "ProvenCompactCiphertextList" => {
+                self.decrypt_compact(Pieces::of_proven(&read(file, MAX_VALUE_BYTES)?))
+            }
             _ => Err(Error::WrongKind {
-                expected: "a tfhe-rs boolean, integer, compressed list or compact list without a proof",
+                expected: "a tfhe-rs boolean, integer or list",
                 actual: kind,
             }),
         }
@@ -154,39 +155,20 @@ impl ClientKey {
         split(&digits.concat(), &list.values)
     }
 
-    fn decrypt_compact(&self, list: &CompactCiphertextList) -> Result<Vec<Plaintext>, Error> {
-        let (list, kinds, tag): CompactMirror = mirror(list);
+    fn decrypt_compact(&self, list: Pieces) -> Result<Vec<Plaintext>, Error> {
+        let Pieces { pieces, values, tag } = list;
         self.check_tag(&tag)?;
-        let own_secret = self.secrets.compact_key.as_ref().filter(|_| list.needs_casting());
-        let key = own_secret.unwrap_or(&self.secrets.wire_key);
-        let count = list.ct_list.lwe_ciphertext_count().0.min(list.ct_list.as_ref().len());
-        let shape = LweCiphertextListConformanceParams {
-            lwe_dim: LweDimension(key.len()),
-            lwe_ciphertext_count_constraint: ListSizeConstraint::exact_size(count),
-            ct_modulus: CiphertextModulus::new_native(),
-        };
-        if count != list.ct_list.lwe_ciphertext_count().0
-            || key.is_empty()
-            || !list.ct_list.is_conformant(&shape)
-            || (list.message_modulus, list.carry_modulus) != (MESSAGE_MODULUS, CARRY_MODULUS)
-        {
-            return Err(OTHER_PARAMETERS);
-        }
-
-        // As many ciphertexts as the key is long share a mask, each turned by one more place.
-        let (masks, bodies) = list.ct_list.as_ref().split_at(list.ct_list.as_ref().len() - count);
-        let decrypt = |(index, &body): (usize, &u64)| {
-            let turn = index % key.len();
-            let shared = Polynomial::from_container(&masks[index - turn..][..key.len()]);
-            let mut mask = Polynomial::from_container(vec![0; key.len()]);
-            polynomial_wrapping_monic_monomial_mul(&mut mask, &shared, MonomialDegree(turn));
-            decode(phase(mask.as_ref(), body, key), BLOCK_BITS)
-        };
-        let mut digits: Vec<u8> = bodies.par_iter().enumerate().map(decrypt).collect();
-        if list.is_packed() {
+        let Secrets { wire_key, compact_key, .. } = &*self.secrets;
+        let cast_dimension = compact_key.as_ref().map(|key| key.len());
+        let CompactList { form, runs } =
+            CompactList::with_dimensions(&pieces, &values, wire_key.len(), cast_dimension)?;
+        let key = compact_key.as_ref().filter(|_| form.needs_casting).unwrap_or(wire_key);
+        let mut digits: Vec<u8> =
+            runs.par_iter().flat_map_iter(|(_, run)| decrypt_run(run, key)).collect();
+        if form.blocks_per_ciphertext == 2 {
             digits = digits.iter().flat_map(|pair| [pair % 4, pair / 4]).collect();
         }
-        split(&digits, &kinds)
+        split(&digits, &values)
     }
 
     fn check_tag(&self, tag: &Tag) -> Result<(), Error> {
@@ -216,6 +198,18 @@ pub fn join_halves(values: &[Plaintext]) -> Option<Vec<Plaintext>> {
 /// What an LWE ciphertext holds, with its noise.
 fn phase(mask: &[u64], body: u64, key: &[u64]) -> u64 {
     body.wrapping_sub(slice_wrapping_dot_product(mask, key))
+}
+
+/// What each ciphertext of a compact list's run holds. Each turns the run's mask by one more place.
+fn decrypt_run(run: &[u32], key: &[u64]) -> Vec<u8> {
+    let run: Vec<u64> = run.iter().copied().map(widen).collect();
+    let (mask, bodies) = run.split_at(key.len());
+    let decrypt = |(turn, &body): (usize, &u64)| {
+        let (kept, wrapped) = mask.split_at(key.len() - turn);
+        let negated = slice_wrapping_dot_product(wrapped, &key[..turn]);
+        decode(phase(kept, body, &key[turn..]).wrapping_add(negated), BLOCK_BITS)
+    };
+    bodies.iter().enumerate().map(decrypt).collect()
 }
 
 /// Rounds a phase to its top `bits`.

@@ -7,16 +7,12 @@ use tfhe::core_crypto::prelude::{
     ContiguousEntityContainerMut, LweCiphertextCount, MonomialDegree,
 };
 use tfhe::integer::ciphertext::DataKind;
-use tfhe::prelude::Tagged;
-use tfhe::{
-    CompactCiphertextList, CompressedCiphertextList, ProvenCompactCiphertextList, Tag, integer,
-};
+use tfhe::{CompressedCiphertextList, Tag};
 
 use super::block::MESSAGE_MODULUS;
 use super::blocks::Family;
-use super::compact::CompactList;
+use super::compact::{CompactList, Pieces};
 use super::compressed::{ListMirror, PackedBlocks};
-use super::proof::pieces_of;
 use super::serialization::{file_of, mirror, read_whole};
 use super::tags;
 use crate::{CiphertextShape, Error, FileKind, KeyInfo, Parameters};
@@ -85,24 +81,15 @@ impl OpenedList {
     /// Reads a list, and checks that it fits the key.
     pub fn open(file: &[u8], key: &KeyInfo, parameters: &Parameters) -> Result<Self, Error> {
         let wrong_kind = |expected| Err(Error::WrongKind { expected, actual: FileKind::of(file)? });
-        let (pieces, values, tag) = match ListKind::of(file) {
+        let Pieces { pieces, values, tag } = match ListKind::of(file) {
             None => return wrong_kind("a tfhe-rs list, as the part has an index"),
             _ if parameters.is_native() => return wrong_kind("an encrypted message"),
             Some(ListKind::Compressed) => return Self::open_compressed(file, key, parameters),
-            Some(ListKind::Compact) => {
-                let list: CompactCiphertextList = read_whole(file)?;
-                let inner: integer::ciphertext::CompactCiphertextList = mirror(&list);
-                let (piece, values) = inner.into_raw_parts();
-                (vec![piece], values, list.tag().clone())
-            }
+            Some(ListKind::Compact) => Pieces::of_compact(&read_whole(file)?),
             Some(ListKind::Proven) if file.len() > MAX_PROVEN_BYTES => {
                 return Err(Error::ListTooLarge { limit: MAX_PROVEN_BYTES, actual: file.len() });
             }
-            Some(ListKind::Proven) => {
-                let list: ProvenCompactCiphertextList = read_whole(file)?;
-                let (pieces, values) = pieces_of(&list);
-                (pieces.into_iter().map(|(piece, _)| piece).collect(), values, list.tag().clone())
-            }
+            Some(ListKind::Proven) => Pieces::of_proven(&read_whole(file)?),
         };
         let support = key.compact_support()?;
         tags::check(tag.data(), key)?;
