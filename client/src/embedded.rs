@@ -1,5 +1,7 @@
 //! A whole service inside the process.
 
+use std::path::PathBuf;
+
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 use veilhash_runtime::describe;
@@ -21,7 +23,16 @@ impl Embedded {
     /// Starts the service, and connects a client to it. `catalogue` has the parameter sets that it
     /// accepts: pass [`Catalogue::SECURE`].
     pub async fn start(catalogue: Catalogue) -> Result<(Self, Client), Error> {
-        let service = Self::launch(catalogue).await.map_err(Error::Embedded)?;
+        Self::start_with(catalogue, None).await
+    }
+
+    /// The same. Given a `program` that acts as the server's child process, it also takes `tfhe-rs`
+    /// keys.
+    pub(crate) async fn start_with(
+        catalogue: Catalogue,
+        program: Option<PathBuf>,
+    ) -> Result<(Self, Client), Error> {
+        let service = Self::launch(catalogue, program).await.map_err(Error::Embedded)?;
         let client = Client::connect(&service.server.client_address.to_string()).await?;
         Ok((service, client))
     }
@@ -40,10 +51,12 @@ impl Embedded {
 
     async fn launch(
         catalogue: Catalogue,
+        program: Option<PathBuf>,
     ) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
         let folder = tempfile::Builder::new().prefix("veilhash-").tempdir()?;
         let server =
-            Server::start(Config::embedded(&folder.path().join("data")), catalogue, None).await?;
+            Server::start(Config::embedded(&folder.path().join("data")), catalogue, program)
+                .await?;
         let coordinator = Coordinators::new(&server.worker_address.to_string(), None, None)?;
         let options = Options::new(coordinator, catalogue);
         let worker = Worker::new(options.clone())?;

@@ -28,7 +28,7 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 /// Starts child processes.
 #[derive(Clone)]
 pub(crate) struct Children {
-    /// This program's file. A server inside another program has none.
+    /// This program's file, unless it cannot act as a child.
     pub program: Option<PathBuf>,
     pub memory: ByteSize,
 }

@@ -107,6 +107,13 @@ struct TokenHolder {
     worker: Option<String>,
 }
 
+/// Whether a server started this process to read a tenant's files. A program that runs a server
+/// inside itself then hands over to [`main`].
+pub fn is_child_process() -> bool {
+    let subcommand = std::env::args_os().nth(1);
+    subcommand.is_some_and(|name| name == intake::SUBCOMMAND || name == proofs::SUBCOMMAND)
+}
+
 /// Runs `veilhash-server`, which accepts the parameter sets in `catalogue`.
 pub fn main(catalogue: Catalogue) -> ExitCode {
     let Cli { command, log, config } = Cli::parse();

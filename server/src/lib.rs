@@ -24,7 +24,7 @@ mod stored_jobs;
 mod turns;
 mod upkeep;
 
-pub use command::main;
+pub use command::{is_child_process, main};
 pub use config::Config;
 pub use server::Server;
 use veilhash_keys::EngineKind;

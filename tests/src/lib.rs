@@ -25,11 +25,8 @@ pub fn serialized(
 /// gives all three.
 pub fn act_as_named(catalogue: Catalogue) -> Option<ExitCode> {
     let path = std::path::PathBuf::from(std::env::args_os().next()?);
-    let is_child_of_server = std::env::args()
-        .nth(1)
-        .is_some_and(|argument| matches!(&*argument, "take-in-key" | "verify-proofs"));
     match path.file_name()?.to_str()? {
-        _ if is_child_of_server => Some(veilhash_server::main(catalogue)),
+        _ if veilhash_server::is_child_process() => Some(veilhash_server::main(catalogue)),
         "veilhash-server" => Some(veilhash_server::main(catalogue)),
         "veilhash-worker" => Some(veilhash_worker::main(catalogue)),
         "veilhash" => Some(veilhash::command::main(catalogue)),

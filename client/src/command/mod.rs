@@ -52,6 +52,10 @@ impl Environment {
 
 /// Runs the program. The first parameter set in `catalogue` is the default.
 pub fn main(catalogue: Catalogue) -> ExitCode {
+    #[cfg(feature = "embedded")]
+    if veilhash_server::is_child_process() {
+        return veilhash_server::main(catalogue);
+    }
     let matches =
         Cli::command().mut_arg("log_level", |level| level.default_value("warn")).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());

@@ -46,7 +46,8 @@ impl Service {
         if server.url().is_some() {
             return Ok(Self { client: server.connect().await?, embedded: None });
         }
-        let (embedded, client) = Embedded::start(environment.catalogue).await?;
+        let program = std::env::current_exe().ok();
+        let (embedded, client) = Embedded::start_with(environment.catalogue, program).await?;
         Ok(Self { client, embedded: Some(embedded) })
     }
 
