@@ -30,5 +30,6 @@ mod solidity;
 mod storage;
 mod support;
 mod tfhe_rs;
+mod tfhe_rs_command;
 mod upgrades;
 mod vectors;
