@@ -27,6 +27,9 @@ const CORES: usize = 2;
 const KEY_BYTES: u64 = 112_000_000;
 /// The time that a worker takes to load a key that it has fetched.
 const KEY_SECONDS: f64 = 3.0;
+/// The seconds between the starts of workers that lack the key. Simulated times never vary, so
+/// workers that started together would want the link at the same moments for ever.
+const START_GAP: f64 = 0.13;
 
 /// The scheduler, its workers, and what lies between them.
 pub(super) struct Pool {
@@ -180,6 +183,7 @@ impl Pool {
         let opening = if is_shared { self.coordinator.opening } else { 0.0 };
         let worker = &mut self.workers[index];
         if !std::mem::replace(&mut worker.has_key, true) {
+            worker.phases.push(Phase::Wait(index as f64 * START_GAP));
             worker.phases.extend([Phase::Fetch(KEY_BYTES), Phase::Wait(KEY_SECONDS)]);
         }
         worker.phases.extend([
