@@ -49,7 +49,7 @@ step "the GPU's timings" 210 veilhash-bench gpu
 for tool in memcheck initcheck synccheck racecheck; do
     step "$tool" 60 compute-sanitizer --tool "$tool" --error-exitcode 1 "$work/veilhash-worker" check
 done
-step "the CPU's timings" "$deadline" veilhash-bench threads
+step "the CPU's timings" "$deadline" veilhash-bench threads batch
 
 printf '\n== summary (%ss)\n' "$SECONDS"
 printf '%s\n' "${outcomes[@]}"
