@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 use tokio::sync::mpsc;
-use veilhash::{Catalogue, Coordinators, Embedded, KeyId};
+use veilhash::{Catalogue, Coordinators, Embedded, Job, KeyId};
 
 use crate::errors::{Error, exception, refuse};
 use crate::keys::{Home, SecretKey};
@@ -20,8 +20,8 @@ use crate::tasks::{self, Task, run, wait};
 use crate::values::Object;
 use crate::work::{Description, Work};
 
-/// How long an interrupt waits for the server to cancel the job.
-const ABANDON_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a call that was interrupted or has timed out waits for the server's last word.
+const LAST_CALL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// An embedded service that has stopped never comes back, but it may be busy for a moment.
 const EMBEDDED_RETRY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -160,8 +160,14 @@ impl Client {
         let too_long = PyTimeoutError::new_err(format!("job {id} has not ended, and goes on"));
         let (sender, mut reports) = mpsc::unbounded_channel();
         let task = Task::spawn(async move {
-            let watch = client.watch(&id, |job| drop(sender.send(job.clone())));
-            tokio::time::timeout(timeout, watch).await.ok().transpose()
+            let report = |job: &Job| drop(sender.send(job.clone()));
+            if let Ok(ended) = tokio::time::timeout(timeout, client.watch(&id, report)).await {
+                return ended.map(Some);
+            }
+            // A short timeout, such as zero, ends before the first report of a job that has ended.
+            let job = tokio::time::timeout(LAST_CALL_TIMEOUT, client.job(&id)).await;
+            let job = job.ok().transpose()?;
+            Ok(job.filter(|job| job.end_time.is_some()).inspect(report))
         })?;
         while let Some(job) = wait(py, reports.recv())? {
             if let Some(progress) = &progress {
@@ -186,7 +192,7 @@ impl Client {
     /// Cancels a job if the server answers at once.
     fn abandon(&self, py: Python<'_>, id: String) -> PyResult<()> {
         self.call(py, |client| async move {
-            _ = tokio::time::timeout(ABANDON_TIMEOUT, client.cancel(&id)).await;
+            _ = tokio::time::timeout(LAST_CALL_TIMEOUT, client.cancel(&id)).await;
             Ok(())
         })
     }

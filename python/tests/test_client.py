@@ -15,6 +15,7 @@ from veilhash import (
     Encrypted,
     Error,
     InputError,
+    MerkleTree,
     Message,
     NoResultError,
     Public,
@@ -42,6 +43,16 @@ def test_a_job_waits_and_is_cancelled(client, key):
     assert pickle.loads(pickle.dumps(raised.value)).job.id == job.id
     client.delete_job(job)
     assert client.list_jobs() == []
+
+
+def test_polling_with_a_timeout_of_zero(client, key):
+    job = client.submit(key, HELLO)
+    with pytest.raises(TimeoutError):
+        client.wait(job, timeout=0)
+    client.cancel(job)
+    reports = []
+    assert client.wait(job, progress=reports.append, timeout=0).state == "cancelled"
+    assert reports[-1].state == "cancelled"
 
 
 def test_a_refusal_carries_its_reason(server, client, key):
@@ -96,6 +107,22 @@ def test_rows_that_fail_queue_no_job(client, key):
     # This call's job is the later one, so the first would be there by now.
     job = client.submit(key, HELLO)
     assert [each.id for each in client.list_jobs()] == [job.id]
+
+
+@pytest.mark.parametrize("form", [Rows.abi, Rows.packed, MerkleTree])
+def test_a_retry_does_not_hash_the_rest_of_an_iterator(client, key, form):
+    rows = form(["uint8"], iter([[1], [256], [2], [3]]))
+    with pytest.raises(InputError, match="row 2"):
+        client.submit(key, rows)
+    with pytest.raises(InputError, match="an earlier call has taken"):
+        client.submit(key, rows)
+
+
+def test_an_argument_of_another_class(client, key):
+    with pytest.raises(TypeError, match="not bytes; for plain bytes, use Message"):
+        client.hash(key, b"hello")
+    with pytest.raises(TypeError, match="upload_key_file takes a path"):
+        client.upload_key(key.home)
 
 
 def test_ciphertexts_and_earlier_results(server, client, key, tmp_path):

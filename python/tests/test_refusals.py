@@ -83,6 +83,18 @@ def test_an_option_that_does_not_apply():
         simulate(MerkleTree(["bool"], [[True]]), algorithm="sha256")
 
 
+def test_a_bare_value():
+    with pytest.raises(TypeError, match="work is a Message, Rows or a MerkleTree, not str"):
+        simulate("hello")
+
+
+def test_an_iterator_is_read_once_and_a_list_again():
+    once, again = (Rows.abi(["bool"], rows) for rows in (iter([[True]]), [[True]]))
+    assert simulate(once) == simulate(again) == simulate(again)
+    with pytest.raises(InputError, match="an earlier call has taken"):
+        simulate(once)
+
+
 def test_a_message_that_holds_itself():
     values = []
     values.append(Message.abi(["bytes32"], values))

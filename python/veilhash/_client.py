@@ -7,7 +7,7 @@ from typing import BinaryIO, Literal, Self, Unpack
 from . import _native
 from ._keys import Format, Key, StrPath
 from ._replies import Job, Status, UploadedKey
-from ._work import DigestOptions, Work
+from ._work import DigestOptions, Work, as_work
 
 Progress = Callable[[Job], object]
 
@@ -73,6 +73,8 @@ class Client:
 
     def upload_key(self, key: Key) -> str:
         """Sends what the server lacks of a key's evaluation key and batch key. Gives its id."""
+        if not isinstance(key, Key):
+            raise TypeError(f"key is a Key, not {type(key).__name__}; upload_key_file takes a path")
         return self._native.upload_home_key(key._home)
 
     def upload_key_file(
@@ -127,7 +129,7 @@ class Client:
     def submit(self, key: Key | str, work: Work, **options: Unpack[JobOptions]) -> Job:
         """Queues a job under an uploaded key, or its id. A native `Key` encrypts secret values."""
         secret = key._secret if isinstance(key, Key) else None
-        return self._native.submit(_id(key), secret, work, options)
+        return self._native.submit(_id(key), secret, as_work(work), options)
 
     def wait(
         self, job: Job | str, *, progress: Progress | None = None, timeout: float | None = None

@@ -5,11 +5,12 @@ repr here shows one.
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self, TypedDict, Unpack, final, overload
 
 from . import _native
+from ._errors import InputError
 
 Algorithm = Literal[
     "keccak256",
@@ -118,18 +119,19 @@ class Message(_Work):
 class Rows(_Work):
     """Up to a million messages of the same types, in one job.
 
-    `rows` may be any iterable. It is read while it is being sent, on the calling thread.
+    `rows` may be any iterable. It is read while it is being sent, on the calling thread. An
+    iterator, such as a generator or a cursor, serves one call.
     """
 
     @classmethod
     def abi(cls, types: Sequence[str], rows: Iterable[Sequence[object]]) -> Self:
         """Solidity's `abi.encode` of each row."""
-        return cls("abi rows", types, rows)
+        return cls("abi rows", types, _all_or_none(rows))
 
     @classmethod
     def packed(cls, types: Sequence[str], rows: Iterable[Sequence[object]]) -> Self:
         """Solidity's `abi.encodePacked` of each row."""
-        return cls("packed rows", types, rows)
+        return cls("packed rows", types, _all_or_none(rows))
 
 
 @final
@@ -137,10 +139,39 @@ class MerkleTree(_Work):
     """OpenZeppelin's `StandardMerkleTree` of rows, with `sortLeaves: false`. It gives the root."""
 
     def __init__(self, types: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        super().__init__("tree", types, rows)
+        super().__init__("tree", types, _all_or_none(rows))
 
 
 Work = Message | Rows | MerkleTree
+
+
+def as_work(work: object) -> Work:
+    """Refuses a bare value in place of the work."""
+    if not isinstance(work, Work):
+        raise TypeError(
+            f"work is a Message, Rows or a MerkleTree, not {type(work).__name__}; "
+            'for plain bytes, use Message.packed(["bytes"], [value])'
+        )
+    return work
+
+
+class _ReadOnce:
+    """Refuses a second reading, in which a retry would hash only the rows that the first left."""
+
+    def __init__(self, rows: Iterator[object]) -> None:
+        self._unread = [rows]
+
+    def __iter__(self) -> Iterator[object]:
+        try:
+            return self._unread.pop()
+        except IndexError:
+            raise InputError(
+                "an earlier call has taken these rows' iterator; give a new one, or a list"
+            ) from None
+
+
+def _all_or_none(rows: Iterable[object]) -> Iterable[object]:
+    return _ReadOnce(rows) if isinstance(rows, Iterator) else rows
 
 
 def _exact_number(digits: str) -> object:
@@ -155,4 +186,4 @@ def simulate(work: Message | MerkleTree, **options: Unpack[DigestOptions]) -> by
 def simulate(work: Rows, **options: Unpack[DigestOptions]) -> list[bytes | bool]: ...
 def simulate(work: Work, **options: Unpack[DigestOptions]) -> bytes | bool | list[bytes | bool]:
     """What the service's result would decrypt to, computed in the clear with no key or server."""
-    return _native.simulate(work, options)
+    return _native.simulate(as_work(work), options)
