@@ -193,8 +193,9 @@ impl Call {
 
 /// The specs that a call has sent so far, with their ciphertexts' chunks joined.
 struct Specs {
-    /// Each spec, with the CRS that came last before it.
+    /// Each spec, with the CRS that came last before it if it has proofs.
     specs: Vec<(api::JobSpec, Option<CrsFile>)>,
+    crs: Option<CrsFile>,
     /// What has come of a CRS since the latest spec.
     next_crs: BytesMut,
     most: usize,
@@ -205,6 +206,7 @@ impl Specs {
     fn new(call: &Call, most: usize) -> Result<Self, Refusal> {
         Ok(Self {
             specs: Vec::new(),
+            crs: None,
             next_crs: BytesMut::new(),
             most,
             allowance: call.api.access.open_stream(&call.tenant)?,
@@ -220,18 +222,20 @@ impl Specs {
         }
         let parts = std::mem::take(&mut spec.parts);
         self.allowance.hold(spec.encoded_len() as u64 + parts::memory(&parts)?)?;
-        let crs = self.crs()?;
+        // Another job's CRS must not enter this one's fingerprint.
+        let has_proofs = parts::leaves(&parts).any(|(_, part)| part.proof_metadata.is_some());
+        let crs = self.crs()?.filter(|_| has_proofs);
         self.specs.push((api::JobSpec { parts, ..spec }, crs));
         Ok(())
     }
 
     /// The CRS of the next spec.
     fn crs(&mut self) -> Result<Option<CrsFile>, Refusal> {
-        if self.next_crs.is_empty() {
-            return Ok(self.specs.last().and_then(|(_, crs)| crs.clone()));
+        if !self.next_crs.is_empty() {
+            let crs = CrsFile::new(self.next_crs.split().freeze());
+            self.crs = Some(crs.map_err(|error| Refusal::BadCrs(error.to_string()))?);
         }
-        let crs = CrsFile::new(self.next_crs.split().freeze());
-        crs.map(Some).map_err(|error| Refusal::BadCrs(error.to_string()))
+        Ok(self.crs.clone())
     }
 
     fn extend_crs(&mut self, chunk: &[u8]) -> Result<(), Refusal> {

@@ -159,6 +159,15 @@ async fn a_proof_is_verified_or_its_list_is_refused() {
 }
 
 #[tokio::test]
+async fn a_job_of_a_batch_can_be_repeated_without_its_neighbours_crs() {
+    let (service, key) = start(0).await;
+    let proven = Hash::keccak256(key, [bid(0, 0)]).crs(NETWORK.crs.clone());
+    let plain = Hash::keccak256(key, [Part::encrypted(unproven(0..1))]).request_id("plain");
+    let jobs = service.client.submit_all([proven, plain.clone()]).await.unwrap();
+    assert_eq!(service.client.submit(plain).await.unwrap().id, jobs[1].id);
+}
+
+#[tokio::test]
 async fn many_proofs_take_few_threads_and_each_must_hold() {
     // Each thread's stack takes 2 MiB of the verifier's memory.
     let cores = std::thread::available_parallelism().unwrap().get();
