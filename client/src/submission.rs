@@ -90,9 +90,15 @@ impl Hash {
     /// Starts a keyed hash that the server compares in place of fresh ciphertexts, to recognise a
     /// repeat. Its key comes from the secret key, so the server cannot test a guess.
     pub(crate) fn mac(&self) -> Option<blake3::Hasher> {
-        let secret = self.secret_key.as_ref()?.to_file();
-        let key = Zeroizing::new(blake3::derive_key(MAC_CONTEXT, &secret));
-        Some(blake3::Hasher::new_keyed(&key))
+        Some(match &self.secret_key {
+            Some(key) => keyed_hasher(&key.to_file()),
+            None => keyed_hasher(self.leaves().find_map(|leaf| leaf.keyed_hash)?.as_bytes()),
+        })
+    }
+
+    /// Whether it has a [`Self::mac`].
+    pub(crate) fn has_mac(&self) -> bool {
+        self.secret_key.is_some() || self.leaves().any(|leaf| leaf.keyed_hash.is_some())
     }
 
     /// Adds what the spec leaves out: each secret value, and each ciphertext's file.
@@ -100,11 +106,19 @@ impl Hash {
         for leaf in self.leaves().filter(|leaf| !leaf.is_sent_already()) {
             match &leaf.origin {
                 Origin::Secret(value) => add(hasher, &value.bytes),
-                Origin::Encrypted(file) => add(hasher, file),
+                Origin::Encrypted(file) => match leaf.keyed_hash {
+                    Some(hash) => add(hasher, hash.as_bytes()),
+                    None => add(hasher, file),
+                },
                 Origin::Public(_) | Origin::Job(_) => {}
             }
         }
     }
+}
+
+/// A hasher whose key is derived from a secret.
+pub(crate) fn keyed_hasher(secret: &[u8]) -> blake3::Hasher {
+    blake3::Hasher::new_keyed(&Zeroizing::new(blake3::derive_key(MAC_CONTEXT, secret)))
 }
 
 fn add(hasher: &mut blake3::Hasher, bytes: &[u8]) {
@@ -130,8 +144,10 @@ fn api_part(part: &Tree<Leaf>, mac: &Bytes) -> api::Part {
             match &leaf.origin {
                 Origin::Public(bytes) => Source::PublicValue(bytes.clone()),
                 Origin::Job(id) => Source::JobId(id.clone()),
-                Origin::Encrypted(_) => Source::Ciphertext(Bytes::new()),
-                Origin::Secret(_) => {
+                Origin::Encrypted(_) if leaf.keyed_hash.is_none() => {
+                    Source::Ciphertext(Bytes::new())
+                }
+                Origin::Encrypted(_) | Origin::Secret(_) => {
                     sent.value_mac = mac.clone();
                     Source::Ciphertext(Bytes::new())
                 }

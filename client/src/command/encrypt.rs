@@ -20,7 +20,7 @@ pub(super) fn encrypt(arguments: EncryptArguments, environment: &Environment) ->
     let is_tfhe_rs =
         public_key.is_some() || environment.default_parameters().kind == KeyKind::TfheRs;
     let encryptor = || match &public_key {
-        Some(path) => Ok(Encryptor::TfheRs(environment.public_key(path)?)),
+        Some(path) => Ok(Encryptor::TfheRs(environment.public_key(path)?, None)),
         None => Encryptor::of(&environment.home()?),
     };
     ensure!(
@@ -33,7 +33,11 @@ pub(super) fn encrypt(arguments: EncryptArguments, environment: &Environment) ->
     let values = match &messages.message.message {
         Some(first) if takes_parts && (ClearPart::is_meant_by(first) || !parts.is_empty()) => {
             let parts = [vec![first.clone()], parts].concat();
-            each_part(&parts, |text| ClearPart::parse(text)?.into_secret_values())?.concat()
+            let values = each_part(&parts, |text| ClearPart::parse(text)?.into_secret_values());
+            match values {
+                Err(error) if parts.len() == 1 => bail!("{error:#}; for a text, use --text"),
+                values => values?.concat(),
+            }
         }
         _ => {
             let work = messages.read()?;
@@ -50,11 +54,11 @@ pub(super) fn encrypt(arguments: EncryptArguments, environment: &Environment) ->
     let encryptor = encryptor()?;
     files::check_writable(&output)?;
     let file = match (&encryptor, crs) {
-        (Encryptor::TfheRs(key), Some(crs)) => {
+        (Encryptor::TfheRs(key, _), Some(crs)) => {
             let metadata = packed(&metadata).context("--metadata")?;
             key.encrypt_with_proof(values, &read_crs(&crs)?, &metadata)?
         }
-        (Encryptor::TfheRs(key), None) => key.encrypt(values)?,
+        (Encryptor::TfheRs(key, _), None) => key.encrypt(values)?,
         (Encryptor::Native(_), _) => match <[Value; 1]>::try_from(values) {
             Ok([message]) => encryptor.file(message)?,
             Err(_) => bail!("a native key encrypts one message"),

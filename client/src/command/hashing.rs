@@ -185,7 +185,7 @@ impl Run<'_> {
         let encryptor = Encryptor::of(&home)?;
         let decryptor = match &encryptor {
             Encryptor::Native(key) => Decryptor::Native(key.clone()),
-            Encryptor::TfheRs(_) => Decryptor::TfheRs(home.client_key()?),
+            Encryptor::TfheRs(..) => Decryptor::TfheRs(home.client_key()?),
         };
         let keys = Keys { id: home.key_id()?, encryptor, decryptor };
 

@@ -9,19 +9,24 @@ use zeroize::Zeroizing;
 use super::{Environment, files};
 use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::hash::{Leaf, Origin};
+use crate::submission::keyed_hasher;
 use crate::{ClientKey, Home, KeyKind, Parameters, PublicKey, SecretKey, SolidityType, Value};
 
 /// What values are encrypted with.
 #[derive(Clone)]
 pub(super) enum Encryptor {
     Native(SecretKey),
-    TfheRs(PublicKey),
+    /// With a hasher that is keyed by the secret, if that is at hand.
+    TfheRs(PublicKey, Option<Box<blake3::Hasher>>),
 }
 
 impl Encryptor {
     pub fn of(home: &Home) -> Result<Self> {
         Ok(match home.key_kind() {
-            Some(KeyKind::TfheRs) => Self::TfheRs(home.public_key()?),
+            Some(KeyKind::TfheRs) => {
+                let hasher = home.client_key().ok().map(|key| keyed_hasher(key.to_file()).into());
+                Self::TfheRs(home.public_key()?, hasher)
+            }
             _ => Self::Native(home.secret_key()?),
         })
     }
@@ -31,7 +36,7 @@ impl Encryptor {
         Ok(match self {
             Self::Native(key) if value.kind == SolidityType::Bytes => key.encrypt(&value.bytes),
             Self::Native(key) => key.encrypt_as(value.kind, &value.bytes),
-            Self::TfheRs(key) => key.encrypt([value])?,
+            Self::TfheRs(key, _) => key.encrypt([value])?,
         })
     }
 
@@ -40,8 +45,12 @@ impl Encryptor {
         Ok(match self {
             Self::Native(key) => Leaf::secret(value.bytes, key),
             // The `tfhe` crate has no empty value, and a server sees every length anyway.
-            Self::TfheRs(_) if value.bytes.is_empty() => Leaf::public(value.bytes),
-            Self::TfheRs(_) => Origin::Encrypted(self.file(value)?.into()).into(),
+            Self::TfheRs(..) if value.bytes.is_empty() => Leaf::public(value.bytes),
+            Self::TfheRs(_, hasher) => {
+                let keyed_hash =
+                    hasher.clone().map(|mut hasher| hasher.update(&value.bytes).finalize());
+                Leaf { keyed_hash, ..Origin::Encrypted(self.file(value)?.into()).into() }
+            }
         })
     }
 }

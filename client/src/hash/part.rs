@@ -37,6 +37,9 @@ pub(crate) struct Leaf {
     pub proof_metadata: Option<Bytes>,
     /// The number by which the job's parts share the list, once they are about to be sent.
     pub list: Option<ListNumber>,
+    /// For a value that was just encrypted under a public key, its hash under the secret key. Unlike
+    /// the ciphertext, that is the same when a submission is repeated. It is never sent.
+    pub keyed_hash: Option<blake3::Hash>,
 }
 
 /// Where a leaf's value comes from.
@@ -214,7 +217,7 @@ impl Leaf {
 
 impl From<Origin> for Leaf {
     fn from(origin: Origin) -> Self {
-        Self { origin, index: None, proof_metadata: None, list: None }
+        Self { origin, index: None, proof_metadata: None, list: None, keyed_hash: None }
     }
 }
 

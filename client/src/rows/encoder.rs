@@ -121,8 +121,7 @@ impl Encoder {
             (_, Some(leaves), Some(Plaintext::Bytes(digest))) => leaves.push(keccak256(digest)),
             _ => self.leaves = None,
         }
-        let has_key = |hash: &Hash| hash.secret_key.is_some();
-        if self.sample.as_ref().is_none_or(|(sample, _)| !has_key(sample) && has_key(&row.hash)) {
+        if self.sample.as_ref().is_none_or(|(sample, _)| !sample.has_mac() && row.hash.has_mac()) {
             self.sample = Some((row.hash, row.expectation));
         }
         row.messages

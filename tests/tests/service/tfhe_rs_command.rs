@@ -79,6 +79,39 @@ async fn submit_takes_what_encrypt_writes_in_the_same_layout() {
 }
 
 #[tokio::test]
+async fn a_mistyped_part_is_not_encrypted_as_text() {
+    let holder = Holder::start(0).await;
+    for kind in ["euint64", "uint61", "eaddress"] {
+        let refused = holder.run(&format!("{ENCRYPT} {kind}:5 -o a.bin"));
+        assert_refused(refused.clone(), kind);
+        assert_refused(refused, "use --text");
+    }
+    holder.run(&format!("{ENCRYPT} --text a:b -o a.bin")).unwrap();
+    assert_eq!(holder.run("decrypt a.bin").unwrap(), "0x613a62");
+}
+
+#[tokio::test]
+async fn a_request_id_gives_the_same_job_for_values_that_are_encrypted_afresh() {
+    let holder = Holder::start(0).await;
+    for name in ["a.bin", "b.bin"] {
+        holder.run(&format!("encrypt uint8:1 -o {name}")).unwrap();
+    }
+    // The first row has no secret of its own.
+    holder.write("5.csv", "n\n@a.bin\n5\n");
+    holder.write("6.csv", "n\n@a.bin\n6\n");
+    for (id, job, others) in [
+        ("one", "uint8:5 uint8:@a.bin", ["uint8:6 uint8:@a.bin", "uint8:5 uint8:@b.bin"]),
+        ("rows", "uint8=n --rows 5.csv", ["uint8=n --rows 6.csv", "int8=n --rows 5.csv"]),
+    ] {
+        let submit = |job| holder.run(&format!("submit --request-id {id} --packed {job}"));
+        assert_eq!(submit(job).unwrap(), submit(job).unwrap());
+        for other in others {
+            assert_refused(submit(other), "another spec");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_proven_list_holds_for_the_metadata_that_encrypt_was_given() {
     let holder = Holder::start(1).await;
     holder.run("key crs --bits 8 -o crs.bin").unwrap();

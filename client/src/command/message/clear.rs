@@ -202,9 +202,13 @@ impl ClearPart {
         texts.try_map(&mut value).map(Self)
     }
 
-    /// Whether a text is meant as a part, and not as a MESSAGE.
+    /// Whether a text is meant as a part, and not as a MESSAGE. A type that does not exist counts
+    /// too, lest a bid such as `euint64:5` be sealed as text.
     pub fn is_meant_by(text: &str) -> bool {
-        type_of_lookalike(text).is_some()
+        let is_like_a_part = text.split_once(':').is_some_and(|(kind, value)| {
+            !kind.contains(char::is_whitespace) && !value.starts_with(char::is_whitespace)
+        });
+        is_like_a_part || type_of_lookalike(text).is_some()
     }
 
     /// The part's value, or the values of its elements, depth first. None may be public.
