@@ -190,7 +190,7 @@ fn a_list_that_does_not_fit_gets_a_clear_error() {
     for (list, index, words) in [
         (good.clone(), None, "holds 2 values; name one"),
         (good.clone(), Some(2), "none at index 2"),
-        (good[..good.len() - 9].to_vec(), Some(0), "malformed or cut short"),
+        (good[..good.len() - 9].to_vec(), Some(0), "cut short: it ends too early"),
         ([&good[..], &[0]].concat(), Some(0), "1 bytes follow it"),
         (file(&empty), Some(0), "at least one value"),
         (list_of(&tagged), Some(0), "--accept-tag"),

@@ -124,7 +124,7 @@ async fn a_proof_is_verified_or_its_list_is_refused() {
         (proven(changed), "part 2: the list's proof is not valid"),
         (Part::encrypted(bids[0].clone()).index(1), "never skipped; give its metadata"),
         (proven(unproven(0..2)), "expected a tfhe-rs ProvenCompactCiphertextList"),
-        (proven(bids[0][..1000].to_vec()), "malformed or cut short"),
+        (proven(bids[0][..1000].to_vec()), "cut short: it ends too early"),
         (proven([&bids[0][..], &vec![0; 4 << 20]].concat()), "the limit is 4194304"),
         (Part::public(vec![1]).proven("x"), "only a ciphertext takes"),
     ] {

@@ -17,7 +17,10 @@ pub(super) fn read<T: DeserializeOwned + Unversionize + Named>(
     reader: impl Read,
     limit: u64,
 ) -> Result<T, Error> {
-    safe_deserialize(reader, limit).map_err(malformed::<T>)
+    // The limit is as a rule the file's own size, so the crate's words would blame the wrong thing.
+    let past_limit = bincode::ErrorKind::SizeLimit.to_string();
+    safe_deserialize(reader, limit)
+        .map_err(|reason| malformed::<T>(reason.replace(&past_limit, "it ends too early")))
 }
 
 /// Reads a file that holds one value and nothing else.
