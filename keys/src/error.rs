@@ -33,7 +33,7 @@ pub enum Error {
     #[error("no proof can be made: {0}")]
     CannotProve(String),
     #[error(
-        "it was made for {made_for}, not for key {key}; make this key's with `veilhash keygen --batch`"
+        "it was made for {made_for}, not for key {key}; make this key's with `veilhash keygen --batch`, and for a tfhe-rs key give its client key as --from"
     )]
     ForeignBatchKey { made_for: String, key: KeyId },
     #[error("the server key is not under this client key's secret")]

@@ -12,6 +12,9 @@ mod tasks;
 mod values;
 mod work;
 
+// These are here only for their features, as Cargo.toml explains.
+use {tfhe as _, veilhash_circuit as _};
+
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
