@@ -16,7 +16,7 @@ if grep --extended-regexp '^(clap|cudarc|indicatif|object_store|sqlx|tracing-sub
 fi
 
 # The other members and the benchmarks' features are named, so that dependencies are as in the
-# workspace's own lints and are not compiled again. The two left out would turn the defaults back on.
-cargo clippy --release --locked --workspace --exclude veilhash-bench --exclude veilhash-tests \
+# workspace's own lints and are not compiled again. Those left out would turn the defaults back on.
+cargo clippy --release --locked --workspace --exclude=veilhash-{bench,python,tests} \
     --no-default-features --features tfhe/boolean,veilhash-circuit/custom-rounds --all-targets -- -D warnings
 echo "ok: the library builds $(wc --lines <<<"$crates") crates"
