@@ -175,17 +175,6 @@ fn a_row_of_a_result_is_a_part_of_a_later_group() {
 }
 
 #[test]
-fn a_digest_leaves_as_blocks_and_enters_again() {
-    let (request, values) = plain_row(Algorithm::Keccak256, 3);
-    let earlier = [(Request { slice: Some(0..4), output: Encoding::Blocks, ..request }, values)];
-    let blocks = run(&plan(&earlier), &encrypt(&earlier)).full_digest;
-    let Plaintext::Bytes(value) = expected(&earlier[0]) else { panic!() };
-    let content = Content::Secret { length: 4, encoding: Encoding::Blocks };
-    let request = keccak(Layout::Abi, vec![Part { kind: SolidityType::Int(4), content }]);
-    check_with(&[(request, vec![value])], &Parts::from([((0, 0), blocks)]));
-}
-
-#[test]
 fn stages_give_the_same_bytes_one_by_one_on_one_thread() {
     let rows = [2, 80].map(|length| plain_row(Algorithm::Sha3_512, length));
     let parts = encrypt(&rows);

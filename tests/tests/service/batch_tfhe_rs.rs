@@ -15,7 +15,7 @@ use veilhash::{Engine, KeyId, ResultFormat};
 use veilhash_keys::{Error, TfheValues};
 
 use crate::grpc::api::Engine::{Batch, Gates, Unspecified};
-use crate::grpc::{api, ciphertext, each_row, message, public, result_of};
+use crate::grpc::{api, ciphertext, each_row, message, public, result_of, typed};
 use crate::support::{Hash, Part, Service, assert_refused, toy};
 use crate::tfhe_rs::{bytes, config, file, keccak, keys, list, read_uint256};
 
@@ -111,7 +111,7 @@ async fn rows_of_every_form_give_values_that_the_crate_computes_on() {
     let yes = FheBool::encrypt(true, client);
     let two = CompressedCiphertextListBuilder::new().push(yes.clone()).push(uint.clone()).build();
     let wide = [&[0; 16][..], &[0xee; 16]].concat();
-    let rows: [(Vec<api::Part>, Vec<u8>); 10] = [
+    let rows: [(Vec<api::Part>, Vec<u8>); 11] = [
         (vec![value(&FheUint256::encrypt(u128::MAX / 255 * 0xee, client))], wide.clone()),
         (vec![value(&(&uint * 3u16)), value(&FheUint8::encrypt_trivial(9u8))], vec![3, 6, 9]),
         (vec![value(&CompressedFheUint16::encrypt(0xa1b2u16, client))], vec![0xa1, 0xb2]),
@@ -123,6 +123,11 @@ async fn rows_of_every_form_give_values_that_the_crate_computes_on() {
         (vec![public(b"open")], b"open".to_vec()),
         // This value straddles two of Keccak's blocks.
         (vec![public(&[5; 135]), value(&uint)], [&[5; 135][..], &[1, 2]].concat()),
+        // Its sign fills the wider type.
+        (
+            vec![typed("int32", value(&FheInt8::encrypt(-3i8, client)))],
+            vec![0xff, 0xff, 0xff, 0xfd],
+        ),
     ];
     let (rows, messages): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
     let job = backend.send_rows(each_row(Unspecified), rows).await;
