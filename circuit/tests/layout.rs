@@ -1,5 +1,7 @@
 //! Arrays, tuples and widening, against `alloy`'s encoder.
 
+use std::assert_matches;
+
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, B256, I256, U256};
 use proptest::collection::vec;
@@ -167,7 +169,7 @@ fn arrays_may_be_long_and_deep_within_the_limits() {
 fn types_that_solidity_lacks_are_refused() {
     let brackets = "(".repeat(4096);
     for name in ["", "()", "uint7", "uint08", "bytes33", "bool[0]", "bool[", "a.b", &brackets] {
-        assert!(matches!(name.parse::<PartType>(), Err(TypeError::Unknown(_))), "{name:.9}");
+        assert_matches!(name.parse::<PartType>(), Err(TypeError::Unknown(_)), "{name:.9}");
     }
 }
 

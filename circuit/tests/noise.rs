@@ -1,5 +1,7 @@
 //! The noise accounting, on models that have one kind of noise at a time.
 
+use std::assert_matches;
+
 use veilhash_circuit::{
     Algorithm, Circuit, Content, Encoding, FailureBound, NoiseError, NoiseModel, Request,
 };
@@ -23,7 +25,7 @@ fn a_margin_of_13_11_deviations_is_the_least_accepted() {
     // Two gates in five have the narrowest margin.
     let narrow = 0.4 * circuit.bootstraps() as f64;
     assert!((bound.log2_total - bound.log2_per_gate - narrow.log2()).abs() < 0.05);
-    assert!(matches!(circuit.failure_bound(&at(13.10)), Err(NoiseError::Gate { .. })));
+    assert_matches!(circuit.failure_bound(&at(13.10)), Err(NoiseError::Gate { .. }));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Keys and ciphertexts at the shipped parameters.
 
+use std::assert_matches;
+
 use tfhe::safe_serialization::safe_serialize;
 use tfhe::shortint::parameters::PARAM_MESSAGE_2_CARRY_2_KS_PBS_GAUSSIAN_2M128;
 use tfhe::{ClientKey, CompressedServerKey, ConfigBuilder};
@@ -35,5 +37,5 @@ fn a_key_with_other_parameters_is_refused_by_name() {
         message.contains(&format!("dimension {dimension}")) && message.contains("dimension 918"),
         "{message}"
     );
-    assert!(matches!(prepare(&client), Err(Error::WrongKind { .. })));
+    assert_matches!(prepare(&client), Err(Error::WrongKind { .. }));
 }

@@ -1,5 +1,6 @@
 //! What the client sends, what it tries again, and what it passes on of a server's replies.
 
+use std::assert_matches;
 use std::fs::File;
 use std::sync::Mutex;
 
@@ -72,7 +73,7 @@ async fn an_oversized_spec_is_refused_with_its_cause() {
     let client = mock.client().await;
     let of = |part| Hash::keccak256(KEY.0.id(), [part]);
     let error = client.submit(of(Part::public(vec![0; 5_000_000]))).await.unwrap_err();
-    assert!(matches!(error, Error::Request(RequestError::MessageTooLong { actual: 5_000_000 })));
+    assert_matches!(error, Error::Request(RequestError::MessageTooLong { actual: 5_000_000 }));
     let long_id = of(Part::public(true)).request_id("a".repeat(5_000_000));
     assert_refused(client.submit(long_id).await, "too large");
 

@@ -1,5 +1,6 @@
 //! How the library sends rows, and what it accepts as their result.
 
+use std::assert_matches;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -49,7 +50,7 @@ async fn a_cut_submission_is_repeated_alike_and_its_rows_are_read_once() {
 
     let script = mock.script();
     let [cut, whole] = &script.submissions[..] else { panic!("there are not two attempts") };
-    assert!(matches!(&cut[0], Content::Spec(spec) if !spec.request_id.is_empty()));
+    assert_matches!(&cut[0], Content::Spec(spec) if !spec.request_id.is_empty());
     assert!(whole.starts_with(cut));
     assert_eq!(whole.iter().filter(|message| matches!(message, Content::Row(_))).count(), 200);
     assert_eq!((end_of(whole).count, read.load(Ordering::Relaxed)), (200, 200));
@@ -76,7 +77,7 @@ async fn a_bad_row_or_a_failed_source_queues_nothing() {
     let length = |row| if row == 99 { 200_000 } else { 1 };
     let too_long = (0..200).map(move |row| [Part::public(vec![0; length(row)])]);
     let error = client.submit_rows(template().rows(too_long)).await.unwrap_err();
-    assert!(matches!(error, Error::Row { number: 100, .. }), "{error}");
+    assert_matches!(error, Error::Row { number: 100, .. });
 
     let failing = (0..200).map(|row| (row != 99).then(|| [Part::public(true)]).ok_or("a bad disk"));
     assert_refused(client.submit_rows(template().try_rows(failing)).await, "a bad disk");

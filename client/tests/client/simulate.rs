@@ -1,5 +1,7 @@
 //! The library's results in the clear.
 
+use std::assert_matches;
+
 use veilhash::alloy_primitives::{U256, keccak256};
 use veilhash::{Algorithm, Error, Hash, KeyId, Part, Plaintext, Rows, Value};
 
@@ -29,10 +31,10 @@ fn rows_and_their_root() {
 fn what_cannot_be_simulated_is_refused() {
     let hash = || Hash::keccak256(KEY, []);
     let earlier = Hash::keccak256(KEY, [Part::result_of("job")]);
-    assert!(matches!(earlier.simulate(), Err(Error::UnknownValue)));
-    assert!(matches!(numbers(hash(), 0).simulate(), Err(Error::RowCount)));
+    assert_matches!(earlier.simulate(), Err(Error::UnknownValue));
+    assert_matches!(numbers(hash(), 0).simulate(), Err(Error::RowCount));
     let past_the_end = numbers(hash().slice(0..33), 1);
-    assert!(matches!(past_the_end.simulate_merkle_root(), Err(Error::Request(_))));
+    assert_matches!(past_the_end.simulate_merkle_root(), Err(Error::Request(_)));
     let sha256 = numbers(Hash::new(Algorithm::Sha256, KEY, []), 1);
-    assert!(matches!(sha256.simulate_merkle_root(), Err(Error::NotATree)));
+    assert_matches!(sha256.simulate_merkle_root(), Err(Error::NotATree));
 }

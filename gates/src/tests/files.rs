@@ -1,5 +1,7 @@
 //! Tests the files that pass between a client and the engine.
 
+use std::assert_matches;
+
 use veilhash_keys::Error;
 
 use super::*;
@@ -57,20 +59,17 @@ fn no_two_encryptions_share_a_mask() {
 fn a_wrong_key_kind_or_version_is_an_error() {
     let secret = &COMPACT.secret;
     let digest = digest_file(&COMPACT, &message(32));
-    assert!(matches!(SHARED.secret.decrypt(&digest), Err(Error::WrongKey { .. })));
-    assert!(matches!(SHARED.secret.decrypt(&secret.encrypt(b"a")), Err(Error::WrongKey { .. })));
-    assert!(matches!(
+    assert_matches!(SHARED.secret.decrypt(&digest), Err(Error::WrongKey { .. }));
+    assert_matches!(SHARED.secret.decrypt(&secret.encrypt(b"a")), Err(Error::WrongKey { .. }));
+    assert_matches!(
         secret.decrypt(&COMPACT.file),
         Err(Error::WrongKind { actual: FileKind::EvaluationKey, .. })
-    ));
-    assert!(matches!(
+    );
+    assert_matches!(
         KeyInfo::kind_of_upload(&secret.to_file()),
         Err(Error::WrongKind { actual: FileKind::SecretKey, .. })
-    ));
-    assert!(matches!(
-        CiphertextShape::check_header(&secret.to_file()),
-        Err(Error::WrongKind { .. })
-    ));
+    );
+    assert_matches!(CiphertextShape::check_header(&secret.to_file()), Err(Error::WrongKind { .. }));
     assert_eq!(secret.decrypt(b"hello"), Err(Error::UnknownFile));
 
     let mut later = digest.clone();

@@ -1,5 +1,6 @@
 //! Tests a batch key's primes and its file.
 
+use std::assert_matches;
 use std::sync::LazyLock;
 
 use veilhash_ring::log_modulus;
@@ -86,7 +87,7 @@ fn no_two_rows_share_a_mask() {
 fn a_file_that_is_cut_or_malformed_is_refused() {
     assert_eq!(BatchKey::open(&FILE[..FILE.len() - 1], CATALOGUE).err(), Some(Error::Damaged));
     let other_set = BatchKey::open(&FILE, Catalogue::SECURE).err();
-    assert!(matches!(other_set, Some(Error::WrongSize { what: "batch key", .. })));
+    assert_matches!(other_set, Some(Error::WrongSize { what: "batch key", .. }));
 
     let too_large = resealed(|file| file.last_chunk_mut::<8>().unwrap().fill(0xff));
     let key = BatchKey::open(&too_large, CATALOGUE).unwrap();

@@ -1,5 +1,7 @@
 //! Checked jobs, whose tasks run on two workers, and the workers that are set aside.
 
+use std::assert_matches;
+
 use super::*;
 
 fn checked() -> JobSpec {
@@ -84,7 +86,7 @@ fn setting_aside_the_only_worker_that_could_break_a_tie_fails_the_job() {
     pool.answer(2, RIGHT);
     assert_eq!(pool.failure(), None);
     pool.send(set_aside(&[3]));
-    assert!(matches!(pool.failure(), Some(Failure::Undecided(_))));
+    assert_matches!(pool.failure(), Some(Failure::Undecided(_)));
 }
 
 #[test]

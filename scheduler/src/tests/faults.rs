@@ -1,5 +1,7 @@
 //! Workers that are lost, hang, fail or leave, and events that come too late.
 
+use std::assert_matches;
+
 use super::*;
 use crate::pool::STALL_TIMEOUT;
 
@@ -101,7 +103,7 @@ fn a_task_that_kills_its_workers_fails_its_job_after_three() {
     while let Some(worker) = pool.scheduler.tickets.values().next().map(|ticket| ticket.worker) {
         pool.send(Event::WorkerLeft(worker));
     }
-    assert!(matches!(pool.failure(), Some(Failure::Attempts { attempts: 3, .. })));
+    assert_matches!(pool.failure(), Some(Failure::Attempts { attempts: 3, .. }));
     assert_eq!(pool.scheduler.workers_in_service().count(), 2);
 }
 
@@ -116,7 +118,7 @@ fn failed_attempts_add_up_when_a_job_is_removed_and_added_again() {
         attempts = pool.scheduler.stalled_jobs().first().map_or(0, |&(_, attempts)| attempts);
         pool.send(Event::JobRemoved(id(1)));
     }
-    assert!(matches!(pool.failure(), Some(Failure::Attempts { attempts: 3, .. })));
+    assert_matches!(pool.failure(), Some(Failure::Attempts { attempts: 3, .. }));
 }
 
 #[test]
@@ -141,7 +143,7 @@ fn a_job_that_kills_the_only_worker_does_not_fail_the_rest_of_its_bundle() {
         queue.iter().for_each(|&(id, _)| drop(pool.send(Event::JobRemoved(id))));
     }
     assert_eq!(pool.finished(), [1, 3]);
-    assert!(matches!(pool.failure(), Some(Failure::Attempts { attempts: 3, .. })));
+    assert_matches!(pool.failure(), Some(Failure::Attempts { attempts: 3, .. }));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Sharing a stage's shards among workers, and preloading keys for that.
 
+use std::assert_matches;
+
 use super::*;
 use crate::shards::COORDINATOR_BYTES_PER_SECOND;
 
@@ -87,7 +89,7 @@ fn a_job_whose_last_stage_is_shared_ends_with_a_task_that_makes_its_result() {
     pool.answer(1, RIGHT);
     pool.answer(2, RIGHT);
     assert_eq!(pool.task(1).work, Work::Stages(STAGES..STAGES));
-    assert!(matches!(pool.answer(1, RIGHT)[..], [Action::Finish(..)]));
+    assert_matches!(pool.answer(1, RIGHT)[..], [Action::Finish(..)]);
 }
 
 #[test]
@@ -97,7 +99,7 @@ fn an_idle_worker_loads_the_key_and_then_helps() {
     assert_eq!([pool.task(1).work, pool.task(2).work], [Work::Stages(0..1), Work::LoadKey]);
     pool.answer(2, RIGHT);
     pool.answer(1, RIGHT);
-    assert!(matches!(pool.task(2).work, Work::Shards { stage: 1, .. }));
+    assert_matches!(pool.task(2).work, Work::Shards { stage: 1, .. });
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! How a job moves through its stages, and what the scheduler reports of that.
 
+use std::assert_matches;
+
 use veilhash_circuit::{Algorithm, Circuit, Request};
 
 use super::*;
@@ -35,7 +37,7 @@ fn a_worker_that_finishes_a_job_gets_the_next_at_once() {
     let mut pool = Pool::with_workers(1);
     pool.add(1, JobSpec { next_stage: 4, ..serial("a") });
     pool.add(2, serial("b"));
-    assert!(matches!(pool.answer(1, RIGHT)[..], [Action::Finish(..), Action::Assign(..)]));
+    assert_matches!(pool.answer(1, RIGHT)[..], [Action::Finish(..), Action::Assign(..)]);
 }
 
 #[test]

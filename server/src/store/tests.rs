@@ -1,5 +1,6 @@
 //! The rules that the dispatcher relies on, on a real SQLite store.
 
+use std::assert_matches;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -159,9 +160,9 @@ async fn a_blob_is_damaged_if_it_is_cut_short_but_not_if_the_whole_volume_is_gon
     let blob = write(&store, &Holder::new("t", "job"), Role::Part).await;
     let blobs = folder.path().join("blobs");
     std::fs::write(blobs.join(&blob.name), "").unwrap();
-    assert!(matches!(store.read_blob(&blob).await, Err(StoreError::Damaged("part"))));
+    assert_matches!(store.read_blob(&blob).await, Err(StoreError::Damaged("part")));
     std::fs::remove_dir_all(blobs).unwrap();
-    assert!(matches!(store.read_blob(&blob).await, Err(StoreError::Mismatch(_))));
+    assert_matches!(store.read_blob(&blob).await, Err(StoreError::Mismatch(_)));
 }
 
 /// A job of two groups, and then one that waits for both.

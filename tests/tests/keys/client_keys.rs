@@ -1,5 +1,6 @@
 //! A `tfhe-rs` key's holder and those who encrypt for it, against the `tfhe` crate itself.
 
+use std::assert_matches;
 use std::sync::LazyLock;
 
 use tfhe::integer::U256;
@@ -66,7 +67,7 @@ fn the_crate_verifies_a_proof_for_its_own_metadata_only() {
     let other = serialized(&CompactPublicKey::new(&tfhe::ClientKey::generate(toy::config())));
     let refusal =
         PublicKey::open(&other, toy::CATALOGUE).unwrap().encrypt_with_proof([true], &crs, b"");
-    assert!(matches!(refusal, Err(FormatError::CannotProve(_))));
+    assert_matches!(refusal, Err(FormatError::CannotProve(_)));
 }
 
 #[test]
@@ -115,7 +116,7 @@ fn every_form_that_the_crate_writes_decrypts() {
 fn a_value_under_another_key_is_refused_by_its_tag_or_else_by_its_blocks() {
     let mut other = tfhe::ClientKey::generate(toy::config());
     let decrypt = |key: &_| KEYS.0.decrypt(&serialized(&FheUint128::encrypt(1u8, key)));
-    assert!(matches!(decrypt(&other), Err(FormatError::WrongTag { .. })));
+    assert_matches!(decrypt(&other), Err(FormatError::WrongTag { .. }));
     *other.tag_mut() = load::<tfhe::ClientKey>(KEYS.0.to_file()).tag().clone();
     assert_eq!(decrypt(&other), Err(FormatError::Garbled));
 }
@@ -150,7 +151,7 @@ fn a_cut_or_changed_file_never_panics() {
 #[test]
 fn toy_keys_are_refused_by_the_shipped_catalogue() {
     let client_key = ClientKey::open(KEYS.0.to_file(), Catalogue::SECURE);
-    assert!(matches!(client_key, Err(FormatError::UnsupportedKey { .. })));
+    assert_matches!(client_key, Err(FormatError::UnsupportedKey { .. }));
     let public_key = PublicKey::open(&KEYS.1.public_key, Catalogue::SECURE);
-    assert!(matches!(public_key, Err(FormatError::UnsupportedKey { .. })));
+    assert_matches!(public_key, Err(FormatError::UnsupportedKey { .. }));
 }

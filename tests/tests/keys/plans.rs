@@ -1,5 +1,7 @@
 //! The noise of every form of message, under the shipped parameter sets.
 
+use std::assert_matches;
+
 use veilhash_circuit::{
     Circuit, Content, Encoding, Layout, NoiseError, Part, Request, SolidityType,
 };
@@ -22,7 +24,7 @@ fn a_sign_that_is_too_noisy_gets_one_refreshed_round() {
         let request = widened_after(120, parameters);
         let plain = Circuit::new(&request).unwrap();
         let refusal = plain.failure_bound(&parameters.noise_model());
-        assert!(matches!(refusal, Err(NoiseError::Gate { .. })), "{}", parameters.name);
+        assert_matches!(refusal, Err(NoiseError::Gate { .. }), "{}", parameters.name);
 
         let refreshed = Plan::new(&request, parameters).unwrap().circuit;
         assert_eq!(refreshed.bootstraps(), plain.bootstraps() + 1600);

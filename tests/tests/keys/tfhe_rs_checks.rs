@@ -1,5 +1,7 @@
 //! What is refused of `tfhe-rs` keys and values, at toy size and without a service.
 
+use std::assert_matches;
+
 use tfhe::core_crypto::prelude::NormalizedHammingWeightBound;
 use tfhe::integer::IntegerCiphertext;
 use tfhe::prelude::*;
@@ -123,7 +125,7 @@ fn an_uploaded_public_key_cannot_replace_an_xof_sets_own() {
         let (set, own) = generate(rerandomization, 1);
         let (_, foreign) = generate(rerandomization, 2);
         let refusal = prepare(&[&set[..], &foreign].concat()).map(|(info, _)| info);
-        assert!(matches!(refusal, Err(Error::UnfitPublicKey(_))), "{refusal:?}");
+        assert_matches!(refusal, Err(Error::UnfitPublicKey(_)));
         assert!(prepare(&[set, own].concat()).unwrap().0.rerandomizes);
     }
 }

@@ -1,5 +1,6 @@
 //! Every parser of outside bytes, on damaged input: an answer or an error, and never a panic.
 
+use std::assert_matches;
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
@@ -242,8 +243,9 @@ async fn job_specs() {
         };
         match stub.submit_job(futures::stream::iter([message])).await {
             Ok(_) => accepted += 1,
-            Err(status) => assert!(
-                matches!(status.code(), tonic::Code::InvalidArgument | tonic::Code::AlreadyExists),
+            Err(status) => assert_matches!(
+                status.code(),
+                tonic::Code::InvalidArgument | tonic::Code::AlreadyExists,
                 "{status} for {spec:?}"
             ),
         }

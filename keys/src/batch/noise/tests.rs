@@ -1,6 +1,7 @@
 //! The shipped set against its two promises, and the accounting's parts against plain evaluation.
 
 use std::array::from_fn;
+use std::assert_matches;
 
 use veilhash_circuit::keccak::LANE_BITS;
 use veilhash_circuit::{Encoding, Torus};
@@ -41,7 +42,7 @@ fn a_permutation_takes_wires_with_a_deviation_of_two_to_the_minus_eleven() {
     let noise = BatchParameters::SECURE.noise();
     let permute = |log2: i32| noise.after_permutation(ErrorBound::of_variance(4f64.powi(log2)));
     assert!(permute(-11).unwrap().variance() < 4f64.powi(-16));
-    assert!(matches!(permute(-10), Err(TooNoisy { actual, allowed }) if actual > allowed));
+    assert_matches!(permute(-10), Err(TooNoisy { actual, allowed }) if actual > allowed);
 }
 
 #[test]
