@@ -22,7 +22,7 @@ use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use veilhash_keys::Catalogue;
 
-/// Runs the benchmarks. All of them take about an hour on two cores
+/// Runs the benchmarks. All of them take over an hour on two cores
 #[derive(Parser)]
 struct Cli {
     /// The tables to print [default: all but `gpu`]
