@@ -12,7 +12,6 @@ use super::progress::ProgressDisplay;
 use super::rows::ClearRows;
 use super::work::Work;
 use super::{Environment, files};
-use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::{Crs, FileKind, KeyKind, Layout, Parameters, Value};
 
 pub(super) fn encrypt(arguments: EncryptArguments, environment: &Environment) -> Result<()> {
@@ -56,7 +55,9 @@ pub(super) fn encrypt(arguments: EncryptArguments, environment: &Environment) ->
     let file = match (&encryptor, crs) {
         (Encryptor::TfheRs(key, _), Some(crs)) => {
             let metadata = packed(&metadata).context("--metadata")?;
-            key.encrypt_with_proof(values, &read_crs(&crs)?, &metadata)?
+            let crs =
+                Crs::open(&files::read_crs(&crs)?).with_context(|| crs.display().to_string())?;
+            key.encrypt_with_proof(values, &crs, &metadata)?
         }
         (Encryptor::TfheRs(key, _), None) => key.encrypt(values)?,
         (Encryptor::Native(_), _) => match <[Value; 1]>::try_from(values) {
@@ -83,9 +84,4 @@ fn write_rows(rows: &ClearRows, count: u64, encryptor: &Encryptor, output: &Path
 fn packed(parts: &[String]) -> Result<Vec<u8>> {
     let parts = each_part(parts, ClearPart::parse)?;
     Ok(ClearMessage { layout: Layout::Packed, parts }.whole()?.bytes)
-}
-
-fn read_crs(path: &Path) -> Result<Crs> {
-    let file = files::read_checked(path, MAX_CIPHERTEXT_BYTES, Crs::check_header)?;
-    Crs::open(&file).with_context(|| path.display().to_string())
 }

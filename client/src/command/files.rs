@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use veilhash_keys::{FileKind, HEADER_LENGTH};
 
-use crate::FormatError;
+use crate::client::MAX_CIPHERTEXT_BYTES;
+use crate::{Crs, FormatError};
 
 /// As many symbolic links in a row as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -25,6 +26,11 @@ pub(super) fn read_checked(
     check: impl FnOnce(&[u8]) -> Result<(), FormatError>,
 ) -> Result<Vec<u8>> {
     read_rest(open_checked(path, check)?, limit).with_context(|| path.display().to_string())
+}
+
+/// Reads the file of a common reference string.
+pub(super) fn read_crs(path: &Path) -> Result<Vec<u8>> {
+    read_checked(path, MAX_CIPHERTEXT_BYTES, Crs::check_header)
 }
 
 /// Reads an open file of at most `limit` bytes.

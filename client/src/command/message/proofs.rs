@@ -7,10 +7,9 @@ use bytes::Bytes;
 use clap::Args;
 
 use super::PartReader;
-use crate::client::MAX_CIPHERTEXT_BYTES;
 use crate::command::files;
 use crate::hash::{Leaf, Node, Origin};
-use crate::{Crs, Hash, Part};
+use crate::{Hash, Part};
 
 // The doc comments here are the text of `--help`.
 #[derive(Args)]
@@ -33,10 +32,9 @@ pub(in crate::command) struct Proofs {
 
 impl ProofOptions {
     pub fn read(&self) -> Result<Proofs> {
-        let read = |path| files::read_checked(path, MAX_CIPHERTEXT_BYTES, Crs::check_header);
         let as_public = |piece: &String| format!("public:{}", piece.trim_start_matches("public:"));
         Ok(Proofs {
-            crs: self.crs.as_deref().map(read).transpose()?.map(Bytes::from),
+            crs: self.crs.as_deref().map(files::read_crs).transpose()?.map(Bytes::from),
             pieces: self.metadata.iter().map(as_public).collect(),
         })
     }
